@@ -1,0 +1,76 @@
+"""Files as people save them: compressed or not, with any byte-order mark and any line ending."""
+
+import codecs
+import gzip
+import io
+import json
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any, cast
+
+STANDARD_INPUT = Path("-")
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+class UserError(Exception):
+    """A mistake in the user's input. Its message names the cause and the fix, and is shown without a traceback."""
+
+
+@contextmanager
+def open_text(path: Path, newline: str | None = None) -> Iterator[IO[str]]:
+    """Open a file, or standard input for `-`. Faults in opening or reading it become a `UserError`."""
+    try:
+        with ExitStack() as stack:
+            raw = cast(io.BufferedReader, sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb")))
+            if raw.peek(2).startswith(b"\x1f\x8b"):
+                raw = cast(io.BufferedReader, stack.enter_context(gzip.open(raw)))
+            head = raw.peek(4)
+            encoding = next((name for mark, name in _MARKS.items() if head.startswith(mark)), "utf-8-sig")
+            yield io.TextIOWrapper(raw, encoding, newline=newline)
+    except UnicodeError as error:
+        raise UserError(f"{path} is not UTF-8 or UTF-16 text. Save it as UTF-8.") from error
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UserError(f"{path} is a damaged gzip file ({error}). Copy or compress it again.") from error
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def read_text(path: Path, newline: str | None = None) -> str:
+    with open_text(path, newline) as file:
+        return file.read()
+
+
+def read_tools(path: Path) -> list[dict[str, Any]]:
+    """Read a tool list, a captured request or an MCP `tools/list` result, as Chat Completions tools."""
+    try:
+        found = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} is not valid JSON: {error}.") from error
+    for key in ("request", "result", "tools"):
+        if isinstance(found, dict):
+            found = found.get(key, found)
+    tools = list(_functions(found if isinstance(found, list) else [found]))
+    if not tools:
+        raise UserError(f"{path} holds no tools. Give a tool list, a captured request or an MCP tools/list result.")
+    return tools
+
+
+def _functions(entries: list[Any]) -> Iterator[dict[str, Any]]:
+    for entry in entries:
+        tool = entry.get("function", entry) if isinstance(entry, dict) else None
+        if not isinstance(tool, dict) or not isinstance(tool.get("name"), str):
+            continue
+        if isinstance(tool.get("tools"), list):
+            yield from _functions(tool["tools"])
+            continue
+        schema = tool.get("parameters") or tool.get("inputSchema") or tool.get("input_schema") or {}
+        function = {"name": tool["name"], "description": tool.get("description", ""), "parameters": schema}
+        yield {"type": "function", "function": function}

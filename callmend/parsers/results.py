@@ -1,0 +1,59 @@
+"""What the parser answers with."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+Json = Any
+
+
+class Reason(StrEnum):
+    """Why a candidate is not a call."""
+
+    UNKNOWN_TOOL = "unknown-tool"
+    SCHEMA = "schema"
+    MALFORMED = "malformed"
+    CUT_OFF = "cut-off"
+    QUOTED = "quoted"
+    ECHO = "echo"
+    DRAFT = "draft"
+    PLACEHOLDER = "placeholder"
+    UNMARKED = "unmarked"
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A call to an offered tool. `span` is its place in the text that it was read from."""
+
+    name: str
+    arguments: dict[str, Json]
+    rule: str
+    repairs: tuple[str, ...] = ()
+    span: tuple[int, int] = (0, 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """A candidate that stays text. `attempt` says that the model plainly meant it to run."""
+
+    name: str
+    rule: str
+    reason: Reason
+    detail: str = ""
+    span: tuple[int, int] = (0, 0)
+    attempt: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """A parsed reply.
+
+    `content` is all the text for the client, and `tail` the end of it that a stream has not released yet.
+    `dropped` is the text after the first call that is not itself a call.
+    """
+
+    content: str
+    calls: tuple[Call, ...] = ()
+    refusals: tuple[Refusal, ...] = ()
+    dropped: str = ""
+    tail: str = ""
