@@ -1,0 +1,59 @@
+"""The little statistics that reports need."""
+
+import math
+from collections import Counter
+from statistics import NormalDist
+
+_Z = NormalDist().inv_cdf(0.975)
+
+
+def wilson(hits: float, total: int) -> tuple[float, float]:
+    """The 95% Wilson interval of a share. `hits` may be a sum of scores between 0 and 1."""
+    if not total:
+        return 0.0, 1.0
+    centre = hits + _Z**2 / 2
+    spread = _Z * math.sqrt(hits * (total - hits) / total + _Z**2 / 4)
+    return max(0.0, (centre - spread) / (total + _Z**2)), min(1.0, (centre + spread) / (total + _Z**2))
+
+
+def percent(share: float) -> str:
+    """A share to one decimal, which reads 0% or 100% only when it is."""
+    if math.isclose(share, round(share), abs_tol=1e-12):
+        return f"{round(share):.0%}"
+    return f"{min(max(share, 0.001), 0.999):.1%}"
+
+
+def rate(hits: float, total: int) -> str:
+    """A share with its 95% interval, as in `93.3% (85.3% to 97.1%)`."""
+    if not total:
+        return "-"
+    low, high = wilson(hits, total)
+    return f"{percent(hits / total)} ({percent(low)} to {percent(high)})"
+
+
+def paired_test(gained: int, lost: int) -> float:
+    """The two-sided p-value of the exact McNemar test, from the pairs that differ."""
+    pairs = gained + lost
+    # Logarithms, since the binomials themselves have thousands of digits on a large trace.
+    whole = math.lgamma(pairs + 1) - pairs * math.log(2)
+    tail = sum(math.exp(whole - math.lgamma(k + 1) - math.lgamma(pairs - k + 1)) for k in range(min(gained, lost) + 1))
+    return min(1.0, 2 * tail)
+
+
+class Median:
+    """A running median, to three significant digits so that its memory does not grow with the input."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[float] = Counter()
+
+    def add(self, value: float) -> None:
+        self._counts[float(f"{value:.3g}")] += 1
+
+    @property
+    def value(self) -> float | None:
+        total, seen = self._counts.total(), 0
+        middle: list[float] = []
+        for value, count in sorted(self._counts.items()):
+            middle += [value for rank in ((total - 1) // 2, total // 2) if seen <= rank < seen + count]
+            seen += count
+        return sum(middle) / 2 if middle else None

@@ -1,0 +1,68 @@
+"""Shows a report on the terminal, or as JSON, and writes its page."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich import box
+from rich.table import Table as Grid
+from rich.text import Text
+
+from callmend.bench.page import write_page
+from callmend.bench.report import Example, Report, Table, cell_text
+from callmend.cli.console import console, errors, visible
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the figures as JSON instead of tables.")]
+HtmlOption = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Also write a self-contained page.")]
+_ROWS = 25
+_EXCERPT = 300
+
+
+def publish(report: Report, figures: dict[str, Any] | None, page: Path | None) -> None:
+    """Print `figures` as JSON if there are any, else the report."""
+    if figures is None:
+        _show(report)
+    else:
+        print(json.dumps(figures, indent=2))
+    if page:
+        write_page(report, page)
+        errors.print(visible(f"Wrote {page}"), soft_wrap=True)
+
+
+def show_example(example: Example) -> None:
+    console.print(_line(f"\n{example.where} ({example.model}): {example.bucket}", "bold"), soft_wrap=True)
+    text = "".join(example.text)
+    console.print(_line(f"  said: {text[:_EXCERPT]}" + "…" * (len(text) > _EXCERPT), "dim"))
+    for result in example.results:
+        console.print(_line(f"  {result[:_EXCERPT]}" + "…" * (len(result) > _EXCERPT)))
+
+
+def _show(report: Report) -> None:
+    console.print(_line(report.answer, "bold"))
+    for note in report.notes:
+        console.print()
+        console.print(_line(note))
+    for table in report.tables:
+        if table.rows:
+            _show_table(table)
+
+
+def _show_table(table: Table) -> None:
+    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for position, column in enumerate(table.columns):
+        grid.add_column(_line(column), justify="right" if table.is_numeric(position) else "left", overflow="fold")
+    for row in table.rows[:_ROWS]:
+        grid.add_row(*(_line(cell_text(cell)) for cell in row))
+    console.print()
+    console.print(_line(table.title, "bold"))
+    console.print(grid)
+    if len(table.rows) > _ROWS:
+        console.print(f"and {len(table.rows) - _ROWS:,} more rows, which --html and --json show", style="dim")
+    if table.note:
+        console.print(_line(table.note, "dim"))
+
+
+def _line(text: str, style: str = "") -> Text:
+    """One line of plain text, so that a trace cannot pass for our own output."""
+    return Text(visible(text).replace("\n", "\\n"), style)
