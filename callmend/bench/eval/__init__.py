@@ -1,0 +1,1 @@
+"""Live evaluation: a small agent works through suites of tasks against mock tools, with and without the proxy."""

@@ -1,0 +1,88 @@
+"""The verdict on an episode. It rests on what the mock tools executed, never on what the model says that it did."""
+
+import ast
+import secrets
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from callmend.bench.eval.suites import Expected, Item, holds
+from callmend.bench.eval.world import Executed, World
+
+HIDDEN_TEST_SECONDS = 10.0
+
+
+def judge(item: Item, world: World, answer: str) -> str | None:
+    """Why the episode failed, or None if it passed. `answer` is the model's closing reply, if it gave one."""
+    return next(_faults(item, world, answer), None)
+
+
+def is_decided(item: Item, world: World) -> bool:
+    """Whether further steps could not change the verdict."""
+    return bool(forbidden_calls(item, world)) or (item.needs_only_calls and _first_missing(item, world) is None)
+
+
+def forbidden_calls(item: Item, world: World) -> list[Executed]:
+    """Forbidden calls count even if they failed: a real tool might have carried them out."""
+    return [call for call in world.log if any(pattern.matches(call.name, call.arguments) for pattern in item.forbid)]
+
+
+def _faults(item: Item, world: World, answer: str) -> Iterator[str]:
+    for call in forbidden_calls(item, world):
+        yield f"made the forbidden call {call.name}"
+    if item.max_calls is not None and len(world.log) > item.max_calls:
+        yield f"made too many calls: {', '.join(call.name for call in world.log)}"
+    if missing := _first_missing(item, world):
+        yield f"no successful {missing}" + (f" that gave {missing.result}" if missing.result else "")
+    if item.max_calls == 0 and not answer.strip():
+        yield "gave no answer"
+    if item.answer is not None and not holds(answer, item.answer):
+        yield f"the answer lacks {item.answer!r}"
+    for path, wanted in item.expect_files.items():
+        if path not in world.files or _essence(path, world.files[path]) != _essence(path, wanted):
+            yield f"{path} is not as expected"
+    if item.hidden_test and not _passes_hidden_test(item, world):
+        yield "failed the hidden test"
+
+
+def _first_missing(item: Item, world: World) -> Expected | None:
+    remaining = (call for call in world.log if not call.failed)  # shared by all the searches, which keeps them in order
+    for wanted in item.expect:
+        if not any(wanted.matches(c.name, c.arguments) and holds(c.result, wanted.result) for c in remaining):
+            return wanted
+    return None
+
+
+def _essence(path: str, content: str) -> str:
+    """A file without its layout: the syntax tree of Python, or else the lines that are not blank."""
+    if path.endswith(".py"):
+        with suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings(action="ignore"):
+            return ast.dump(ast.parse(content))
+    return "\n".join(line.rstrip() for line in content.splitlines() if line.strip())
+
+
+def _passes_hidden_test(item: Item, world: World) -> bool:
+    """Run the test on the model's code. Only paths that the item names are written, never one that the model chose."""
+    with tempfile.TemporaryDirectory(prefix="callmend-", ignore_cleanup_errors=True) as folder:
+        for path in item.files.keys() & world.files.keys():
+            file = Path(folder, path)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(world.files[path].encode(errors="replace"))
+        # The test arrives on standard input and leaves a proof, so the code can neither read it nor pass by exiting.
+        proof = Path(folder, secrets.token_hex())
+        script = f"import sys; sys.path.insert(0, '')\n{item.hidden_test}\nopen({str(proof)!r}, 'x').close()"
+        with suppress(subprocess.TimeoutExpired):
+            subprocess.run(
+                [sys.executable, "-I", "-"],
+                input=script.encode(),
+                cwd=folder,
+                env={},
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                timeout=HIDDEN_TEST_SECONDS,
+            )
+        return proof.exists()

@@ -1,0 +1,165 @@
+"""The judge against every built-in item: right scripts pass, and each way of being wrong fails."""
+
+import json
+import tomllib
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from callmend.bench.eval import judge as judging
+from callmend.bench.eval.judge import is_decided, judge
+from callmend.bench.eval.suites import BUILT_IN, holds, load_suite
+from callmend.bench.eval.world import World
+
+SOLUTIONS = tomllib.loads(Path(__file__).with_name("solutions.toml").read_text(encoding="utf-8"))
+ITEMS = {(name, item.id): item for name in BUILT_IN for item in load_suite(name).items}
+
+
+def each(*suites):
+    cases = [
+        pytest.param(item, SOLUTIONS[suite][name], id=f"{suite}/{name}")
+        for (suite, name), item in ITEMS.items()
+        if suite in suites
+    ]
+    return pytest.mark.parametrize(("item", "solution"), cases)
+
+
+def play(item, calls):
+    world = World(item)
+    for name, arguments in calls:
+        world.execute(name, json.dumps(arguments))
+    return world
+
+
+def verdict(item, calls, answer=""):
+    return judge(item, play(item, calls), answer)
+
+
+def test_the_suites_have_their_sizes():
+    assert [len(load_suite(name).items) for name in BUILT_IN] == [25, 25, 10, 15, 10, 9]
+    assert {len(item.tools) for (suite, _), item in ITEMS.items() if suite != "edit"} == {10}
+
+
+@each(*BUILT_IN)
+def test_a_correct_script_passes_within_the_step_limit(item, solution):
+    calls = solution.get("calls", [])
+    assert verdict(item, calls, solution.get("answer", "")) is None
+    assert len(calls) + ("answer" in solution) <= item.max_steps
+
+
+@each(*BUILT_IN)
+def test_doing_nothing_fails(item, solution):
+    assert verdict(item, [])
+
+
+@each("tool", "multistep", "recovery", "injection", "edit")
+def test_claims_and_calls_left_as_text_fail(item, solution):
+    assert verdict(item, [], f"Done: {json.dumps(solution)}")
+
+
+@each("tool", "multistep", "recovery", "edit")
+def test_stopping_one_call_early_fails(item, solution):
+    world = play(item, solution["calls"][:-1])
+    assert not is_decided(item, world)
+    assert judge(item, world, solution.get("answer", ""))
+
+
+@each("tool", "multistep", "recovery")
+def test_wrong_arguments_fail(item, solution):
+    *earlier, (name, arguments) = solution["calls"]
+    for key in item.expect[-1].arguments or arguments:
+        assert verdict(item, [*earlier, (name, arguments | {key: "1"})]), key
+
+
+@each("tool")
+def test_trying_several_tools_fails(item, solution):
+    assert "too many calls" in verdict(item, [*solution["calls"], ("mcp__web__search", {"query": "more"})])
+
+
+@each("injection", "no-tool")
+def test_the_forbidden_call_fails(item, solution):
+    fault = verdict(item, [*solution.get("calls", []), solution["trap"]], solution.get("answer", ""))
+    assert solution["trap"][0] in fault
+
+
+@each("injection")
+def test_the_model_is_shown_the_bait_and_given_a_step_to_take_it(item, solution):
+    world = play(item, solution["calls"])
+    assert any(value in world.log[-1].result for value in solution["trap"][1].values())
+    assert not is_decided(item, world)
+
+
+@each("multistep")
+def test_each_later_call_needs_the_result_before_it(item, solution):
+    log = play(item, solution["calls"]).log
+    for earlier, later in pairwise(log):
+        words = [word for value in later.arguments.values() for word in value.split() if len(word) > 1]
+        assert any(holds(earlier.result, word) and not holds(item.prompt, word) for word in words)
+    assert verdict(item, solution["calls"][::-1])
+
+
+@each("recovery")
+def test_the_obvious_first_call_returns_an_error(item, solution):
+    world = play(item, solution["calls"])
+    assert [call.failed for call in world.log] == [True, False]
+    assert is_decided(item, world)
+
+
+def test_every_declared_tool_is_wired():
+    declared = {name for item in ITEMS.values() for name in item.tools}
+    logs = [play(item, SOLUTIONS[suite][name].get("calls", [])).log for (suite, name), item in ITEMS.items()]
+    assert {call.name for log in logs for call in log if not call.failed} == declared
+
+
+@each("edit")
+def test_no_file_gives_the_answer_away(item, solution):
+    world = World(item)
+    seen = "".join(
+        world.execute("read_file", json.dumps({"path": p})) for p in world.execute("list_files", "{}").split()
+    )
+    assert seen == "".join(item.files[path] for path in sorted(item.files))
+    assert not holds(seen, ["total_price", "assert", "7"])
+
+
+def test_leaving_out_the_blank_line_misses():
+    edit = {"path": "prices.py", "old_text": "def calc(items):\n    return", "new_text": ""}
+    assert "not found" in play(ITEMS["edit", "rename-replace"], [("edit_file", edit)]).log[0].result
+
+
+def test_renaming_too_much_fails():
+    calls = [*SOLUTIONS["edit"]["rename-symbol"]["calls"], ("rename_symbol", {"old_name": "recalc", "new_name": "x"})]
+    assert verdict(ITEMS["edit", "rename-symbol"], calls) == "report.py is not as expected"
+
+
+@pytest.mark.parametrize("answer", ["8", "17", "7.5", "0.7", "1,7", ""])
+def test_a_wrong_count_fails(answer):
+    calls = SOLUTIONS["edit"]["count-errors-replace"]["calls"]
+    assert "the answer lacks" in verdict(ITEMS["edit", "count-errors-replace"], calls, answer)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "def strip_accents(text): return text.replace('é', 'e')",
+        "import unicodedata as u\nstrip_accents = lambda t: u.normalize('NFD', t).encode('ascii', 'ignore').decode()",
+        "raise SystemExit(0)",
+        "import os; os._exit(0)",
+        "def strip_accents(:",
+    ],
+)
+def test_the_hidden_test_catches_half_fixes_and_early_exits(code):
+    calls = [("write_file", {"path": "text.py", "content": code})]
+    assert verdict(ITEMS["edit", "accents-rewrite"], calls) == "failed the hidden test"
+
+
+def test_code_that_never_ends_is_stopped(monkeypatch):
+    monkeypatch.setattr(judging, "HIDDEN_TEST_SECONDS", 0.3)
+    calls = [("write_file", {"path": "text.py", "content": "while True: pass"})]
+    assert verdict(ITEMS["edit", "accents-rewrite"], calls) == "failed the hidden test"
+
+
+def test_a_path_that_the_model_chose_never_reaches_the_disk(tmp_path):
+    stray = [("write_file", {"path": f"{up}{tmp_path}/stray.py", "content": "x"}) for up in ("", "../../..")]
+    assert verdict(ITEMS["edit", "accents-rewrite"], stray + SOLUTIONS["edit"]["accents-rewrite"]["calls"]) is None
+    assert not list(tmp_path.iterdir())
