@@ -1,0 +1,211 @@
+"""Install real Ollama and llama-server with small models under .rigs/engines, and run them on free loopback ports.
+
+`python -m tests.real.engines.rig` keeps them up for trials by hand. GRANITE=1 adds granite-4.0-350m.
+"""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import httpx
+
+HERE = Path(__file__).resolve().parent
+RIG = HERE.parents[2] / ".rigs" / "engines"
+TEMPLATES = HERE / "templates"
+WITH_GRANITE = os.environ.get("GRANITE") == "1"
+THREADS = os.environ.get("ENGINE_THREADS", "1")
+START_SECONDS = 180
+
+# A prefix each: in a shared one, Ollama loads llama.cpp's libggml and crashes.
+PACKAGES = {"ollama": "ollama=0.24.0=cpu*", "llama-server": "llama.cpp=9222=cpu*"}
+LIBRARIES = ["huggingface_hub", "gguf", "safetensors", "ml_dtypes"]
+
+
+class RigError(Exception):
+    """The engines could not be set up. The message says why."""
+
+
+def run(*command, env=None):
+    done = subprocess.run(command, env=env, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise RigError(f"`{' '.join(map(str, command))}` failed:\n{(done.stdout + done.stderr)[-2000:]}")
+    return done.stdout
+
+
+def built(name, build):
+    """The path of one part of the rig, built unless an earlier run finished it."""
+    path, finished = RIG / name, RIG / f"{name}.done"
+    if not (path.exists() and finished.exists()):
+        RIG.mkdir(parents=True, exist_ok=True)
+        build(path)
+        finished.touch()
+    return path
+
+
+def program(name):
+    def install(prefix):
+        if not shutil.which("micromamba"):
+            raise RigError(f"micromamba is not on PATH, and {name} is installed with it. Install micromamba first.")
+        run("micromamba", "create", "--quiet", "--yes", "--prefix", prefix, "-c", "conda-forge", PACKAGES[name])
+
+    return built(name, install) / "bin" / name
+
+
+def tool(name):
+    def install(prefix):
+        run(sys.executable, "-m", "venv", prefix)
+        run(prefix / "bin/pip", "install", "--quiet", *LIBRARIES)
+
+    return built("tools", install) / "bin" / name
+
+
+def checkpoint(repository, *extra_files):
+    files = ["config.json", "model.safetensors", "tokenizer.json", *extra_files]
+    return built(Path(repository).name, lambda to: run(tool("hf"), "download", repository, *files, "--local-dir", to))
+
+
+def granite_file():
+    def convert(target):
+        source = checkpoint("ibm-granite/granite-4.0-350m", "chat_template.jinja")
+        run(tool("python"), HERE / "convert_granite.py", source, target)
+
+    return built("granite.gguf", convert)
+
+
+def tiny_file():
+    """SmolLM2 as GGUF. Ollama converts it, and both engines read the result."""
+
+    def convert(target):
+        extra_files = ["generation_config.json", "special_tokens_map.json", "tokenizer_config.json"]
+        source = checkpoint("HuggingFaceTB/SmolLM2-135M-Instruct", *extra_files)
+        with ollama() as server:
+            server.create("converted", f"FROM {source}", "--quantize", "q8_0")
+            lines = server.command("show", "--modelfile", "converted").splitlines()
+            shutil.copyfile(next(line.removeprefix("FROM ") for line in lines if line.startswith("FROM ")), target)
+
+    return built("tiny.gguf", convert)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def started(command, env, health_url):
+    """Run a server until the block ends. It has a process group of its own, so its runners end with it."""
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(command, env=env, stdout=log, stderr=log, start_new_session=True)
+        try:
+            deadline = time.monotonic() + START_SECONDS
+            while not answers(health_url):
+                if process.poll() is not None or time.monotonic() > deadline:
+                    log.seek(0)
+                    raise RigError(f"{command[0]} did not start:\n{log.read()[-2000:].decode(errors='replace')}")
+                time.sleep(0.2)
+            yield
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def answers(url):
+    try:
+        return httpx.get(url, trust_env=False).is_success
+    except httpx.TransportError:
+        return False
+
+
+class Ollama:
+    def __init__(self, home):
+        self.home = home
+        self.url = f"http://127.0.0.1:{free_port()}"
+        # The user's own OLLAMA_ settings and models stay out of it.
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(home), "OLLAMA_HOST": self.url, "OLLAMA_NO_CLOUD": "1"}
+
+    def command(self, *arguments):
+        return run(program("ollama"), *arguments, env=self.env)
+
+    def create(self, name, modelfile, *flags):
+        path = self.home / "Modelfile"
+        path.write_text(modelfile, encoding="utf-8")
+        self.command("create", name, "--file", path, *flags)
+
+
+@contextmanager
+def ollama():
+    """An Ollama with no models, and a store that is deleted afterwards."""
+    executable = program("ollama")
+    with tempfile.TemporaryDirectory(prefix="home-", dir=RIG) as home:
+        server = Ollama(Path(home))
+        with started([executable, "serve"], server.env, server.url):
+            yield server
+
+
+@contextmanager
+def llama_server(model_file, template=None, context=4096):
+    """Yield the URL of a llama-server. It names the model after its file, and by default uses that file's template."""
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    command = [program("llama-server"), "--model", model_file, "--alias", model_file.stem, "--host", "127.0.0.1"]
+    command += ["--port", str(port), "--threads", THREADS, "--ctx-size", str(context), "--parallel", "1"]
+    command += ["--chat-template-file", TEMPLATES / template] if template else []
+    with started(command, {"OMP_NUM_THREADS": THREADS, "MKL_NUM_THREADS": THREADS}, f"{url}/health"):
+        yield url
+
+
+def template(name):
+    return f'TEMPLATE """{(TEMPLATES / name).read_text(encoding="utf-8")}"""\n'
+
+
+def examples(turns):
+    return "".join(f'MESSAGE user {question}\nMESSAGE assistant """{answer}"""\n' for question, answer in turns)
+
+
+def weather_examples(before="", after=""):
+    """Turns after which the tiny model answers a question about the weather with a call, written as text."""
+    call = '{"name": "get_weather", "arguments": {"city": "CITY"}}'
+    cities = ["Rome", "Oslo", "Lima"]
+    return examples((f"What is the weather in {c}?", before + call.replace("CITY", c) + after) for c in cities)
+
+
+def create_models(server):
+    # With Ollama's default penalty, a model this small cannot repeat an example.
+    steady = f"PARAMETER temperature 0\nPARAMETER repeat_penalty 1\nPARAMETER num_thread {THREADS}\n"
+    modelfiles = {
+        "tiny": f"FROM {tiny_file()}\n{steady}",
+        "tiny-blind": "FROM tiny\n" + template("blind.gotmpl"),
+        "tiny-tags": "FROM tiny\n" + template("tags.gotmpl"),
+        "tiny-leak": "FROM tiny-tags\n" + weather_examples(),
+        "tiny-native": "FROM tiny-tags\n" + weather_examples("<tool_call>", "</tool_call>"),
+        "tiny-notools-caller": "FROM tiny\n" + weather_examples(),
+    }
+    if WITH_GRANITE:
+        modelfiles["granite-notools"] = f"FROM {granite_file()}\n{steady}" + template("granite-notools.gotmpl")
+    for name, modelfile in modelfiles.items():
+        server.create(name, modelfile)
+
+
+def main():
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        server = stack.enter_context(ollama())
+        create_models(server)
+        llama = stack.enter_context(llama_server(granite_file() if WITH_GRANITE else tiny_file()))
+        print(f"Ollama: {server.url}\nllama-server: {llama}\nCtrl-C stops both.", flush=True)
+        signal.pause()
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except RigError as error:
+        sys.exit(str(error))
