@@ -45,3 +45,8 @@ class Report:
 
 def cell_text(cell: str | int) -> str:
     return f"{cell:,}" if isinstance(cell, int) else cell
+
+
+def counted(count: int, noun: str) -> str:
+    plural = noun.removesuffix("y") + "ies" if noun.endswith("y") else noun + "s"
+    return f"{count:,} {noun if count == 1 else plural}"

@@ -1,11 +1,13 @@
 """Shows a report on the terminal, or as JSON, and writes its page."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from rich import box
+from rich.padding import Padding
 from rich.table import Table as Grid
 from rich.text import Text
 
@@ -15,7 +17,8 @@ from callmend.cli.console import console, errors, visible
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the figures as JSON instead of tables.")]
 HtmlOption = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Also write a self-contained page.")]
-_ROWS = 25
+_ROWS = 12
+_EXAMPLES = 3
 _EXCERPT = 300
 
 
@@ -30,12 +33,13 @@ def publish(report: Report, figures: dict[str, Any] | None, page: Path | None) -
         errors.print(visible(f"Wrote {page}"), soft_wrap=True)
 
 
-def show_example(example: Example) -> None:
-    console.print(_line(f"\n{example.where} ({example.model}): {example.bucket}", "bold"), soft_wrap=True)
-    text = "".join(example.text)
-    console.print(_line(f"  said: {text[:_EXCERPT]}" + "…" * (len(text) > _EXCERPT), "dim"))
-    for result in example.results:
-        console.print(_line(f"  {result[:_EXCERPT]}" + "…" * (len(result) > _EXCERPT)))
+def show_examples(title: str, examples: Sequence[Example]) -> None:
+    if examples:
+        console.print(f"\n{title}" + ", for example" * (len(examples) > _EXAMPLES), style="bold")
+    for example in examples[:_EXAMPLES]:
+        console.print(_line(f"{example.where} ({example.model})"), soft_wrap=True)
+        for line in (f"said: {''.join(example.text)}", *example.results):
+            console.print(Padding(_line(line[:_EXCERPT] + "…" * (len(line) > _EXCERPT), "dim"), (0, 2), expand=False))
 
 
 def _show(report: Report) -> None:

@@ -1,0 +1,68 @@
+"""A conversation, read as one reply for each turn of the assistant."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from callmend.adapters.jsontext import Json, objects
+from callmend.bench.traces.fields import TOOLS, Fields
+from callmend.bench.traces.messages import chat_messages, role_of, said_in
+from callmend.bench.traces.reply import Reply
+from callmend.files import tools_in
+
+MESSAGES = ("messages", "conversations", "conversation", "chathistory", "transcript")
+
+
+class Entry(NamedTuple):
+    """A message in any shape, and the fields that stood around it."""
+
+    message: dict[str, Json]
+    where: str
+    around: Json = None
+
+
+def entries(holder: dict[str, Json], where: str) -> Iterator[Entry]:
+    """The messages of an object that holds a whole conversation."""
+    fields = Fields(holder)
+    shared = fields.shared()
+    for position, message in enumerate(objects(fields.get(*MESSAGES))):
+        yield Entry(message, f"{where} messages[{position}]", shared)
+
+
+def history_in(messages: Json) -> list[Json]:
+    listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else objects(messages)
+    return [message for _, message in _turns(Entry(message, "") for message in listed)]
+
+
+def request_for(history: list[Json], fields: Fields) -> dict[str, Json]:
+    """A request body, which has `tools` only if the trace has their schemas."""
+    tools = list(tools_in(objects(fields.get(*TOOLS))))
+    return {"messages": history} | ({"tools": tools} if tools else {})
+
+
+def replies_in(conversation: Iterable[Entry]) -> Iterator[Reply]:
+    history: list[Json] = []
+    for entry, message in _turns(conversation):
+        if message["role"] == "assistant":
+            fields = Fields(entry.message, entry.around)
+            yield Reply(entry.where, request_for(history[:], fields), said_in(message, fields), **fields.facts())
+        history.append(message)
+
+
+def _turns(conversation: Iterable[Entry]) -> Iterator[tuple[Entry, Json]]:
+    """Messages in the shape of Chat Completions. The Responses API cuts a turn into items, which are joined."""
+    held: tuple[Entry, Json] | None = None
+    for entry in conversation:
+        for message in chat_messages(entry.message):
+            if held and held[1]["role"] == message["role"] == "assistant" and (_is_item(held[0]) or _is_item(entry)):
+                for key in ("content", "reasoning", "tool_calls"):
+                    held[1][key] += message[key]
+                continue
+            if held:
+                yield held
+            held = entry, message
+    if held:
+        yield held
+
+
+def _is_item(entry: Entry) -> bool:
+    return not role_of(entry.message)

@@ -1,0 +1,79 @@
+"""Facts about a reply, under the many spellings that people give them."""
+
+import json
+import math
+import re
+from functools import lru_cache
+
+from callmend.adapters.jsontext import Json, dig
+from callmend.bench.traces.reply import UNSTATED
+
+MODEL = ("model", "modelname", "modelid", "modelinfo", "llm")
+CATEGORY = ("category", "suite", "kind", "cat", "tasktype", "testtype", "benchmark")
+RUN = ("run", "runid", "runname", "trial")
+ERROR = ("error", "err", "errormessage", "errormsg", "exception")
+TOOLS = ("tools", "functions", "availabletools", "offeredtools")
+_LATENCY = ("latency", "elapsed", "duration", "wall", "walltime", "elapsedtime", "responsetime")
+_SECONDS_PER_UNIT = {
+    **{name + unit: 1e-3 for name in (*_LATENCY, "time", "") for unit in ("ms", "millis")},
+    **{name + unit: 1.0 for name in (*_LATENCY, "time", "") for unit in ("seconds", "secs", "sec", "s")},
+    **dict.fromkeys(_LATENCY, 1.0),
+    "totalduration": 1e-9,  # Ollama's
+}
+
+
+@lru_cache(maxsize=4096)
+def _fold(key: str) -> str:
+    return re.sub(r"[\s_-]", "", key).lower()
+
+
+class Fields:
+    """The fields of some objects, named without case or separators. An earlier object overrides a later one."""
+
+    def __init__(self, *sources: Json) -> None:
+        self._values: dict[str, Json] = {}
+        for source in reversed(sources):
+            if isinstance(source, dict):
+                self._values |= {
+                    _fold(key): self._values.get(_fold(key)) if value is None else value
+                    for key, value in source.items()
+                }
+
+    def has(self, *names: str) -> bool:
+        return not self._values.keys().isdisjoint(names)
+
+    def get(self, *names: str) -> Json:
+        for name in names:
+            if (value := self._values.get(name)) is not None:
+                return value
+        return None
+
+    def name(self, *names: str) -> str:
+        value = self.get(*names)
+        value = dig(value, "id") or dig(value, "name") or value
+        return (str(value).strip() if isinstance(value, str | int | float) else "") or UNSTATED
+
+    def error(self) -> str:
+        error = self.get(*ERROR)
+        text = dig(error, "message") or dig(error, "data", "message") or error or ""
+        return text.strip() if isinstance(text, str) else json.dumps(text, ensure_ascii=False)
+
+    def seconds(self) -> float | None:
+        for name, value in self._values.items():
+            if name in _SECONDS_PER_UNIT and not isinstance(value, bool):
+                try:
+                    seconds = float(value) * _SECONDS_PER_UNIT[name]
+                except (TypeError, ValueError, OverflowError):
+                    continue
+                if 0 <= seconds < math.inf:
+                    return seconds
+        return None
+
+    def shared(self) -> dict[str, Json]:
+        """The fields that hold for every reply inside this object, as its error and its time do not."""
+        return {name: self._values[name] for name in (*MODEL, *CATEGORY, *RUN, *TOOLS) if name in self._values}
+
+    def facts(self) -> dict[str, Json]:
+        """Keyword arguments for a `Reply`."""
+        names = {"model": self.name(*MODEL), "category": self.name(*CATEGORY), "run": self.name(*RUN)}
+        return names | {"error": self.error(), "seconds": self.seconds()}

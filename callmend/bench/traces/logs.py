@@ -1,0 +1,125 @@
+"""Request/response logs of Chat Completions and Ollama, and transcripts, which look like requests."""
+
+import io
+from collections.abc import Iterable, Iterator
+
+from callmend.adapters.calls import Assembly
+from callmend.adapters.history import text_of
+from callmend.adapters.jsontext import Json, dig, object_in, objects, without
+from callmend.bench.traces.conversation import MESSAGES, Entry, entries, history_in, replies_in, request_for
+from callmend.bench.traces.fields import Fields
+from callmend.bench.traces.messages import chat_messages, role_of, said_in
+from callmend.bench.traces.records import read_records
+from callmend.bench.traces.reply import Record, Reply
+
+_BODY = ("body", "json", "data")
+_REQUEST = ("request", "req", "requestbody", "requestjson", "input", "kwargs", "payload", *_BODY)
+_RESPONSE = ("response", "resp", "res", "responsebody", "responsejson", "completion", "output", "result", "chunks")
+
+
+def is_message(value: Json) -> bool:
+    return bool(role_of(value)) and Fields(value).has("content", "parts", "value", "text", "toolcalls")
+
+
+def read_messages(records: Iterable[Record]) -> Iterator[Reply]:
+    return replies_in(Entry(record.value, record.where) for record in records)
+
+
+def is_log(value: Json) -> bool:
+    return bool(_request_in(value) or _response_in(value))
+
+
+def read_log(records: Iterable[Record]) -> Iterator[Reply]:
+    """A response may follow its request on a line of its own, and a stream may take a line for each chunk."""
+    asked: Record | None = None
+    stream: list[Json] = []
+    last = Record({}, "")
+    for record in records:
+        request, chunks = _request_in(record.value), _response_in(record.value)
+        if request or (chunks and _is_whole(chunks[0])):
+            if stream or request:
+                yield from _replies(asked, last, stream)
+                asked = record if request else None
+            stream = []
+        last = record if not stream else last
+        stream += chunks
+        if stream and (request or _is_last(stream[-1])):
+            yield from _replies(asked, last, stream)
+            asked, stream = None, []
+    yield from _replies(asked, last, stream)
+
+
+def _replies(asked: Record | None, answered: Record, chunks: list[Json]) -> Iterator[Reply]:
+    if not chunks:
+        if asked:  # nothing answered it, so it is a transcript
+            yield from replies_in(entries(asked.value, asked.where))
+        return
+    body = _request_in(asked.value) if asked else {}
+    outer = answered.value, asked.value if asked else None, body
+    history = history_in(Fields(body).get(*MESSAGES, "input"))
+    request = without(body, "tools") | request_for(history, Fields(body, *outer))
+    for choice in _choices(chunks):
+        fields = Fields(choice, *outer, chunks[-1])
+        said = said_in(chat_messages(choice["message"] | {"role": "assistant"})[0], fields)
+        yield Reply(answered.where, request, said, **fields.facts())
+
+
+def _request_in(value: Json, depth: int = 2) -> dict[str, Json]:
+    fields = Fields(value := object_in(value))
+    if value and any(map(role_of, objects(fields.get(*MESSAGES, "input")))):
+        return dict(value)
+    return _request_in(fields.get(*_REQUEST), depth - 1) if value and depth else {}
+
+
+def _response_in(value: Json) -> list[Json]:
+    """The chunks of the response. A whole response is one chunk, and so is an error."""
+    if _is_response(value):
+        return [value]
+    fields = Fields(value)
+    inner = fields.get(*_RESPONSE, *_BODY)
+    inner = Fields(inner).get(*_BODY) or inner
+    listed = inner if isinstance(inner, list) else [inner]
+    if isinstance(inner, str):
+        listed = [record.value for record in read_records(io.StringIO(inner), "") if isinstance(record, Record)]
+    if chunks := [chunk for chunk in objects(listed) if _is_response(chunk) or chunk.get("error")]:
+        return chunks
+    if not fields.get(*_REQUEST, *MESSAGES) or not _request_in(value):
+        return []
+    if isinstance(inner, str) or role_of(inner):
+        return [{"message": inner if role_of(inner) else {"content": inner}}]
+    return [{"error": fields.error()}] if fields.error() and not fields.has(*MESSAGES) else []
+
+
+def _is_response(value: Json) -> bool:
+    choices, message = value.get("choices"), value.get("message")
+    if isinstance(choices, list):
+        return len(objects(choices)) == len(choices) and (bool(choices) or "usage" in value)
+    return isinstance(message, dict) and ("done" in value or (role_of(message) == "assistant" and "type" not in value))
+
+
+def _is_whole(chunk: Json) -> bool:
+    return any("message" in choice for choice in objects(chunk.get("choices")))
+
+
+def _is_last(chunk: Json) -> bool:
+    if "choices" in chunk:
+        return _is_whole(chunk) or any(choice.get("finish_reason") for choice in objects(chunk["choices"]))
+    return chunk.get("done") is not False
+
+
+def _choices(chunks: list[Json]) -> Iterator[dict[str, Json]]:
+    """Each choice, with its pieces joined into one `message`."""
+    pieces: dict[str, list[Json]] = {}
+    for chunk in chunks:
+        for position, choice in enumerate(objects(chunk["choices"]) if "choices" in chunk else [chunk]):
+            pieces.setdefault(str(choice.get("index", position)), []).append(choice)
+    for choice in pieces.values():
+        deltas = objects(
+            [piece.get("delta") or piece.get("message") or {"content": piece.get("text")} for piece in choice]
+        )
+        calls = Assembly()
+        for delta in deltas:
+            calls.add(delta.get("tool_calls"))
+        keys = ("content", "reasoning", "reasoning_content", "thinking")
+        joined = {key: "".join(text_of(dig(delta, key)) for delta in deltas) for key in keys}
+        yield choice[-1] | {"message": deltas[0] if len(deltas) == 1 else joined | {"tool_calls": calls.calls()}}

@@ -1,0 +1,72 @@
+"""Our own two formats: recordings and labelled cases."""
+
+from collections.abc import Iterator
+
+from callmend.adapters.calls import tool_call
+from callmend.adapters.history import text_of
+from callmend.adapters.jsontext import Json, dig, objects
+from callmend.adapters.mending import Said
+from callmend.bench.traces.fields import Fields
+from callmend.bench.traces.reply import Problem, Record, Reply
+
+
+def is_recording(value: Json) -> bool:
+    return "callmend_recording" in value
+
+
+def read_recording(record: Record) -> Iterator[Reply | Problem]:
+    """The engine's first reply, and its last as well if a second chance made that the one that counted."""
+    turn, attempts = record.value, objects(record.value.get("attempts"))
+    if turn["callmend_recording"] != 1:
+        yield Problem(record.where, "a recording of a version that this callmend cannot read; upgrade it")
+    elif not attempts or not isinstance(turn.get("request"), dict):
+        yield Problem(record.where, "a recording without its `request` or `attempts`")
+    else:
+        sent = [objects(choice.get("calls")) for choice in objects(dig(turn, "result", "choices"))]
+        is_rescued = len(attempts) > 1 and (any(sent) or attempts[0].get("error"))
+        yield from _attempt(turn, attempts[0], record.where, [] if is_rescued else sent)
+        if is_rescued:
+            yield from _attempt(turn, attempts[-1], f"{record.where} attempt {len(attempts)}", sent)
+
+
+def _attempt(turn: Json, attempt: Json, where: str, sent: list[list[Json]]) -> Iterator[Reply]:
+    facts = Fields(attempt, Fields(turn).shared()).facts()
+    request = {"tools": []} | turn["request"]
+    for position, choice in enumerate(objects(attempt.get("choices")) or [{}]):
+        said = _said(choice, choice.get("content"), objects(choice.get("tool_calls")))
+        yield Reply(where, request, said, sent=sent[position] if position < len(sent) else None, **facts)
+
+
+def is_case(value: Json) -> bool:
+    return "output" in value and dig(value, "expected", "calls") is not None
+
+
+def read_case(record: Record) -> Iterator[Reply | Problem]:
+    case, label = record.value, record.value["expected"]
+    if not isinstance(case["output"], str | None):
+        yield Problem(record.where, "`output` must be text")
+    elif not isinstance(label["calls"], list) or not all(map(_is_expected_call, label["calls"])):
+        yield Problem(record.where, "`expected.calls` must list calls, each with `name` and `arguments` or `allowed`")
+    elif not all(_is_texts(label.get(key, [])) for key in ("keeps", "drops")):
+        yield Problem(record.where, "`expected.keeps` and `expected.drops` must be lists of text")
+    else:
+        calls = [
+            tool_call("", call.get("name", ""), call.get("arguments")) for call in objects(case.get("engine_calls"))
+        ]
+        request = {key: case[key] for key in ("messages", "tools", "tool_choice") if key in case}
+        where = f"{record.where} {case['id']}" if "id" in case else record.where
+        names = [call["name"] for call in label["calls"]]
+        said = _said(case, case["output"], calls)
+        yield Reply(where, request, said, expected_tools=names, label=label, **Fields(case).facts())
+
+
+def _said(source: Json, content: Json, calls: list[Json]) -> Said:
+    return Said(text_of(content), text_of(source.get("reasoning")), calls, str(source.get("finish_reason") or "stop"))
+
+
+def _is_expected_call(call: Json) -> bool:
+    return isinstance(dig(call, "name"), str) and isinstance(call.get("allowed", call.get("arguments")), dict)
+
+
+def _is_texts(value: Json) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
