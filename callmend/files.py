@@ -29,7 +29,9 @@ def open_text(path: Path, newline: str | None = None) -> Iterator[IO[str]]:
     """Open a file, or standard input for `-`. Faults in opening or reading it become a `UserError`."""
     try:
         with ExitStack() as stack:
-            raw = cast(io.BufferedReader, sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb")))
+            raw = cast(
+                io.BufferedReader, sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
+            )
             if raw.peek(2).startswith(b"\x1f\x8b"):
                 raw = cast(io.BufferedReader, stack.enter_context(gzip.open(raw)))
             head = raw.peek(4)
@@ -57,19 +59,19 @@ def read_tools(path: Path) -> list[dict[str, Any]]:
     for key in ("request", "result", "tools"):
         if isinstance(found, dict):
             found = found.get(key, found)
-    tools = list(_functions(found if isinstance(found, list) else [found]))
+    tools = list(tools_in(found if isinstance(found, list) else [found]))
     if not tools:
         raise UserError(f"{path} holds no tools. Give a tool list, a captured request or an MCP tools/list result.")
     return tools
 
 
-def _functions(entries: list[Any]) -> Iterator[dict[str, Any]]:
+def tools_in(entries: list[Any]) -> Iterator[dict[str, Any]]:
     for entry in entries:
         tool = entry.get("function", entry) if isinstance(entry, dict) else None
         if not isinstance(tool, dict) or not isinstance(tool.get("name"), str):
             continue
         if isinstance(tool.get("tools"), list):
-            yield from _functions(tool["tools"])
+            yield from tools_in(tool["tools"])
             continue
         schema = tool.get("parameters") or tool.get("inputSchema") or tool.get("input_schema") or {}
         function = {"name": tool["name"], "description": tool.get("description", ""), "parameters": schema}

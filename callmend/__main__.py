@@ -1,0 +1,3 @@
+from callmend.cli import main
+
+main()

@@ -1,0 +1,75 @@
+"""Tool calls as they travel: ids, and the fragments that a stream cuts them into."""
+
+import hashlib
+import secrets
+import string
+
+from callmend.adapters.jsontext import Json, dig, dumps, objects
+
+_ALPHABET = string.ascii_letters + string.digits
+_ID_LENGTH = 9  # Mistral's templates accept nothing else
+
+
+def new_id() -> str:
+    return _id_from(secrets.token_bytes(_ID_LENGTH))
+
+
+def well_formed_id(source: str) -> str:
+    """Always the same id for the same source, so that a rewritten history keeps its bytes."""
+    if len(source) == _ID_LENGTH and source.isascii() and source.isalnum():
+        return source
+    return _id_from(hashlib.blake2b(dumps(source), digest_size=_ID_LENGTH).digest())
+
+
+def _id_from(noise: bytes) -> str:
+    return "".join(_ALPHABET[byte % len(_ALPHABET)] for byte in noise)
+
+
+def tool_call(call_id: str, name: str, arguments: Json) -> Json:
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}
+
+
+def with_function(call: Json, **fields: Json) -> Json:
+    function = call.get("function")
+    return call | {"function": (function if isinstance(function, dict) else {}) | fields}
+
+
+def argument_text(call: Json) -> str:
+    arguments = dig(call, "function", "arguments")
+    return arguments if isinstance(arguments, str) else dumps({} if arguments is None else arguments).decode()
+
+
+class Assembly:
+    """Joins streamed fragments into whole calls, keeping fields that we do not know."""
+
+    def __init__(self) -> None:
+        self._calls: list[tuple[Json, list[str]]] = []
+        self._by_index: dict[int, tuple[Json, list[str]]] = {}
+
+    def add(self, fragments: Json) -> None:
+        for fragment in objects(fragments):
+            call, pieces = self._slot(fragment)
+            function = fragment.get("function")
+            for key, value in function.items() if isinstance(function, dict) else ():
+                if key == "arguments" and isinstance(value, str):
+                    pieces.append(value)
+                elif key == "name" and isinstance(value, str) and value != call["function"].get("name"):
+                    call["function"]["name"] = f"{call['function'].get('name') or ''}{value}"
+                elif value is not None:
+                    call["function"][key] = value
+            call.update({key: value for key, value in fragment.items() if key != "function" and not call.get(key)})
+
+    def _slot(self, fragment: Json) -> tuple[Json, list[str]]:
+        """The call that a fragment continues. Some engines give no index, and some give every call index 0."""
+        index = fragment.get("index")
+        slot = self._by_index.get(index) if isinstance(index, int) else self._calls[-1] if self._calls else None
+        is_named = dig(fragment, "function", "name")
+        if slot is None or (is_named and (index is None or fragment.get("id") not in (None, "", slot[0].get("id")))):
+            slot = ({"function": {}}, [])
+            self._calls.append(slot)
+            if isinstance(index, int):
+                self._by_index[index] = slot
+        return slot
+
+    def calls(self) -> list[Json]:
+        return [with_function(call, arguments="".join(pieces)) if pieces else call for call, pieces in self._calls]

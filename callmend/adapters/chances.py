@@ -1,0 +1,124 @@
+"""Second chances, as a pure policy: given what came back, the next request or none.
+
+A second chance never replaces text that the client may have. It adds calls, or an answer where there was none.
+"""
+
+import re
+from collections.abc import Generator
+from dataclasses import dataclass, replace
+
+from callmend.adapters.ask import Ask
+from callmend.adapters.calls import argument_text
+from callmend.adapters.faults import Fault, Finding, answer_in, find_fault
+from callmend.adapters.history import name_of
+from callmend.adapters.jsontext import Json, dig, dumps, without
+from callmend.adapters.mending import Mended, Said, mend
+from callmend.adapters.quirks import Quirk, Quirks
+from callmend.adapters.reply import Reply
+
+_FORCED_CALL_TOKENS = 4096  # under a schema, Ollama can write spaces for as long as it is let
+_TEXT_IN_ERROR = re.compile(r"Failed to parse input at pos \d+: (.*)|tool call: raw='(.*)', err=", re.DOTALL)
+_ANSWERLESS = (Fault.THINKING, Fault.SWALLOWED, Fault.PARSER_ERROR)
+_ADVICE = {
+    Fault.BAD_CALL: "That call did not run: {detail}. The tools are: {tools}. Send only the corrected call.",
+    Fault.NO_CALL: "Answer with a call to one of these tools, and nothing else: {tools}.",
+    Fault.REPEAT: "That call has just failed twice with the same error. Do not send it again: try a different approach.",
+    Fault.CLAIM: "No tool ran, because your reply held no call. Send the call now, and nothing else.",
+}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A request to the engine, before it is prepared for the model's quirks."""
+
+    body: Json
+    quirks: Quirks = frozenset()
+    reason: str | None = None
+
+
+def second_chances(
+    first: Reply, original: Finding, attempt: Attempt, on_ollama: bool
+) -> Generator[Attempt, Reply, Mended | None]:
+    """Yields requests and is sent their replies. Returns the choice that replaces the first, if one does."""
+    finding: Finding | None = original
+    reply, tried = first, set[Fault]()
+    while finding:
+        if rescued := _call_in_error(reply):
+            return _joined(original, first, rescued)
+        if finding.fault in tried and finding.fault != Fault.BAD_CALL:
+            return None
+        tried.add(finding.fault)
+        earlier, attempt = attempt, _retry(attempt, reply, finding, on_ollama)
+        if (attempt.body, attempt.quirks) == (earlier.body, earlier.quirks):
+            return None
+        previous, reply = reply, (yield attempt)
+        if reply.failure and finding.fault == Fault.NO_CALL:  # this engine may lack constrained decoding
+            reply = yield replace(attempt, body=_advised(earlier.body, previous, finding), quirks=earlier.quirks)
+        finding = find_fault(reply)
+        if not finding and reply.is_judged and not reply.failure:
+            return _joined(original, first, next(iter(reply.mended.values())))
+    return None
+
+
+def _retry(attempt: Attempt, reply: Reply, finding: Finding, on_ollama: bool) -> Attempt:
+    wire, ask, body = reply.wire, reply.ask, attempt.body
+    unparsed = attempt.quirks | {Quirk.NO_TOOLS}  # with tools in the prompt, the engine's parser leaves the text alone
+    match finding.fault:
+        case Fault.THINKING:
+            return Attempt(wire.without_thinking(body, on_ollama), attempt.quirks, finding.fault)
+        case Fault.SWALLOWED | Fault.PARSER_ERROR:
+            return Attempt(body, unparsed, finding.fault)
+        case Fault.NO_CALL:
+            # Ollama applies a schema only after the thinking, and not at all if the model skips it.
+            body = wire.without_thinking(_advised(body, reply, finding), on_ollama)
+            return Attempt(wire.constrained(body, _call_schema(ask), _FORCED_CALL_TOKENS), unparsed, finding.fault)
+        case _:
+            return Attempt(_advised(body, reply, finding), attempt.quirks, finding.fault)
+
+
+def _advised(body: Json, reply: Reply, finding: Finding) -> Json:
+    """The conversation, with the failed reply as text and our advice after it."""
+    said = next(iter(reply.said.values()))
+    calls = [f'{{"name": {dumps(name_of(c)).decode()}, "arguments": {argument_text(c)}}}' for c in said.tool_calls]
+    tools = ", ".join(map(name_of, reply.ask.allowed_tools()))
+    turns = [
+        {"role": "assistant", "content": "\n".join([answer_in(said.content), *calls]).strip() or "..."},
+        {"role": "user", "content": _ADVICE[finding.fault].format(detail=finding.detail.rstrip("."), tools=tools)},
+    ]
+    return body | {"messages": [*(body.get("messages") or ()), *turns]}
+
+
+def _call_schema(ask: Ask) -> Json:
+    """A schema that admits any allowed call. Definitions move to the root, where references look for them."""
+    shapes, shared = [], dict[str, Json]()
+    for tool in ask.allowed_tools():
+        parameters = dig(tool, "function", "parameters")
+        parameters = parameters if parameters and isinstance(parameters, dict) else {"type": "object"}
+        for key in ("$defs", "definitions"):
+            if isinstance(parameters.get(key), dict):
+                shared.setdefault(key, {}).update(parameters[key])
+        properties = {"name": {"const": name_of(tool)}, "arguments": without(parameters, "$schema", *shared)}
+        shapes.append(
+            {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+        )
+    return {"anyOf": shapes} | shared
+
+
+def _call_in_error(reply: Reply) -> Mended | None:
+    if reply.failure and (found := _TEXT_IN_ERROR.search(reply.failure.message)):
+        # We cannot know why the model stopped, so nothing unfinished counts.
+        rescued = mend(reply.ask.body, Said(found[1] or found[2] or "", finish_reason="length"), reply.ask.policy)
+        return rescued if rescued.calls else None
+    return None
+
+
+def _joined(original: Finding, first: Reply, later: Mended) -> Mended | None:
+    """The first reply's prose, with what a later one adds to it."""
+    if later.calls and any(map(first.ask.context.echoes, later.calls)):
+        return None
+    refusals = (*next(iter(first.mended.values())).refusals, *later.refusals)
+    if original.fault in _ANSWERLESS and not answer_in(original.kept):
+        is_open = "<think>" in original.kept and "</think>" not in original.kept
+        content = original.kept + ("\n</think>\n\n" if is_open else "") + later.content
+        return replace(later, content=content, refusals=refusals) if later.calls or answer_in(later.content) else None
+    return replace(later, content=original.kept, refusals=refusals) if later.calls else None

@@ -1,0 +1,127 @@
+"""Why a reply deserves a second chance. An ordinary answer has no fault."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+
+from callmend.adapters.ask import Ask
+from callmend.adapters.history import SYSTEM_ROLES, exchanges, looks_failed, name_of, text_of
+from callmend.adapters.mending import ENGINE, Mended, Said
+from callmend.adapters.reply import LOST_ERROR, Reply
+from callmend.adapters.wires import Failure
+from callmend.parsers import Reason, Refusal
+
+_END_OF_TURN_TOKENS = 2  # an engine counts these even when the model says nothing
+_PARSER_ERROR = re.compile(
+    rf"failed to parse|error parsing tool call|does not match the expected|XML syntax error|invalid character"
+    rf"|unexpected end of JSON|^(?:unexpected )?EOF$|{LOST_ERROR}",
+    re.IGNORECASE,
+)
+_CLAIM = re.compile(
+    r"\b(?:I(?:'ll| will|'m going to| am going to|'ve| have)?|let me)(?: now| just| first)? "
+    r"(?:call|run|ran|use|execute|invoke|check|read|writ|wrote|search|send|sent|creat|sav|updat|delet)"
+    r"|^\W*(?:calling|running|executing|executed|called|ran)\b",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+class Fault(StrEnum):
+    THINKING = "thinking-only"
+    SWALLOWED = "swallowed-call"
+    PARSER_ERROR = "parser-error"
+    BAD_CALL = "bad-call"
+    NO_CALL = "required-call"
+    REPEAT = "repeated-failure"
+    CLAIM = "claimed-call"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`kept` is the text that stays if a second chance succeeds, and `detail` what the model is told."""
+
+    fault: Fault
+    kept: str
+    detail: str = ""
+
+
+def find_fault(reply: Reply) -> Finding | None:
+    if not reply.is_judged:
+        return None
+    ask = reply.ask
+    (said,), (mended,), (choice,) = reply.said.values(), reply.mended.values(), reply.choices.values()
+    if reply.failure:
+        return Finding(Fault.PARSER_ERROR, said.content[: choice.sent]) if _is_parser_error(reply.failure) else None
+    if mended.calls:
+        error = _repeated_error(ask, mended)
+        return Finding(Fault.REPEAT, mended.content, error) if error else None
+    if attempt := _failed_attempt(ask, mended):
+        end = len(said.content) if attempt.rule == ENGINE else max(attempt.span[0], choice.sent)
+        return Finding(Fault.BAD_CALL, said.content[:end], attempt.detail)
+    if said.tool_calls:
+        return None
+    return _fault_without_call(reply, said)
+
+
+def _fault_without_call(reply: Reply, said: Said) -> Finding | None:
+    ask = reply.ask
+    if not answer_in(said.content):
+        if said.reasoning.strip() or said.content.strip():
+            return Finding(Fault.THINKING, said.content)
+        was_silent = reply.usage and reply.usage.completion_tokens <= _END_OF_TURN_TOKENS
+        if said.finish_reason == "stop" and not was_silent and not ask.must_call:
+            return Finding(Fault.SWALLOWED, said.content)
+    sent = said.content[: next(iter(reply.choices.values())).sent]
+    if ask.must_call:
+        return Finding(Fault.NO_CALL, sent)
+    if ask.policy.retry_claims and _claims_a_call(ask, answer_in(said.content)):
+        return Finding(Fault.CLAIM, sent)
+    return None
+
+
+def answer_in(content: str) -> str:
+    """The content, less any thinking that the engine left in it."""
+    _, is_closed, answer = content.rpartition("</think>")
+    return "" if not is_closed and answer.lstrip().startswith("<think>") else answer.strip()
+
+
+def _is_parser_error(failure: Failure) -> bool:
+    is_the_engines = failure.raw or failure.message == LOST_ERROR
+    return bool(is_the_engines and failure.status >= 500 and _PARSER_ERROR.search(failure.message))
+
+
+def _failed_attempt(ask: Ask, mended: Mended) -> Refusal | None:
+    for refusal in mended.refusals:
+        is_attempt = refusal.attempt or refusal.rule == ENGINE
+        if is_attempt and refusal.reason != Reason.CUT_OFF and not _is_hidden_tool(ask, refusal):
+            return refusal
+    return None
+
+
+def _is_hidden_tool(ask: Ask, refusal: Refusal) -> bool:
+    """Some agents list further tools in their prompt alone, and run them when the engine reports a call."""
+    if refusal.rule != ENGINE or refusal.reason != Reason.UNKNOWN_TOOL or not ask.allows(refusal.name):
+        return False
+    prompts = (text_of(m.get("content")) for m in ask.messages if m.get("role") in (*SYSTEM_ROLES, "user"))
+    return any(refusal.name in re.findall(r"[\w.-]*\w", prompt) for prompt in prompts)
+
+
+def _repeated_error(ask: Ask, mended: Mended) -> str:
+    """The error, if the reply's only call is the one that has just failed twice in the same way."""
+    if len(mended.tool_calls) != 1 or not ask.messages or ask.messages[-1].get("role") != "tool":
+        return ""
+    call, last_two = mended.calls[0], exchanges(ask.messages[-4:])[-2:]
+    if len(last_two) < 2 or last_two[0] != last_two[1]:
+        return ""
+    past = last_two[0]
+    return (
+        past.result if (past.name, past.arguments) == (call.name, call.arguments) and looks_failed(past.result) else ""
+    )
+
+
+def _claims_a_call(ask: Ask, answer: str) -> bool:
+    """After a result, only a tool that has not run can be falsely claimed."""
+    if answer.endswith("?") or not _CLAIM.search(answer):
+        return False
+    ran = {past.name for past in exchanges(ask.messages)}
+    words = set(re.findall(r"\w+", answer))
+    return not ran or any(name.rpartition("__")[2] in words for name in set(map(name_of, ask.tools)) - ran)

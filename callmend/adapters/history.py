@@ -1,0 +1,102 @@
+"""Reading a conversation, in the shape of Chat Completions or of Ollama."""
+
+import re
+from dataclasses import dataclass
+
+from callmend.adapters.jsontext import Json, dig, object_in, objects
+
+SYSTEM_ROLES = ("system", "developer")
+
+_OPENS_WITH_FAILURE = re.compile(
+    r"\W*(?:\w+[ _]){0,3}?\w*(?:error|exception|traceback|failed|failure|fatal|invalid|cannot|could not|unable to)\b",
+    re.IGNORECASE,
+)
+_NAMES_FAILURE = re.compile(
+    r"not found|no such file|does not exist|permission denied|(?:exit|exited with) (?:code|status):? *[1-9]",
+    re.IGNORECASE,
+)
+_DENIES_FAILURE = re.compile(r"\b(?:no|0|zero|without) (?:error|fail)|errors?\W{1,3}(?:0|none|null)\b", re.IGNORECASE)
+_HEAD = 300
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A past call and what came back."""
+
+    name: str
+    arguments: dict[str, Json]
+    result: str
+
+
+def text_of(content: Json) -> str:
+    """The text of a message's content, be it a string or a list of parts."""
+    if isinstance(content, str):
+        return content
+    return "\n".join(part["text"] for part in objects(content) if isinstance(part.get("text"), str))
+
+
+def name_of(call: Json) -> str:
+    """The name of a tool call or of a tool definition."""
+    return str(dig(call, "function", "name") or "")
+
+
+def arguments_of(call: Json) -> dict[str, Json]:
+    return object_in(dig(call, "function", "arguments")) or {}
+
+
+def with_answered_calls(messages: Json) -> list[tuple[Json, Json]]:
+    """Each message, with the call that it answers if it is a tool result. Ollama's results need no id."""
+    paired: list[tuple[Json, Json]] = []
+    waiting: list[Json] = []
+    for message in objects(messages):
+        call = None
+        if message.get("role") == "assistant":
+            waiting = objects(message.get("tool_calls"))
+        elif message.get("role") == "tool" and waiting:
+            by_id = [i for i, c in enumerate(waiting) if c.get("id") and c["id"] == message.get("tool_call_id")]
+            by_name = [i for i, c in enumerate(waiting) if name_of(c) == message.get("tool_name")]
+            call = waiting.pop((by_id or by_name or [0])[0])
+        paired.append((message, call))
+    return paired
+
+
+def exchanges(messages: Json) -> list[Exchange]:
+    return [
+        Exchange(name_of(call), arguments_of(call), text_of(message.get("content")))
+        for message, call in with_answered_calls(messages)
+        if call
+    ]
+
+
+def looks_failed(result: str) -> bool:
+    """Whether a tool result reports a failure. Chat Completions has no flag for it, so this errs towards no."""
+    if (report := object_in(result)) is not None:
+        return bool(
+            report.get("error")
+            or report.get("isError")
+            or report.get("exit_code")
+            or report.get("success") is False
+            or report.get("status") == "error"
+        )
+    head = result[:_HEAD]
+    return bool(_OPENS_WITH_FAILURE.match(head) or _NAMES_FAILURE.search(head)) and not _DENIES_FAILURE.search(head)
+
+
+def merged(first: Json, second: Json) -> Json:
+    """Two messages as one, in the role of the first. Images are kept."""
+    contents = [content for content in (first.get("content"), second.get("content")) if content]
+    if all(part.get("type") == "text" for content in contents for part in objects(content)):
+        message = first | {"content": "\n\n".join(map(text_of, contents))}
+    else:
+        parts = [objects(content) or [{"type": "text", "text": content}] for content in contents]
+        message = first | {"content": [part for group in parts for part in group]}
+    if second.get("images"):
+        message["images"] = [*(first.get("images") or ()), *second["images"]]
+    return message
+
+
+def with_one_system_message(messages: Json) -> list[Json]:
+    """Every system and developer message, merged into one at the start."""
+    rules = [text_of(m.get("content")) for m in objects(messages) if m.get("role") in SYSTEM_ROLES]
+    others = [m for m in objects(messages) if m.get("role") not in SYSTEM_ROLES]
+    return [{"role": "system", "content": "\n\n".join(filter(None, rules))}, *others] if rules else others

@@ -1,0 +1,19 @@
+"""What the proxy may do for one model."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from callmend.parsers import Rules
+
+ToolsMode = Literal["auto", "native", "prompt"]
+
+
+@dataclass(frozen=True)
+class Policy:
+    rules: Rules = field(default_factory=Rules.builtin)
+    marked_only: tuple[str, ...] = ()
+    tools: ToolsMode = "auto"
+    second_chances: int = 2
+    mend_edits: bool = False
+    retry_claims: bool = False
+    max_held: int = 8_000_000

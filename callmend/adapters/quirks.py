@@ -1,0 +1,86 @@
+"""What a model's template cannot take, and the request that it can. A healthy request comes back as it is."""
+
+import re
+from enum import StrEnum
+
+from callmend.adapters.ask import Ask
+from callmend.adapters.calls import well_formed_id, with_function
+from callmend.adapters.history import name_of, with_one_system_message
+from callmend.adapters.jsontext import Json, dig, object_in, objects, without
+from callmend.adapters.prompt import with_tools_in_prompt
+from callmend.adapters.wires import Failure, Wire
+from callmend.parsers import Call, fit_call
+
+
+class Quirk(StrEnum):
+    NO_TOOLS = "no-tools"
+    ONE_SYSTEM_MESSAGE = "one-system-message"
+    SHORT_IDS = "short-ids"
+    NO_EFFORT = "no-effort"
+
+
+Quirks = frozenset[Quirk]
+
+_REFUSALS = {
+    Quirk.NO_TOOLS: r"does not support tools|--enable-auto-tool-choice|requires --tool-call-parser|requires --jinja",
+    Quirk.ONE_SYSTEM_MESSAGE: r"system (?:message|prompt|role)s? must (?:be|come) (?:at the beginning|first|the first)"
+    r"|unexpected (?:message )?role[ .]*(?:'(?:system|developer)'|$)",
+    Quirk.SHORT_IDS: r"tool call ids? .{0,200}length (?:of )?9",
+    Quirk.NO_EFFORT: r"does not support thinking|invalid reasoning value|reasoning_effort",
+}
+
+
+def refused_for(failure: Failure | None, ask: Ask) -> Quirks:
+    """The quirks that an engine's error reveals, and that we may work around."""
+    if not failure or not failure.raw:
+        return Quirks()
+    found = {quirk for quirk, pattern in _REFUSALS.items() if re.search(pattern, failure.message, re.IGNORECASE)}
+    return Quirks(found - {Quirk.NO_TOOLS} if ask.policy.tools == "native" else found)
+
+
+def prepared(wire: Wire, ask: Ask, body: Json, quirks: Quirks) -> Json:
+    """`body` is the request of `ask`, or a second chance's version of it."""
+    body = _with_valid_arguments(wire, ask, body)
+    if Quirk.NO_EFFORT in quirks and "reasoning_effort" in body:
+        body = without(body, "reasoning_effort")
+    if Quirk.NO_TOOLS in quirks and ask.tools:
+        return with_tools_in_prompt(body, ask)
+    if Quirk.ONE_SYSTEM_MESSAGE in quirks:
+        body = _with_messages(body, with_one_system_message(body.get("messages")))
+    if Quirk.SHORT_IDS in quirks:
+        body = _with_messages(body, [_with_short_ids(message) for message in objects(body.get("messages"))])
+    return body
+
+
+def _with_messages(body: Json, messages: list[Json]) -> Json:
+    return body if messages == objects(body.get("messages")) else body | {"messages": messages}
+
+
+def _with_valid_arguments(wire: Wire, ask: Ask, body: Json) -> Json:
+    """One past call with broken arguments makes an engine refuse every later turn of the conversation."""
+
+    def valid(call: Json) -> Json:
+        written = dig(call, "function", "arguments")
+        arguments = object_in(written)
+        if "function" not in call or (arguments is not None and isinstance(written, wire.arguments_type)):
+            return call
+        if arguments is None:
+            verdict = fit_call(name_of(call), written or "", ask.context)
+            arguments = verdict.arguments if isinstance(verdict, Call) else {}
+        return with_function(call, arguments=wire.past_arguments(arguments))
+
+    messages = [
+        message | {"tool_calls": [valid(call) for call in objects(message["tool_calls"])]}
+        if message.get("tool_calls")
+        else message
+        for message in objects(body.get("messages"))
+    ]
+    return _with_messages(body, messages)
+
+
+def _with_short_ids(message: Json) -> Json:
+    if calls := objects(message.get("tool_calls")):
+        return message | {"tool_calls": [call | {"id": well_formed_id(str(call.get("id")))} for call in calls]}
+    if message.get("role") == "tool":
+        return message | {"tool_call_id": well_formed_id(str(message.get("tool_call_id")))}
+    return message

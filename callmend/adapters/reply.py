@@ -1,0 +1,151 @@
+"""One reply of the engine, read as it arrives: frames in, frames that may go to the client out.
+
+Prose goes on at once. Calls, and the frames that end the reply, wait until the turn is decided.
+"""
+
+import logging
+
+from callmend.adapters.ask import Ask
+from callmend.adapters.calls import Assembly
+from callmend.adapters.jsontext import Json, loads
+from callmend.adapters.mending import Mended, Mender, Said
+from callmend.adapters.wires import Failure, Frame, Usage, Wire
+from callmend.adapters.wires.base import Part, reasoning_in
+
+log = logging.getLogger("callmend")
+
+LOST_ERROR = "the engine failed in mid-stream and gave no reason"
+
+
+class Choice:
+    """What has come of one choice, and how much of its text the client has."""
+
+    def __init__(self, ask: Ask) -> None:
+        self.mender = Mender(ask)
+        self.finish_reason: str | None = None
+        self.sent = 0
+        self.size = 0
+        self._hold = ask.policy.max_held if ask.holds_reply else 0
+        self._text: list[str] = []
+        self._reasoning: list[str] = []
+        self._prose: list[str] = []
+        self._calls = Assembly()
+
+    def add(self, part: Part) -> None:
+        text = part.message.get("content")
+        if text and type(text) is str:
+            self._text.append(text)
+            self._prose.append(self.mender.feed(text))
+            self.size += len(text)
+        if reasoning := reasoning_in(part.message):
+            self._reasoning.append(reasoning)
+        if fragments := part.message.get("tool_calls"):
+            self._calls.add(fragments)
+        self.finish_reason = part.finish_reason or self.finish_reason
+
+    def release(self) -> str:
+        """The prose that the client may have now."""
+        if self.size < self._hold:
+            return ""
+        prose = "".join(self._prose)
+        self._prose.clear()
+        self.sent += len(prose)
+        return prose
+
+    def said(self) -> Said:
+        return Said("".join(self._text), "".join(self._reasoning), self._calls.calls(), self.finish_reason or "stop")
+
+
+class Reply:
+    """With `passive`, frames go on exactly as they came, and mending only shows in `mended`."""
+
+    def __init__(self, wire: Wire, ask: Ask, passive: bool = False) -> None:
+        self.wire = wire
+        self.ask = ask
+        self.stream = wire.streams(ask.body)
+        self.passive = passive or not ask.wants_calls
+        self.status: int | None = None
+        self.head: Json = {"model": ask.model}
+        self.choices: dict[int, Choice] = {}
+        self.closing: list[Frame] = []
+        self.usage: Usage | None = None
+        self.failure: Failure | None = None
+        self.is_over = False
+        self.said: dict[int, Said] = {}
+        self.mended: dict[int, Mended] = {}
+        self._is_damaged = False
+
+    def take(self, payload: bytes, whole: bool) -> Frame | None:
+        """Read a frame, and return it if it goes on now. Raises the `Failure` that it is or reports."""
+        if payload == b"[DONE]":
+            self.is_over = True
+            return None
+        frame = self._decoded(payload)
+        if whole and self.stream:
+            frame = Frame(self.wire.as_chunk(frame.body))
+        self.is_over = whole or frame.body.get("done") is True
+        usage = self.wire.usage(frame.body)
+        self.usage = usage or self.usage
+        parts = self.wire.parts(frame.body)
+        for part in parts:
+            if part.choice not in self.choices:
+                self.choices[part.choice] = Choice(self.ask)
+                self.head = frame.body
+            self.choices[part.choice].add(part)
+        if whole or (usage and not parts) or any(part.finish_reason for part in parts):
+            self.closing.append(frame)
+            return None
+        return frame if self.passive else self._with_prose_only(frame, parts)
+
+    def _decoded(self, payload: bytes) -> Frame:
+        try:
+            body = loads(payload)
+        except UnicodeDecodeError:
+            log.warning("the engine sent invalid UTF-8, so no call is taken from the text of this reply")
+            self._is_damaged = True
+            return self._decoded(payload.decode(errors="replace").encode())
+        except ValueError:
+            body = None
+        if type(body) is not dict:
+            raise Failure(502, f"the engine sent something other than a JSON object: {payload[:80]!r}")
+        if body.get("error"):
+            raise Failure.of_engine(502, payload)
+        if body.get("model") == "" and self.ask.model and self.head.get("system_fingerprint") == "fp_ollama":
+            raise Failure(502, LOST_ERROR)  # all that Ollama's /v1 leaves of an error
+        return Frame(body, payload)
+
+    def _with_prose_only(self, frame: Frame, parts: list[Part]) -> Frame:
+        for part in parts:
+            prose, text = self.choices[part.choice].release(), part.message.get("content") or ""
+            if prose != text and type(text) is str:
+                part.message["content"] = prose
+                frame = Frame(frame.body)
+            if part.message.get("tool_calls"):
+                del part.message["tool_calls"]
+                frame = Frame(frame.body)
+        return frame
+
+    @property
+    def size(self) -> int:
+        return sum(choice.size for choice in self.choices.values())
+
+    @property
+    def is_finished(self) -> bool:
+        finishes = [choice.finish_reason for choice in self.choices.values()]
+        return self.is_over or (bool(finishes) and all(finishes))
+
+    def conclude(self) -> None:
+        """Decide on each choice, with all of it in view. A reply that failed yields its text, and no call."""
+        if not self.choices:
+            self.choices[0] = Choice(self.ask)
+        for index, choice in self.choices.items():
+            said = self.said[index] = choice.said()
+            if self.failure:
+                self.mended[index] = Mended(said.content)
+            else:
+                self.mended[index] = Mended.untouched(said) if self._is_damaged else choice.mender.finish(said)
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether there is one choice, and `mended` is a verdict on it."""
+        return len(self.choices) == 1 and not (self._is_damaged or next(iter(self.choices.values())).mender.gave_up)

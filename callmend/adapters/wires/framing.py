@@ -1,0 +1,63 @@
+"""Cutting a response body into frames. It works on bytes, since U+2028 is a line end to Python but not to JSON."""
+
+
+class FrameTooLarge(Exception):
+    pass
+
+
+class WholeBody:
+    """One frame, at the end."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._rest = bytearray()
+
+    def feed(self, data: bytes) -> list[bytes]:
+        self._rest += data
+        self._check(len(self._rest))
+        return []
+
+    def end(self) -> list[bytes]:
+        return [bytes(self._rest)]
+
+    def _check(self, size: int) -> None:
+        if size > self._limit:
+            raise FrameTooLarge(self._limit)
+
+
+class Lines(WholeBody):
+    """A frame a line."""
+
+    def feed(self, data: bytes) -> list[bytes]:
+        *lines, rest = data.split(b"\n")
+        if lines and self._rest:
+            lines[0] = bytes(self._rest) + lines[0]
+            self._rest.clear()
+        self._rest += rest
+        self._check(max(len(self._rest), 0, *map(len, lines)))
+        return self._frames(lines)
+
+    def end(self) -> list[bytes]:
+        return self.feed(b"\n\n")
+
+    def _frames(self, lines: list[bytes]) -> list[bytes]:
+        return [line for line in map(bytes.strip, lines) if line]
+
+
+class Events(Lines):
+    """A frame a server-sent event. Comments are left out, as they crash some agents."""
+
+    def __init__(self, limit: int) -> None:
+        super().__init__(limit)
+        self._data = bytearray()
+
+    def _frames(self, lines: list[bytes]) -> list[bytes]:
+        frames = []
+        for line in lines:
+            if line.startswith(b"data:"):
+                self._data += line[5:].strip()
+                self._check(len(self._data))
+            elif self._data and not line.strip():
+                frames.append(bytes(self._data))
+                self._data.clear()
+        return frames

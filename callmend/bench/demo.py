@@ -1,0 +1,58 @@
+"""The demo: the real proxy, in front of a small engine that replays bundled replies."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+import httpx
+from fastapi import FastAPI, Request
+
+from callmend.adapters.jsontext import Json
+from callmend.bench.samples import sample_cases
+from callmend.proxy.server import serving, serving_app
+from callmend.settings import Settings
+
+SCENES = {
+    "lab/bare-json": "Bare JSON",
+    "lab/mistral-array-invented-result": "A Mistral array without its marker, and an invented result",
+    "lab/would-look-like": "Pseudo-code",
+    "field/qwen-inline-values": "Qwen's XML with its opener lost",
+    "field/neg-fenced-json-example": "An example, which must not run",
+    "lab/echo-of-tool-result": "A call copied from a file that the model read, which must not run",
+}
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A question, and the message that a client gets for it each way."""
+
+    title: str
+    question: str
+    direct: Json
+    proxied: Json
+
+
+async def play() -> AsyncIterator[Scene]:
+    cases = {case["id"]: case for name in ("lab", "field") for case in sample_cases(name)}
+    async with (
+        serving_app(_engine(cases)) as engine,
+        serving(Settings(upstream=engine, port=0)) as proxy,
+        httpx.AsyncClient(trust_env=False) as client,
+    ):
+        for name, title in SCENES.items():
+            request = {"model": name, "messages": cases[name]["messages"], "tools": cases[name]["tools"]}
+            answers = [await client.post(f"{url}/v1/chat/completions", json=request) for url in (engine, proxy)]
+            direct, proxied = (answer.raise_for_status().json()["choices"][0]["message"] for answer in answers)
+            question = next(message["content"] for message in request["messages"] if message["role"] == "user")
+            yield Scene(title, question, direct, proxied)
+
+
+def _engine(cases: dict[str, Json]) -> FastAPI:
+    """Each case is a model that always gives the same reply."""
+    app = FastAPI()
+
+    @app.post("/v1/chat/completions")
+    async def chat(request: Request) -> Json:
+        message = {"role": "assistant", "content": cases[(await request.json())["model"]]["output"]}
+        return {"object": "chat.completion", "choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}
+
+    return app

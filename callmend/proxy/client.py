@@ -1,0 +1,111 @@
+"""The client's side of a request, on raw ASGI."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from typing import Any
+
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from callmend.adapters.jsontext import loads, nests_deeper
+from callmend.adapters.wires import Failure, Frame
+from callmend.proxy.engine import BODY_HEADERS, JSON_TYPE, Headers, end_to_end
+from callmend.settings import Settings
+
+BEAT_SECONDS = 4.0  # a beat follows one idle interval, so silence lasts at most two
+
+
+class Client:
+    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self.method: str = scope["method"]
+        self.path: str = scope["path"]
+        self.target: bytes = scope["raw_path"] + (b"?" + scope["query_string"] if scope["query_string"] else b"")
+        self.headers: Headers = scope["headers"]
+        self.is_answered = False
+        self._body_is_read = asyncio.Event()
+        self._receive = receive
+        self._send = send
+        self._is_idle = False
+
+    def header(self, name: bytes) -> bytes:
+        return next((value for key, value in self.headers if key == name), b"")
+
+    def key(self) -> bytes:
+        scheme, _, token = self.header(b"authorization").partition(b" ")
+        return token.strip() if scheme.lower() == b"bearer" else self.header(b"x-api-key")
+
+    def headers_for_engine(self) -> Headers:
+        """For a JSON request whose answer we must read. Engines take Anthropic's kind of key as a bearer token."""
+        headers = end_to_end(self.headers, *BODY_HEADERS)
+        if not self.header(b"authorization") and self.key():
+            headers.append((b"authorization", b"Bearer " + self.key()))
+        return [*headers, JSON_TYPE]
+
+    async def body(self) -> AsyncIterator[bytes]:
+        while not self._body_is_read.is_set():
+            message = await self._receive()
+            if not message.get("more_body"):
+                self._body_is_read.set()
+            if message["type"] == "http.disconnect":
+                raise ClientDisconnect
+            yield message["body"]
+
+    async def whole_body(self, limit: int) -> bytes:
+        pieces, size = [], 0
+        if int(self.header(b"content-length") or 0) <= limit:
+            async for piece in self.body():
+                pieces.append(piece)
+                size += len(piece)
+                if size > limit:
+                    break
+            else:
+                return b"".join(pieces)
+        raise Failure(413, f"The request is larger than {limit} bytes. Raise max_request_bytes if that is expected.")
+
+    async def json(self, settings: Settings) -> Frame:
+        raw = await self.whole_body(settings.max_request_bytes)
+        try:
+            body = loads(raw)
+        except ValueError as error:
+            raise Failure(400, f"The request body is not valid JSON: {error}.") from None
+        if not isinstance(body, dict):
+            raise Failure(400, "The request body must be a JSON object.")
+        if nests_deeper(body, settings.max_nesting):
+            raise Failure(
+                400, f"The request nests deeper than {settings.max_nesting} levels (the max_nesting setting)."
+            )
+        return Frame(body, raw)
+
+    async def start(self, status: int, headers: Headers) -> None:
+        self.is_answered = True
+        await self._send({"type": "http.response.start", "status": status, "headers": headers})
+
+    async def write(self, data: bytes, last: bool = False) -> None:
+        self._is_idle = False
+        await self._send({"type": "http.response.body", "body": data, "more_body": not last})
+
+    async def respond(self, status: int, body: bytes, headers: Headers | None = None) -> None:
+        headers = end_to_end(headers or (), b"content-length")
+        content_type = [] if any(name == b"content-type" for name, _ in headers) else [JSON_TYPE]
+        await self.start(status, [*headers, *content_type, (b"content-length", b"%d" % len(body))])
+        await self.write(body, last=True)
+
+    async def attend(
+        self, work: Coroutine[Any, Any, None], on_idle: Callable[[], Awaitable[None]] | None = None
+    ) -> None:
+        """Run `work`, and cancel it if the client leaves. `on_idle` is called while nothing is being written."""
+        working, leaving = asyncio.create_task(work), asyncio.create_task(self._leaving())
+        try:
+            while not (await asyncio.wait((working, leaving), timeout=BEAT_SECONDS, return_when="FIRST_COMPLETED"))[0]:
+                if self._is_idle and on_idle:
+                    await on_idle()
+                self._is_idle = True
+        finally:
+            working.cancel()
+            leaving.cancel()
+        if working.done():
+            working.result()
+
+    async def _leaving(self) -> None:
+        await self._body_is_read.wait()
+        await self._receive()  # after the body, only a disconnect can come

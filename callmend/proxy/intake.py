@@ -1,0 +1,59 @@
+"""A reply on its way from the engine."""
+
+import asyncio
+
+import httpx
+
+from callmend.adapters.reply import Reply
+from callmend.adapters.wires import Failure, Frame
+from callmend.adapters.wires.framing import WholeBody
+from callmend.proxy.engine import Engine, Headers, decoded_headers, raw_chunks
+from callmend.proxy.outlet import Outlet
+
+_LONG_REPLY = 50_000  # characters that take long enough to parse that other streams would notice
+
+
+async def take_in(
+    engine: Engine, target: bytes, headers: Headers, request: bytes, reply: Reply, outlet: Outlet | None
+) -> None:
+    """Send a request, and read its answer into `reply`. With an outlet, prose goes to the client as it comes."""
+    try:
+        async with engine.open("POST", target, headers, request) as response:
+            reply.status = response.status_code
+            if outlet:
+                outlet.show(reply, decoded_headers(response))
+            if response.status_code != 200:
+                raise Failure.of_engine(response.status_code, (await engine.read(response)).raw)
+            await _read(response, reply, outlet, engine.max_frame_bytes)
+        if not reply.is_finished:
+            raise Failure(502, f"The engine at {engine.url} ended its stream before the reply was complete.")
+    except Failure as failure:
+        if failure.raw is not None:
+            reply.failure = Failure.of_engine(failure.status, engine.without_key(failure.raw))
+        elif not reply.is_finished:  # a connection that breaks after the finish has cost nothing
+            reply.failure = failure
+    if reply.size > _LONG_REPLY:
+        await asyncio.to_thread(reply.conclude)
+    else:
+        reply.conclude()
+
+
+async def _read(response: httpx.Response, reply: Reply, outlet: Outlet | None, limit: int) -> None:
+    framing = reply.wire.framing(response.headers.get("content-type", ""), limit) if reply.stream else WholeBody(limit)
+    is_whole = type(framing) is WholeBody
+
+    async def take(payloads: list[bytes]) -> None:
+        frames: list[Frame] = []
+        try:
+            for payload in payloads:
+                if frame := reply.take(payload, is_whole):
+                    frames.append(frame)
+        finally:
+            if frames and outlet:
+                await outlet.send(frames)
+
+    async for data in response.aiter_bytes() if "content-encoding" in response.headers else raw_chunks(response):
+        await take(framing.feed(data))
+        if reply.is_over:
+            return
+    await take(framing.end())

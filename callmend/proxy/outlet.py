@@ -1,0 +1,57 @@
+"""A reply on its way to the client, in the client's dialect."""
+
+from callmend.adapters.dialects import Dialect
+from callmend.adapters.ending import held_text
+from callmend.adapters.reply import Reply
+from callmend.adapters.wires import Failure, Frame
+from callmend.proxy.client import Client
+from callmend.proxy.engine import Headers, end_to_end
+
+_UNBUFFERED = (b"x-accel-buffering", b"no")  # or nginx holds a stream back
+
+
+class Outlet:
+    """The response starts with its first frame or beat. Until then, an error can keep its own status."""
+
+    def __init__(self, client: Client, dialect: Dialect) -> None:
+        self._client = client
+        self._dialect = dialect
+        self._reply: Reply | None = None
+        self._headers: Headers = []
+
+    def show(self, reply: Reply, headers: Headers) -> None:
+        """The engine has begun the reply that the client is to see."""
+        self._reply, self._headers = reply, headers
+
+    async def send(self, frames: list[Frame]) -> None:
+        await self._write(self._dialect.write(frames))
+
+    async def beat(self) -> None:
+        if self._reply and self._reply.stream:
+            await self._write(self._dialect.beat(self._reply.head))
+
+    async def finish(self, reply: Reply, frames: list[Frame]) -> None:
+        if reply.stream:
+            await self._write(self._dialect.write(frames) + self._dialect.end(), last=True)
+        else:
+            await self._client.respond(200, self._dialect.whole(frames[-1]), self._untyped_headers())
+
+    async def fail(self, reply: Reply, failure: Failure) -> None:
+        if self._client.is_answered:
+            await self._write(self._dialect.write(held_text(reply)) + self._dialect.fail(failure), last=True)
+        else:
+            body = self._dialect.error(failure)
+            is_the_engines = body == failure.raw and not body.startswith(b"{")
+            await self._client.respond(
+                failure.status, body, self._headers if is_the_engines else self._untyped_headers()
+            )
+
+    async def _write(self, data: bytes, last: bool = False) -> None:
+        if not self._client.is_answered:
+            content_type = (b"content-type", self._dialect.stream_type.encode())
+            await self._client.start(200, [*self._untyped_headers(), content_type, _UNBUFFERED])
+        if data or last:
+            await self._client.write(data, last)
+
+    def _untyped_headers(self) -> Headers:
+        return end_to_end(self._headers, b"content-type", _UNBUFFERED[0])

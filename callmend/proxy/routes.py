@@ -1,0 +1,107 @@
+"""What the proxy does for each route of the engine's."""
+
+import logging
+from collections.abc import AsyncIterator
+
+from callmend.adapters import catalogue
+from callmend.adapters.dialects import Dialect, Messages, OllamaAsIs, OllamaOverChat, OpenAIAsIs, Responses
+from callmend.adapters.jsontext import Json, dumps, object_in, objects
+from callmend.adapters.wires import Failure
+from callmend.proxy import probe
+from callmend.proxy.client import Client
+from callmend.proxy.engine import Headers, end_to_end, raw_chunks
+from callmend.proxy.turn import Services, Turn
+
+log = logging.getLogger("callmend")
+
+CHATS: dict[str, type[Dialect]] = {
+    "/v1/chat/completions": OpenAIAsIs,
+    "/api/chat": OllamaAsIs,
+    "/v1/responses": Responses,
+    "/v1/messages": Messages,
+}
+
+
+def dialect_of(path: str) -> type[Dialect]:
+    """The dialect in which a route's errors are written."""
+    return OllamaAsIs if path.startswith("/api/") else Messages if path.startswith("/v1/messages") else OpenAIAsIs
+
+
+async def chat(services: Services, client: Client) -> None:
+    request = await client.json(services.settings)
+    speech = CHATS[client.path]
+    if speech is OllamaAsIs and (await services.knowledge.kind(client.headers_for_engine())).lacks_ollama_api:
+        speech = OllamaOverChat
+    dialect = speech(request)
+    for tool in dialect.left_out:
+        if services.knowledge.is_news(tool):
+            log.warning("the hosted tool %r is left out of requests, as a local engine cannot run it", tool[:100])
+    await Turn(services, client, dialect).run()
+
+
+async def count_tokens(services: Services, client: Client) -> None:
+    """The engine's own count, or else an estimate."""
+    request = await client.json(services.settings)
+    estimate = {"input_tokens": Messages(request).estimated_tokens()}
+    counted = (await services.engine.fetch(client.path, client.headers_for_engine(), request.raw)).body
+    await client.respond(200, dumps(counted if counted and "input_tokens" in counted else estimate))
+
+
+async def describe(services: Services, client: Client) -> None:
+    """Ollama's version, model list and model description, with tools added or made up from the engine's list."""
+    raw = await client.whole_body(services.settings.max_request_bytes)
+    asked, headers = object_in(raw) or {}, client.headers_for_engine()
+    model = str(asked.get("model") or asked.get("name") or "")
+    answer = await services.engine.fetch(
+        client.target.decode("latin-1"), headers, raw if client.method == "POST" else None
+    )
+    own = answer.body
+    if own is not None:
+        body = _with_tools(services, own, model)
+        if listed := objects(own.get("models")):
+            body = own | {"models": [_with_tools(services, entry, str(entry.get("name"))) for entry in listed]}
+    else:
+        body = await _made_up(services, client.path, model, headers)
+    if body == own:
+        await client.respond(answer.status, answer.raw, answer.headers)
+    else:
+        await client.respond(200, dumps(body), end_to_end(answer.headers, b"content-type"))
+
+
+def _with_tools(services: Services, description: Json, model: str) -> Json:
+    is_native = services.settings.observe or services.settings.policy(model).tools == "native"
+    return description if is_native else catalogue.with_tools_capability(description)
+
+
+async def _made_up(services: Services, path: str, model: str, headers: Headers) -> Json:
+    kind = await services.knowledge.kind(headers)
+    if not kind.lacks_ollama_api:
+        return None
+    if path == "/api/version":
+        return catalogue.VERSION
+    listing = (await services.engine.fetch("/v1/models", headers)).body
+    if path == "/api/tags":
+        return listing and catalogue.tags(listing)
+    description = catalogue.show(listing, model, await probe.loaded_context(services.engine, headers, kind, model))
+    if description is None:
+        raise Failure(404, f"model {model!r} not found")
+    return description
+
+
+async def relay(services: Services, client: Client) -> None:
+    """Anything else, streamed both ways."""
+    engine = services.engine
+
+    async def forward(body: bytes | AsyncIterator[bytes]) -> None:
+        async with engine.open(client.method, client.target, end_to_end(client.headers), body) as response:
+            if response.status_code >= 400 and services.settings.upstream_key:
+                answer = await engine.read(response)
+                await client.respond(answer.status, answer.raw, answer.headers)
+                return
+            await client.start(response.status_code, end_to_end(response.headers.raw))
+            async for data in raw_chunks(response):
+                await client.write(data)
+        await client.write(b"", last=True)
+
+    has_body = client.header(b"transfer-encoding") or int(client.header(b"content-length") or 0)
+    await client.attend(forward(client.body() if has_body else await client.whole_body(0)))

@@ -1,0 +1,75 @@
+"""The proxy on a socket."""
+
+import asyncio
+import errno
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from callmend.files import UserError
+from callmend.proxy.app import create_app
+from callmend.settings import Settings
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise UserError(f"Port {port} is in use. Stop what listens there, or choose another with --port.") from None
+        raise UserError(f"Cannot listen on {host}, port {port}: {error.strerror}. Check --host and --port.") from None
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def configured(app: ASGIApp, shutdown_grace: int) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        ws="none",
+        proxy_headers=False,
+        server_header=False,  # the engine's own pass through, and agents tell engines apart by them
+        date_header=False,
+        timeout_keep_alive=75,  # longer than clients and balancers keep an idle connection, so they close it first
+        timeout_graceful_shutdown=shutdown_grace,
+    )
+
+
+class _Guest(uvicorn.Server):
+    """A server inside another program, which keeps its own signal handling."""
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield
+
+
+@asynccontextmanager
+async def serving_app(app: ASGIApp, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[str]:
+    """Serve an application for the length of a block, and yield its URL."""
+    with listen(host, port) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        server, url = _Guest(configured(app, shutdown_grace=1)), url_of(listener)
+        running = asyncio.create_task(server.serve([listener]))
+        try:
+            yield url
+        finally:
+            while not (server.started or running.done()):
+                await asyncio.sleep(0)
+            server.should_exit = True
+            await running
+
+
+@asynccontextmanager
+async def serving(settings: Settings) -> AsyncIterator[str]:
+    async with serving_app(create_app(settings), settings.host, settings.port) as url:
+        yield url
