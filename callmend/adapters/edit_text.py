@@ -27,7 +27,12 @@ def with_exact_text(old: str, new: str, file: str) -> tuple[str, str] | None:
     exact = _only_place(written, file)
     if exact is None or any(_lacks_backslash(ours, theirs) for ours, theirs in zip(written, exact, strict=True)):
         return None
-    fixes = {at: theirs for at, ours, theirs in zip(_offsets(written), written, exact, strict=False) if ours != theirs}
+    if len(_first_two("".join(exact), file)) != 1:  # it can be less than what was written
+        return None
+    # A piece that the file lacks at the edge may be all that parts two words of the new text, so it stays there.
+    fixes = {
+        at: fix for at, piece, fix in zip(_offsets(written), written, exact, strict=False) if fix not in (piece, "")
+    }
     old_words, new_words = _WORD.findall(old), _WORD.findall(new)
     offsets, mended = _offsets(old_words), list(new_words)
     for in_old, in_new in _shared(old_words, new_words):
@@ -54,9 +59,10 @@ def _only_place(written: list[str], file: str) -> list[str] | None:
     pieces = [""] * (not _ends(pieces[:1]).endswith("\n")) + pieces + [""] * (not file.endswith("\n"))
     ends, wanted = _ends(pieces), _ends(written)
     places = [pieces[at : at + len(wanted)] for at in _first_two(wanted, ends)]
-    if not places and (bare := wanted.rstrip(" \t")) != wanted:  # then its last spaces can only be trailing ones
+    bare = wanted.rstrip(" \t")
+    if not places and not bare.endswith("\n"):  # its last spaces, if any, can only be trailing ones
         spaces = [""] * (len(wanted) - len(bare))
-        places = [pieces[at : at + len(bare)] + spaces for at in _first_two(bare.removesuffix("\n") + "\n", ends)]
+        places = [pieces[at : at + len(bare)] + spaces for at in _first_two(f"{bare}\n", ends)]
     if len(places) != 1:
         return None
     exact = places[0]
