@@ -1,7 +1,13 @@
-"""Text in, calls out. No I/O."""
+"""Text in, calls out. No I/O.
 
+`scanner` streams a reply past the `openings` walk, which finds heads with the `lexicon` of all `syntaxes`. At the end,
+`verdict` has one of the `grammars` read each candidate, `fitting` match it to its tool, and `evidence` weigh it.
+"""
+
+from .context import Context
+from .fitting import fit_call
 from .results import Call, Reason, Refusal, Result
 from .rules import RuleError, Rules
-from .scanner import Context, Scanner, fit_call
+from .scanner import Scanner
 
 __all__ = ["Call", "Context", "Reason", "Refusal", "Result", "RuleError", "Rules", "Scanner", "fit_call"]

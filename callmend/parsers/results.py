@@ -23,13 +23,17 @@ class Reason(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    """A call to an offered tool. `span` is its place in the text that it was read from."""
+    """A call to an offered tool.
+
+    `span` is its place in the text that it was read from. `marked` says that a marker, not its place, made it a call.
+    """
 
     name: str
     arguments: dict[str, Json]
     rule: str
     repairs: tuple[str, ...] = ()
     span: tuple[int, int] = (0, 0)
+    marked: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,65 +1,57 @@
-"""A first scanner: JSON envelopes, bare or in tags."""
+"""A reply as it streams: prose goes on at once, and what may be a call is held until the reply ends."""
 
-import json
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
-from .results import Call, Json, Reason, Refusal, Result
-from .rules import Rules
-
-_START = re.compile(r"[{<`]")
-_CALL = re.compile(r"(<\w*call>|```\w*)?\s*(?=\{)")
-_CLOSE = re.compile(r"\s*(</\w*call>|```)?\s*")
-
-
-@dataclass
-class Context:
-    tools: Json
-    messages: Json = ()
-    rules: Rules | None = None
-    marked_only: Sequence[str] = ()
-    max_held: int = 8_000_000
-
-    def echoes(self, call: Call) -> bool:
-        return any(m.get("role") == "tool" and call.name in str(m.get("content")) for m in self.messages)
-
-
-def fit_call(name: str, arguments: Json, context: Context, cut: bool = False) -> Call | Refusal:
-    if name not in [tool.get("function", tool).get("name") for tool in context.tools]:
-        return Refusal(name, "engine", Reason.UNKNOWN_TOOL, f"There is no tool named {name}.", attempt=True)
-    try:
-        return Call(name, json.loads(arguments) if isinstance(arguments, str) else arguments, "engine")
-    except ValueError as error:
-        return Refusal(name, "engine", Reason.CUT_OFF if cut else Reason.MALFORMED, str(error), attempt=not cut)
+from .context import Context
+from .openings import Opening, Walk
+from .reading import Source
+from .results import Result
+from .verdict import decide
 
 
 class Scanner:
+    """Reads one reply. The result is the same however the text is cut into chunks."""
+
     def __init__(self, context: Context) -> None:
-        self._context, self._sent, self._held = context, "", ""
+        self._context = context
+        self._walk = Walk(context)
+        self._chunks: list[str] = []
+        self._openings: list[Opening] = []
+        self._length = self._released = 0
+        self._holding = self._gave_up = False
 
     def feed(self, text: str) -> str:
-        found = _START.search(text)
-        at = 0 if self._held else found.start() if found else len(text)
-        self._sent += text[:at]
-        self._held += text[at:]
-        return text[:at]
+        """Take the next chunk, and return the text that can be forwarded now."""
+        self._chunks.append(text)
+        self._length += len(text)
+        if self._gave_up:
+            self._released = self._length
+            return text
+        released = "" if self._holding else self._walk_on(text)
+        if self._holding and self._length - self._released > self._context.max_held:
+            released += "".join(self._chunks)[self._released :]
+            self._released, self._gave_up = self._length, True
+        return released
 
-    def finish(self, finish_reason: str = "stop", reasoning: str = "") -> Result:
-        held, at, calls, base = self._held, 0, [], len(self._sent)
-        while (opened := _CALL.match(held, at)) is not None:
-            try:
-                found, end = json.JSONDecoder().raw_decode(held, opened.end())
-                call = fit_call(found["name"], found["arguments"], self._context)
-            except (ValueError, KeyError):
+    def finish(self, finish_reason: str | None = "stop", reasoning: str = "") -> Result:
+        """Decide, with the whole reply in view. `reasoning` is the engine's separate reasoning text."""
+        text, cut = "".join(self._chunks), finish_reason == "length"
+        if self._gave_up:
+            return Result(text)
+        if reasoning and not text.strip():
+            thought = decide(Source(reasoning, self._context.tools, cut), Walk(self._context, thinking=True), [])
+            return replace(thought, content=text, tail=text[self._released :], dropped="")
+        result = decide(Source(text, self._context.tools, cut), self._walk, self._openings)
+        return replace(result, tail=result.content[self._released :])
+
+    def _walk_on(self, text: str) -> str:
+        walk = self._walk
+        walk.add(text)
+        while (opening := walk.next(final=False)) is not None:
+            self._openings.append(opening)
+            if opening.live:
                 break
-            closed = _CLOSE.match(held, end)
-            span = (base + at, base + (closed.end() if closed else end))
-            if isinstance(call, Refusal):
-                refusal = Refusal(call.name, "json", call.reason, call.detail, span, True)
-                return Result(self._sent + held, refusals=(refusal,), tail=held)
-            calls.append(Call(call.name, call.arguments, "json", (), span))
-            at = span[1] - base
-        if calls:
-            return Result(self._sent, tuple(calls), dropped=held[at:])
-        return Result(self._sent + held, tail=held)
+        self._holding = opening is not None or walk.framed
+        settled = 0 if walk.framed else opening.start if opening else walk.settled()
+        start, self._released = self._released, max(self._released, settled)
+        return walk.text[start - walk.offset : self._released - walk.offset]

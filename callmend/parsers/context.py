@@ -1,0 +1,34 @@
+"""What a reply is read against. Nothing is computed until a candidate needs it."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from .history import History
+from .results import Call, Json
+from .rules import Rules
+from .tools import Toolbox
+
+
+class Context:
+    """One request's tools and messages, in Chat Completions or Ollama form, and the settings for reading its reply."""
+
+    def __init__(
+        self,
+        tools: Json,
+        messages: Json = (),
+        rules: Rules | None = None,
+        marked_only: Sequence[str] = (),
+        max_held: int = 8_000_000,
+    ) -> None:
+        self.tools = Toolbox(tools)
+        self.history = History(messages, self.tools)
+        self.rules = rules or Rules.builtin()
+        self.marked_only = marked_only
+        self.max_held = max_held
+
+    def echoes(self, call: Call) -> bool:
+        """Whether the call only repeats one that stands in a tool result."""
+        return self.history.echoes(call)
+
+    def needs_marker(self, tool: str) -> bool:
+        return any(fnmatchcase(tool, glob) for glob in self.marked_only)

@@ -1,0 +1,101 @@
+"""Grammar 1: the name and the arguments in one object, `{"name": "get_weather", "arguments": {...}}`."""
+
+import re
+
+from ..last_resort import read_object
+from ..reading import NotACall, Source, Written
+from ..results import Json
+from ..tools import Toolbox, fold
+
+HEAD = r"""\{\s*\\?["'“]?(?P<key>[\w.\\-]++)["'”]?\s*:\s*(?:["'“](?P<value>[^"'”\n]*+))?"""
+
+_NAME_KEYS = ("toolname", "functionname", "funcname", "tool", "function", "func", "recipientname", "name", "action")
+_NAME_KEYS += ("call", "toolcall", "functioncall", "command", "method")
+_ARGUMENT_KEYS = ("arguments", "parameters", "args", "params", "input", "actioninput", "toolinput", "kwargs", "inputs")
+_ARGUMENT_KEYS += ("toolargs", "toolarguments", "functionargs", "functionarguments", "argument", "parameter")
+_HOLDER_KEYS = ("toolcalls", "toolcall", "functioncall", "functioncalls", "function", "tooluse", "tooluses", "tool")
+_HOLDER_KEYS += ("action", "call", "calls")
+_LABEL_KEYS = ("id", "toolcallid", "callid", "type", "index")
+_REMARK_KEYS = ("thought", "thoughts", "reasoning", "reason", "explanation", "role", "content")
+_NO_CALL = ("nofunction", "directlyanswer", "finalanswer", "none", "")
+
+
+def may_call(head: re.Match[str], tools: Toolbox, opens: bool) -> bool:
+    """Whether an object that starts so can be a call. Other JSON streams on without being held."""
+    key, value = fold(head["key"]), head["value"]
+    if key in _NAME_KEYS and value is not None:
+        return opens or tools.find(value, loosely=True) is not None
+    if key == "type":
+        return fold(value or "").startswith(("function", "tool"))
+    if key in _LABEL_KEYS or key in _REMARK_KEYS:
+        return opens or (value or "").startswith("call") or key.endswith("callid")
+    return key in _ARGUMENT_KEYS or key in _HOLDER_KEYS or tools.find(head["key"]) is not None
+
+
+def read(source: Source, head: re.Match[str]) -> list[Written]:
+    found, end, repairs = read_object(source, head.start())
+    calls = unwrap(found, source.tools, end)
+    if not calls:
+        raise NotACall(end)
+    for call in calls:
+        call.repairs = [*repairs, *call.repairs]
+    return calls
+
+
+def unwrap(found: Json, tools: Toolbox, end: int, depth: int = 0) -> list[Written]:
+    """The calls that an object stands for. Arguments are never unwrapped again: they may look like a call."""
+    if not isinstance(found, dict) or depth > 2:
+        return []
+    keys = {fold(key): key for key in found}
+    names = [keys[key] for key in _NAME_KEYS if key in keys and isinstance(found[keys[key]], str)]
+    if names:
+        name_key = next((key for key in names if tools.find(found[key], loosely=True)), names[0])
+        return _named(found, name_key, keys, tools, end)
+    if len(found) == 1:
+        [(name, arguments)] = found.items()
+        if isinstance(arguments, dict) and tools.find(name) and not _is_schema(arguments):
+            inner = _holder_of_arguments(arguments, tools.parameters(name))
+            return [Written(name, inner, end)]
+    held = next((found[keys[key]] for key in _HOLDER_KEYS if key in keys), None)
+    items = held if isinstance(held, list) else [held]
+    return [call for item in items for call in unwrap(item, tools, end, depth + 1)]
+
+
+def _named(found: dict[str, Json], name_key: str, keys: dict[str, str], tools: Toolbox, end: int) -> list[Written]:
+    name = found[name_key]
+    known = tools.find(name, loosely=True)
+    if not known and fold(name) in _NO_CALL:
+        return []
+    parameters = tools.parameters(name)
+    beside = {key: value for key, value in found.items() if key != name_key and key in parameters}
+    arguments_key = next((keys[key] for key in _ARGUMENT_KEYS if key in keys), None)
+    if arguments_key is None or (arguments_key in beside and not isinstance(found[arguments_key], dict)):
+        rest = [key for key in found if key != name_key and fold(key) not in _LABEL_KEYS + _REMARK_KEYS]
+        if known and "properties" not in tools.schemas[known]:
+            beside = {key: found[key] for key in rest if key != "description"}
+        return [Written(name, beside, end)] if known and all(key in beside for key in rest) else []
+    arguments = found[arguments_key]
+    if _is_schema(arguments) or ("description" in found and "description" not in beside and not arguments):
+        return []
+    if isinstance(arguments, dict):
+        strays = {key: value for key, value in beside.items() if key != arguments_key and fold(key) not in _LABEL_KEYS}
+        strays = {key: value for key, value in strays.items() if key not in arguments and key not in _REMARK_KEYS}
+        return [Written(name, arguments | strays, end, repairs=["stray-argument"] * bool(strays), enveloped=True)]
+    positional = arguments if isinstance(arguments, list) else [] if arguments in (None, "") else [arguments]
+    return [Written(name, {}, end, positional, enveloped=True)]
+
+
+def _holder_of_arguments(arguments: dict[str, Json], parameters: dict[str, Json]) -> dict[str, Json]:
+    if len(arguments) == 1:
+        [(key, inner)] = arguments.items()
+        if key in _ARGUMENT_KEYS and key not in parameters and isinstance(inner, dict):
+            return inner
+    return arguments
+
+
+def _is_schema(arguments: Json) -> bool:
+    """A tool's definition, recited."""
+    if not isinstance(arguments, dict):
+        return False
+    inner = arguments.get("parameters", arguments) if "description" in arguments else arguments
+    return isinstance(inner, dict) and inner.get("type") in ("object", "dict") and "properties" in inner

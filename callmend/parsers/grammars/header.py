@@ -1,0 +1,59 @@
+"""Grammars 2 and 5: the name in a header, then the arguments as JSON or in Gemma's braces."""
+
+import re
+
+from ..last_resort import read_object
+from ..reading import NotACall, Source, Unreadable, Written
+from ..strings import QUOTE
+from ..values import Raw, Values
+from . import NAME, envelope
+
+_BETWEEN = (
+    r"<[|｜]?(?:tool[▁_]sep|tool_call_argument_begin|channel|constrain|message|content_invoke_tool_json)[|｜]?>"
+    r"|\[CALL_ID\]\w+|\[ARGS\]|```|commentary|analysis|json|code|(?:Action Input|Arguments|Parameters|Input)?:"
+)
+HEAD = rf"(?P<name>{NAME})(?::\d+)?(?:\s*+(?:{_BETWEEN})){{0,6}}\s*+\{{"
+PAIR_HEAD = rf"""["'](?P<name>{NAME})["'],\s*\{{"""
+BRACES_HEAD = rf"call:(?P<name>(?:\w+:)?{NAME}) ?[{{(]"
+REACT_HEAD = rf"Action: *(?P<name>{NAME})\s*Action Input: *"
+
+_LINE = re.compile(r"[^\n]*")
+_OBJECT = re.compile(r"\s*(?:```(?:json)?\s*)?\{")
+
+
+def read(source: Source, head: re.Match[str]) -> list[Written]:
+    """Read the object that ends the head, or that follows it."""
+    name = head["name"]
+    brace = _OBJECT.match(source.text, head.end() - head[0].endswith("{"))
+    if not brace:
+        raise Unreadable("a JSON object was expected", head.end(), cut=head.end() == len(source.text))
+    arguments, end, repairs = read_object(source, brace.end() - 1)
+    if not arguments.keys() <= source.tools.parameters(name).keys():
+        inner = envelope.unwrap(arguments, source.tools, end)
+        if inner and inner[0].enveloped:
+            if "<" not in head[0] and head[0][0] not in "\"'":
+                raise NotACall(brace.end() - 1)  # a sentence that ends with the name, then a call of its own
+            return inner
+    return [Written(name, arguments, end, repairs=repairs)]
+
+
+def read_braces(source: Source, head: re.Match[str]) -> list[Written]:
+    values = Values(source, head.end() - 1, unquoted=True)
+    positional, named = values.members()
+    return [Written(head["name"], named, values.at, positional, values.repairs)]
+
+
+def read_react(source: Source, head: re.Match[str]) -> list[Written]:
+    """ReAct's input is an object, or else one string."""
+    if _OBJECT.match(source.text, head.end()):
+        return read(source, head)
+    if QUOTE.match(source.text, head.end()):
+        values = Values(source, head.end())
+        value = values.read()
+        return [Written(head["name"], {}, values.at, [value])]
+    line = _LINE.match(source.text, head.end())
+    assert line
+    if source.cut and line.end() == len(source.text):
+        raise Unreadable("the input is not closed", line.end(), cut=True)
+    word = line[0].strip()
+    return [Written(head["name"], {}, line.end(), [] if word in ("", "None") else [Raw(word)])]

@@ -1,0 +1,252 @@
+"""Grammar 3: one element for each argument. This is not XML: values are raw, and entities stay as written."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..last_resort import read_object
+from ..reading import NotACall, Source, Unreadable, Written
+from ..results import Json
+from ..values import Raw, Spelled
+from . import NAME, envelope
+
+NOISE = "]<]minimax[>["
+PREFIX = r"(?:[|｜]{1,2}\w{1,12}[|｜]{1,2} ?|\w{1,12}[:|]|[a-z]{1,12}_)?"  # a namespace on every tag
+SUFFIX = r"(?::\w{1,20})?"
+_CALL = r"(?:function|invoke|tool|tool_call|function_call|tool_use|call)"
+_ATTRIBUTES = r"""(?: \w{1,20}="[^"<>]{0,80}"){0,4}"""
+
+FUNCTION_HEAD = rf"""<{PREFIX}{_CALL}{SUFFIX} ?= ?["']?(?P<name>{NAME})["']?[>\n]"""
+INVOKE_HEAD = rf"""<{PREFIX}{_CALL}{SUFFIX} (?:name|tool)=["']?(?P<name>[^"'<>\s]+)["']?{_ATTRIBUTES} ?>"""
+BARE_INVOKE_HEAD = rf"""invoke name="(?P<name>{NAME})">"""
+CHANNEL_HEAD = rf"""<\|open\|>call tool="(?P<name>{NAME})"{_ATTRIBUTES}<\|sep\|>"""
+NAMED_HEAD = rf"<(?:tool_|function_)?name>\s*(?P<name>{NAME})\s*</(?:tool_|function_)?name>"
+KEYED_HEAD = rf"(?<![\w,] )(?P<name>{NAME})\s*+</?{PREFIX}(?:arg_key|tool_sep|tool_call){SUFFIX}>"
+ELEMENT_HEAD = rf"<(?P<name>{NAME})>"
+ATTRIBUTES_HEAD = rf"""<(?P<name>{NAME})(?: \w+=["']| ?/>)"""
+
+_GAP = rf"(?:\s|{re.escape(NOISE)}|</?{PREFIX}(?:tool_sep|arguments|parameters|args|params){SUFFIX}>)*+"
+_SKIP_GAP = re.compile(_GAP)
+_CALL_END = rf"(?:</|<\|close\|>){PREFIX}{_CALL}s?{SUFFIX}(?:>|<\|sep\|>)|/?invoke>"
+_NEXT_CALL = re.compile(rf"<{PREFIX}{_CALL}{SUFFIX}[ =>]|<\|open\|>call ")
+_OBJECT = re.compile(r"(?:```(?:json)?\s*)?\{")
+_CDATA = re.compile(r"\s*<!\[CDATA\[(.*)\]\]>\s*", re.DOTALL)
+_ATTRIBUTE = re.compile(r"""\s+([\w-]+)=(?:"([^"]*)"|'([^']*)')""")
+_TAG_END = re.compile(r"\s*/>|\s*>\s*</[^<>]+>")
+_DECLARED_TYPE = re.compile(r' (?:string|type)="(\w+)"')
+_KEY = r"(?P<key>[^\s<>=\"'/]{1,100})"
+
+
+@dataclass(frozen=True)
+class Style:
+    """How arguments are tagged. `framed` says that a newline on each side of a value is not part of it."""
+
+    opener: str
+    closer: str
+    framed: bool = False
+    end: str = _CALL_END
+
+    @cached_property
+    def opens(self) -> re.Pattern[str]:
+        return re.compile(self.opener)
+
+    @cached_property
+    def ends(self) -> re.Pattern[str]:
+        return re.compile(rf"{self.end}|</[^<>\n]{{1,130}}>")
+
+    @cached_property
+    def arguments(self) -> re.Pattern[str]:
+        return re.compile(rf"(?P<closer>{self.closer})|{self.opener}")
+
+    @cached_property
+    def tags(self) -> re.Pattern[str]:
+        return re.compile(rf"{self.arguments.pattern}|(?P<end>{self.end})")
+
+
+_PARAMETER = r"(?:parameter|param|argument|arg)"
+_PARAMETER_END = rf"</{PREFIX}{_PARAMETER}{SUFFIX}>"
+_ELEMENTS = Style(r"<(?P<key>[\w.-]{1,100})>", r"</(?P<closed>[\w.-]{1,100})>", framed=True)
+STYLES = (
+    Style(rf"""<{PREFIX}{_PARAMETER}{SUFFIX} ?= ?["']?{_KEY}["']?[>=]""", _PARAMETER_END, framed=True),
+    Style(rf"""<{PREFIX}{_PARAMETER}{SUFFIX} (?:name|key)=["']?{_KEY}["']?{_ATTRIBUTES} ?>""", _PARAMETER_END),
+    Style(
+        rf"(?:<{PREFIX}(?:arg_key|tool_call){SUFFIX}>\s?|(?<=>)\n?){_KEY}\s?</{PREFIX}arg_key{SUFFIX}>"
+        rf"(?:\s*<{PREFIX}arg_type>\w+</{PREFIX}arg_type>)?(?:\s*<{PREFIX}arg_value{SUFFIX}>)?",
+        rf"</{PREFIX}arg_value{SUFFIX}>",
+    ),
+    Style(rf"""<\|open\|>argument key="{_KEY}"{_ATTRIBUTES}<\|sep\|>""", r"<\|close\|>argument<\|sep\|>"),
+    Style(rf"""parameter name="{_KEY}">""", r"(?:</|/)?parameter>"),
+    _ELEMENTS,
+)
+
+
+def read(source: Source, head: re.Match[str], styles: tuple[Style, ...] = STYLES) -> list[Written]:
+    return [_Body(source, head["name"], styles).read(head.end())]
+
+
+def read_element(source: Source, head: re.Match[str]) -> list[Written]:
+    """The tool's own name as the tag. Nothing else marks it, so arguments or its closer must follow at once."""
+    at = _past_gap(source.text, head.end())
+    if not source.text.startswith(("<", "{"), at):
+        raise NotACall(head.end())
+    return read(source, head)
+
+
+def read_attributes(source: Source, head: re.Match[str]) -> list[Written]:
+    """`<get_weather city="Paris"/>`."""
+    at, arguments = head.end("name"), {}
+    while found := _ATTRIBUTE.match(source.text, at):
+        arguments[found[1]], at = Raw(found[found.lastindex or 0]), found.end()
+    if not (end := _TAG_END.match(source.text, at)):
+        raise NotACall(at)
+    return [Written(head["name"], arguments, end.end())]
+
+
+def read_keyed(source: Source, head: re.Match[str]) -> list[Written]:
+    """The name as leading text. If the first key lost its opener, it has fused with the name."""
+    name, tools = head["name"], source.tools
+    body = _Body(source, name, STYLES)
+    if "</" not in head[0] or "arg_key" not in head[0]:
+        return [body.read(head.end("name"))]
+    for cut in range(1, len(name)):
+        if name[:cut] in tools.schemas and name[cut:] in tools.parameters(name[:cut]):
+            opener = _FUSED_KEY.match(source.text, head.start("name") + cut)
+            return [_Body(source, name[:cut], STYLES).read(head.end(), opener)]
+    raise Unreadable("the name and the first key are not separated", head.end())
+
+
+_FUSED_KEY = re.compile(STYLES[2].opener.replace("(?<=>)", ""))
+
+
+def _past_gap(text: str, at: int) -> int:
+    gap = _SKIP_GAP.match(text, at)
+    return gap.end() if gap else at
+
+
+class _Body:
+    """The arguments of one call, up to its closing tag."""
+
+    def __init__(self, source: Source, name: str, styles: tuple[Style, ...]) -> None:
+        self.source, self.text, self.name, self.styles = source, source.text, name, styles
+        self.parameters = source.tools.parameters(name)
+        self.arguments: dict[str, Json] = {}
+        self.repairs: list[str] = []
+
+    def read(self, at: int, fused: re.Match[str] | None = None) -> Written:
+        if fused:
+            self.repairs.append("name")
+            at = self._argument(STYLES[2], fused)
+        while opened := self._opener(at):
+            at = self._argument(*opened)
+        if not self.arguments and (brace := _OBJECT.match(self.text, _past_gap(self.text, at))):
+            self.arguments, at, self.repairs = read_object(self.source, brace.end() - 1)
+            inner = envelope.unwrap(self.arguments, self.source.tools, at)
+            if inner and inner[0].name == self.name and inner[0].enveloped:
+                self.arguments = inner[0].arguments
+            return Written(self.name, self.arguments, at, repairs=self.repairs)
+        after = _past_gap(self.text, at)
+        if end := self.styles[0].ends.match(self.text, after):
+            return Written(self.name, self.arguments, end.end(), repairs=self.repairs)
+        stops = after == len(self.text)
+        if stops and (self.source.cut or not (self.arguments or not self.parameters)):
+            raise Unreadable("the call is not closed", after, cut=True)
+        if not stops and not _NEXT_CALL.match(self.text, after) and (self._opens_a_tag(after) or not self.arguments):
+            raise Unreadable("an argument or a closing tag was expected", after, cut=self._last_tag(after))
+        return Written(self.name, self.arguments, at, repairs=[*self.repairs, "closers"])
+
+    def _opens_a_tag(self, at: int) -> bool:
+        return self.text.startswith(("<", "]"), at) or self.source.cut
+
+    def _last_tag(self, at: int) -> bool:
+        return len(self.text) - at < 100 and ">" not in self.text[at:]
+
+    def _opener(self, at: int) -> tuple[Style, re.Match[str]] | None:
+        after = _past_gap(self.text, at)
+        for style in self.styles:
+            if style is _ELEMENTS:  # a parameter may be named like a wrapper, such as `args`
+                first = style.opens.search(self.text, at, after)
+                if first and first["key"] in self.parameters:
+                    return style, first
+            found = style.opens.match(self.text, after)
+            if found and (style is not _ELEMENTS or found["key"] in self.parameters or not _NEXT_CALL.match(found[0])):
+                return style, found
+        return None
+
+    def _argument(self, style: Style, opener: re.Match[str]) -> int:
+        key = opener["key"]
+        stop, end = self._element_end(opener) if style is _ELEMENTS else self._value_end(style, opener)
+        text = self.text[opener.end() : stop]
+        if text.endswith(NOISE):
+            text = text.replace(NOISE, "")
+        elif cdata := _CDATA.fullmatch(text):
+            text = cdata[1].replace("]]]]><![CDATA[>", "]]>")
+        elif style.framed and text.startswith(("\n", "\r\n")):
+            text = _unframed(text)
+        declared = _DECLARED_TYPE.search(opener[0])
+        kind = Raw if not declared else str if declared[1] in ("true", "string") else Spelled
+        if self.arguments.setdefault(key, kind(text)) != text:
+            raise Unreadable(f"{key!r} is given twice", end)
+        return end
+
+    def _goes_on(self, at: int) -> bool:
+        after = _past_gap(self.text, at)
+        ends = (
+            after == len(self.text) or self.styles[0].ends.match(self.text, after) or _NEXT_CALL.match(self.text, after)
+        )
+        return bool(ends or self._opener(at))
+
+    def _value_end(self, style: Style, opener: re.Match[str]) -> tuple[int, int]:
+        """A closer ends a value where the syntax goes on after it, unless it closes a call inside the value."""
+        closer = weak = None
+        depth, nested, seen = 0, False, opener.end()
+        for tag in style.tags.finditer(self.text, seen):
+            nested = nested or bool(_NEXT_CALL.search(self.text, seen, tag.start()))
+            seen = tag.start()
+            starts_line = self.text[seen - 1] == "\n"
+            if tag["closer"] and depth:
+                depth -= 1
+            elif tag["closer"] and self._goes_on(tag.end()):
+                closer = tag.span()
+            elif tag["closer"]:
+                weak = tag.span() if self.text.startswith(("\n", "\r"), tag.end()) else weak
+            elif tag["end"]:
+                weak = weak or ((seen, seen) if starts_line and not nested else None)
+                if closer and not self._closes_again(style, tag.end()):
+                    break
+            elif closer or (weak and nested):
+                break
+            elif nested:
+                depth += 1
+            elif starts_line and tag["key"] in self.parameters and tag["key"] not in (*self.arguments, opener["key"]):
+                weak = seen, seen
+                break
+        if closer:
+            return closer
+        if weak and not self.source.cut:
+            self.repairs.append("closers")
+            return weak
+        raise Unreadable(f"the value of {opener['key']!r} is not closed", len(self.text), cut=True)
+
+    def _closes_again(self, style: Style, at: int) -> bool:
+        """Whether the next argument tag is another closer, which shows that the last one was part of the value."""
+        tag = self.source.search(style.arguments, at)
+        return bool(tag and tag["closer"])
+
+    def _element_end(self, opener: re.Match[str]) -> tuple[int, int]:
+        key, depth = opener["key"], 0
+        for tag in _ELEMENTS.arguments.finditer(self.text, opener.end()):
+            if tag["key"] == key:
+                depth += 1
+            elif tag["closed"] == key:
+                after = _past_gap(self.text, tag.end())
+                ends = self.text.startswith(f"</{self.name}>", after) or after == len(self.text)
+                if self._goes_on(tag.end()) and not self.text.startswith(tag[0], after) and (ends or depth <= 0):
+                    return tag.span()
+                depth -= 1
+        raise Unreadable(f"the value of {key!r} is not closed", len(self.text), cut=True)
+
+
+def _unframed(text: str) -> str:
+    newline = "\r\n" if text.startswith("\r") else "\n"
+    body = text.removeprefix(newline)
+    return body.rstrip(" \t").removesuffix(newline) if body.rstrip(" \t").endswith(newline) else body

@@ -1,0 +1,72 @@
+"""Quoted strings, read exactly."""
+
+import json
+import re
+
+from .reading import Source, Unreadable
+
+QUOTE = re.compile(r"""[rfu]?("{3}|'{3}|["'])|<\|"\|>|<escape>|“""")
+_BODIES = {quote: re.compile(rf"[^{quote}\\]*+(?:\\.[^{quote}\\]*+)*{quote}", re.DOTALL) for quote in "\"'"}
+_BODIES |= {quote * 3: re.compile(rf"(?:[^\\]|\\.)*?{quote * 3}", re.DOTALL) for quote in "\"'"}
+_AFTER_STRING = re.compile(r"""\s*(?:[,:)\]}]|\Z|</|<[|｜]|```)|\s+(?:#|//|["']?[\w-]+["']?\s*[:=])""")
+# A quote that ends a string for certain: the next argument follows it, or the end of the call.
+_LAST_QUOTE = {
+    quote: re.compile(
+        rf"""(?<!\\){quote}(?=,\s{{0,40}}(?:["']\w+["']\s?:|\w+=)|\s{{0,40}}[)}}][\s)}}\]]{{0,40}}(?:\Z|<[/|｜]|```|,\s?\w+\())"""
+    )
+    for quote in "\"'"
+}
+_HEX = "[0-9a-fA-F]"
+_ESCAPE = re.compile(rf"\\(?:(u[dD][89abAB]{_HEX}{{2}}\\u{_HEX}{{4}}|u{_HEX}{{4}})|x({_HEX}{{2}})|(.))", re.DOTALL)
+_ESCAPES = dict(zip("ntrbf\\/\"'", "\n\t\r\b\f\\/\"'", strict=True))
+_WINDOWS_PATH = re.compile(r"[A-Za-z]:\\(?!\\)")
+
+
+def read_string(source: Source, at: int, repairs: list[str], inner_quotes: bool = True) -> tuple[str, int]:
+    """The string that opens at `at`, and the position after it."""
+    text = source.text
+    opener = QUOTE.match(text, at)
+    assert opener
+    quote, start = opener[1], opener.end()
+    if not quote:  # these delimiters have no escapes
+        closer = opener[0].replace("“", "”")
+        if (end := text.find(closer, start)) >= 0:
+            return text[start:end], end + len(closer)
+    elif body := _BODIES[quote].match(text, start):
+        end = body.end()
+        if inner_quotes and len(quote) == 1 and not _AFTER_STRING.match(text, end):
+            end = _past_inner_quotes(source, quote, start, end, repairs)
+        inside = text[start : end - len(quote)]
+        return inside if opener[0][0] == "r" else _unescape(inside, repairs), end
+    raise Unreadable("a string is not closed", len(text), cut=True)
+
+
+def _past_inner_quotes(source: Source, quote: str, start: int, end: int, repairs: list[str]) -> int:
+    """Where a string ends whose inner quotes were not escaped. Double quotes must pair up inside it."""
+    last = source.search(_LAST_QUOTE[quote], end)
+    if not last or source.cut or last.start() - start > 20_000:
+        return end
+    inside = source.text[start : last.start()]
+    if quote == '"' and (inside.count('"') - inside.count('\\"')) % 2:
+        raise Unreadable("a quote inside a string is not escaped", last.end())
+    repairs.append("inner-quotes")
+    return last.end()
+
+
+def _unescape(inside: str, repairs: list[str]) -> str:
+    if "\\" not in inside:
+        return inside
+    try:
+        return str(json.loads(f'"{inside}"', strict=False))
+    except ValueError:
+        if _WINDOWS_PATH.match(inside):
+            repairs.append("backslashes")
+            return inside
+        return _ESCAPE.sub(_escaped, inside)
+
+
+def _escaped(found: re.Match[str]) -> str:
+    """An unknown escape, such as `\\d`, stays as it was written."""
+    if found[1]:
+        return str(json.loads(f'"{found[0]}"'))
+    return chr(int(found[2], 16)) if found[2] else _ESCAPES.get(found[3], found[0])

@@ -1,0 +1,143 @@
+"""The built-in syntaxes, as data. Of the rules that share a head, the first whose wrapper is there applies."""
+
+from .grammars import envelope, header, python, tagged
+from .grammars.tagged import PREFIX, SUFFIX
+from .reading import Rule
+
+# <tool_call> and its kin: any namespace, separator, plural or bar, and a word such as "begin" after it.
+_TAGS = (
+    rf"<[|｜]?{PREFIX}(?i:(?:tool|function)s?[ _▁-]?(?:call|use|request|code)s?)"
+    rf"(?:[_▁]section)?(?:[_▁](?:begin|start))?{SUFFIX}[|｜]?>(?:function<｜tool[_▁]sep｜>)?",
+    rf"<{PREFIX}(?:calls?|tools?|function|invoke|action)>",
+)
+_TOKENS = (
+    r"<\|(?:python_tag|python_start|START_ACTION|action_start|plugin|tools_prefix)\|>",
+    r"function call<\|role_sep\|>",
+    r"functools\[",
+)
+_BRACKETS = (r"\[(?:TOOL|FUNCTION)[_ ](?:CALLS?|REQUEST|USE)\]", r"\[Calling (?:tool|function):?")
+_FENCES = (r"```(?:tool|function)s?(?:[_-]?(?:calls?|code|use))?\s",)
+_MARKERS = _TAGS + _TOKENS + _BRACKETS + _FENCES
+
+_CALL = '{"name": "get_weather", "arguments": {"city": "Paris"}}'
+_ARGUMENTS = '{"city": "Paris"}'
+_CODE = 'get_weather(city="Paris")'
+
+BUILTIN = (
+    # The name and the arguments in one object
+    Rule("tool-call-tag", envelope.HEAD, envelope.read, f"<tool_call>{_CALL}</tool_call>", _TAGS),
+    Rule("bracket-marker", envelope.HEAD, envelope.read, f"[TOOL_CALLS][{_CALL}]", _BRACKETS),
+    Rule("token-json", envelope.HEAD, envelope.read, f"<|python_tag|>{_CALL}", _TOKENS),
+    Rule("tool-fence", envelope.HEAD, envelope.read, f"```tool_call\n{_CALL}\n```", _FENCES),
+    Rule("json", envelope.HEAD, envelope.read, _CALL, marked=False),
+    # The name in a header
+    Rule("react", header.REACT_HEAD, header.read_react, f"Action: get_weather\nAction Input: {_ARGUMENTS}"),
+    Rule("gemma-braces", header.BRACES_HEAD, header.read_braces, '<|tool_call>call:get_weather{city:<|"|>Paris<|"|>}'),
+    Rule(
+        "recipient-header",
+        header.HEAD,
+        header.read,
+        f"<|channel|>commentary to=functions.get_weather <|constrain|>json<|message|>{_ARGUMENTS}",
+        (r"(?:assistant)?(?:commentary |analysis )?to=", r">>>"),
+    ),
+    Rule(
+        "marked-header",
+        header.HEAD,
+        header.read,
+        f"[TOOL_CALLS]get_weather[ARGS]{_ARGUMENTS}",
+        (*_MARKERS, r"\[ARGS\]", r"<[|｜](?:tool[▁_]sep|tool_call_argument_begin|content_invoke_tool_json)[|｜]>"),
+    ),
+    Rule("name-json", header.HEAD, header.read, f"get_weather\n{_ARGUMENTS}", marked=False),
+    Rule("name-json-pair", header.PAIR_HEAD, header.read, f'["get_weather", {_ARGUMENTS}]', marked=False),
+    # An element for each argument
+    Rule(
+        "function-tag",
+        tagged.FUNCTION_HEAD,
+        tagged.read,
+        "<function=get_weather>\n<parameter=city>\nParis\n</parameter>\n</function>",
+    ),
+    Rule(
+        "invoke-tag",
+        tagged.INVOKE_HEAD,
+        tagged.read,
+        '<invoke name="get_weather"><parameter name="city">Paris</parameter></invoke>',
+    ),
+    Rule(
+        "invoke-stripped",
+        tagged.BARE_INVOKE_HEAD,
+        tagged.read,
+        'invoke name="get_weather">\nparameter name="city">Parisparameter>\ninvoke>',
+    ),
+    Rule(
+        "open-close",
+        tagged.CHANNEL_HEAD,
+        tagged.read,
+        '<|open|>call tool="get_weather"<|sep|><|open|>argument key="city" type="string"<|sep|>Paris'
+        "<|close|>argument<|sep|><|close|>call<|sep|>",
+    ),
+    Rule(
+        "arg-key",
+        tagged.KEYED_HEAD,
+        tagged.read_keyed,
+        "<tool_call>get_weather<arg_key>city</arg_key><arg_value>Paris</arg_value></tool_call>",
+        (*_TAGS, r"<arg_key>"),
+    ),
+    Rule(
+        "name-tag",
+        tagged.NAMED_HEAD,
+        tagged.read,
+        f"<function><name>get_weather</name><arguments>{_ARGUMENTS}</arguments></function>",
+        _TAGS,
+    ),
+    Rule(
+        "tool-element",
+        tagged.ELEMENT_HEAD,
+        tagged.read_element,
+        "<get_weather><city>Paris</city></get_weather>",
+        marked=False,
+    ),
+    Rule(
+        "tool-attributes", tagged.ATTRIBUTES_HEAD, tagged.read_attributes, '<get_weather city="Paris"/>', marked=False
+    ),
+    # Pseudo-code
+    Rule("marked-python", python.HEAD, python.read, f"<|tool_call_start|>[{_CODE}]<|tool_call_end|>", _MARKERS),
+    Rule("python-call", python.HEAD, python.read, _CODE, marked=False),
+    Rule("key-value", python.PAIRS_HEAD, python.read_pairs, 'get_weather city="Paris"', marked=False),
+    Rule("narrated", python.NARRATED_HEAD, python.read_narrated, "[tool_call: get_weather for city 'Paris']"),
+)
+
+# What may stand between the prose and a call, and goes with the call. None of it marks one.
+LEAD_INS = (
+    r"<\|(?:open|close)\|>\w+<\|sep\|>",
+    r"<[|｜][^<>\s]+[|｜]>(?:assistant|commentary|function)?",
+    r"<(?:start_of_turn>model|\w+_(?:of_turn|function_call)>)",
+    r"\]<\]minimax\[>\[",
+    r"""\{\s*["'](?:tool|function)s?_?(?:call|use)s?["']:\s*\[""",
+    r"to=[\w.-]+(?:<\|message\|>)?<atem:function_calls>",
+    r"(?<![\w,] )(?:Action|(?:[Tt]ool|[Ff]unction)s?[ _][Cc]alls?):",
+    r"(?<![\w,.:] )(?:(?:const|let|var) )?\w++(?:, \w++)? = ",
+    r"(?<![\w,] )(?:return|await) ",
+    r"print\(",
+)
+PUNCTUATION = (r"[\[({]", r"""(?<![^\s\[({,])["']""", r"(?<=\[)f'", r"`", r"<[\w -]+>")
+
+FENCE = r"(?:```+|~~~+)(?:[\w+-]*+[ \t]*\r?\n(?:[ \t]*(?:#|//) [^\n]*\n){0,2}|json|python)?"
+THOUGHT_STARTS = (
+    r"<(?:\w+[:|])?think(?:ing)?(?::\w+)?>",
+    r"\[THINK\]",
+    r"◁think▷",
+    r"<\|(?:START_THINKING\|>|inner_prefix\|>|channel>thought)",
+)
+THOUGHT_ENDS = (
+    r"</(?:\w+[:|])?think\w*(?::\w+)?>",
+    r"\[/THINK\]",
+    r"◁/think▷",
+    r"<(?:\|END_THINKING\|>|\|inner_suffix\|>|channel\|>|\|close\|>think<\|sep\|>|\|channel\|>final<\|message\|>)",
+    r"assistantfinal",
+)
+# A reply that opens with one of these is a series of messages, whose frames go when it makes a call.
+FRAME_STARTS = (r"<\|content_(?:text|thinking)\|>", r"<\|channel\|>\w+<\|message\|>", r"to=\w+<\|message\|>", r"all\n")
+FRAMES = (
+    r"(?s:(?:<\|content_thinking\|>|<\|channel\|>analysis<\|message\|>| ?to=self<\|message\|>)(?:(?!<\|e).)*)"
+    r"|\Aall\n|<\|start\|>assistant|<\|channel\|>\w+| ?to=user|<\|\w+\|>"
+)
