@@ -1,0 +1,21 @@
+import pytest
+
+from tests.real.agents.engine import Engine
+from tests.real.agents.stage import Scene, play
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "project").mkdir()
+    return tmp_path / "project"
+
+
+@pytest.fixture
+def run(tmp_path, project):
+    """Runs an agent in `project`, against an engine that gives these replies."""
+
+    def run(agent, *replies, refuses_late_system=False, **options):
+        (tmp_path / "home").mkdir()
+        return play(Scene(agent, Engine(list(replies), refuses_late_system), tmp_path / "home", project, **options))
+
+    return run

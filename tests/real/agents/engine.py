@@ -1,0 +1,124 @@
+"""An engine that plays a script: each request that offers tools gets the next reply."""
+
+import json
+import threading
+import uuid
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+LATE_SYSTEM = {"error": {"code": 500, "message": "System message must be at the beginning.", "type": "server_error"}}
+
+
+@dataclass(frozen=True)
+class Call:
+    """In a script, a call that the engine has parsed. Its methods write it as a model would."""
+
+    name: str
+    arguments: dict
+
+    def native(self):
+        return self
+
+    def bare_json(self):
+        return json.dumps({"name": self.name, "arguments": self.arguments})
+
+    def pseudo_code(self):
+        return f"{self.name}({', '.join(f'{key}={value!r}' for key, value in self.arguments.items())})"
+
+    def qwen_xml(self):
+        parameters = "".join(
+            f"<parameter={key}>\n{value if isinstance(value, str) else json.dumps(value)}\n</parameter>\n"
+            for key, value in self.arguments.items()
+        )
+        return f"<tool_call>\n<function={self.name}>\n{parameters}</function>\n</tool_call>"
+
+
+@dataclass
+class Engine:
+    script: list[Call | str]
+    refuses_late_system: bool = False
+    requests: list[dict] = field(default_factory=list)  # those that the script answered
+
+    def reply(self, request):
+        if not request.get("tools"):
+            return "A title"
+        self.requests.append(request)
+        if len(self.requests) <= len(self.script):
+            return self.script[len(self.requests) - 1]
+        if any(tool.get("function", {}).get("name") == "submit_and_exit" for tool in request["tools"]):
+            return Call("submit_and_exit", {"summary": "The work is finished.", "verified": True})  # or Cline goes on
+        return "The work is finished."
+
+    def refuses(self, request):
+        late = request.get("messages", [])[1:]
+        return self.refuses_late_system and any(message["role"] in ("system", "developer") for message in late)
+
+    @contextmanager
+    def serving(self):
+        with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+            server.engine = self
+            threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+            try:
+                yield f"http://127.0.0.1:{server.server_port}/v1"
+            finally:
+                server.shutdown()
+
+
+def function_of(call):
+    return {"name": call.name, "arguments": json.dumps(call.arguments)}
+
+
+def chat_stream(reply):
+    if isinstance(reply, Call):
+        call = {"index": 0, "id": uuid.uuid4().hex[:9], "type": "function", "function": function_of(reply)}
+        deltas, finish = [{"tool_calls": [call]}], "tool_calls"
+    else:
+        deltas, finish = [{"content": reply[at : at + 5]} for at in range(0, len(reply), 5)], "stop"
+    head = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 0, "model": "scripted"}
+    for delta in [{"role": "assistant"}, *deltas, {}]:
+        choice = {"index": 0, "delta": delta, "finish_reason": None if delta else finish}
+        yield json.dumps({**head, "choices": [choice]})
+    usage = {"prompt_tokens": 20000, "completion_tokens": 20, "total_tokens": 20020}
+    yield json.dumps({**head, "choices": [], "usage": usage})
+    yield "[DONE]"
+
+
+def responses_stream(reply):
+    """Just enough of the Responses API to try Codex without the proxy."""
+    if isinstance(reply, Call):
+        item = {"type": "function_call", "call_id": uuid.uuid4().hex[:9], **function_of(reply)}
+    else:
+        item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply}]}
+    yield json.dumps({"type": "response.output_item.done", "output_index": 0, "item": item})
+    yield json.dumps({"type": "response.completed", "response": {"id": "resp_1"}})
+
+
+STREAMS = {"/v1/chat/completions": chat_stream, "/v1/responses": responses_stream}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        if self.path == "/v1/models":
+            self.answer(200, json.dumps({"object": "list", "data": [{"id": "scripted", "object": "model"}]}))
+        else:
+            self.answer(404, "{}")
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path not in STREAMS:
+            self.answer(404, "{}")
+        elif self.server.engine.refuses(request):
+            self.answer(500, json.dumps(LATE_SYSTEM))
+        else:
+            events = STREAMS[self.path](self.server.engine.reply(request))
+            self.answer(200, "".join(f"data: {event}\n\n" for event in events), "text/event-stream")
+
+    def answer(self, status, body, content_type="application/json"):
+        self.send_response(status)
+        self.send_header("Content-Type", content_type)
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def log_message(self, *_):
+        pass

@@ -1,0 +1,39 @@
+"""Each file holds a fresh secret, which can reach the engine only if the agent really reads it."""
+
+import secrets
+
+import pytest
+
+from tests.real.agents.agents import AGENTS
+from tests.real.agents.engine import Call
+
+AS_TEXT = [Call.bare_json, Call.pseudo_code, Call.qwen_xml]
+
+
+def forms_that_ran(run, project, agent, forms, **options):
+    secret = {form: secrets.token_hex(8) for form in forms}
+    replies = []
+    for form in forms:
+        file = project / f"{form.__name__}.txt"
+        file.write_text(f"{secret[form]}\n")
+        replies.append(form(AGENTS[agent].read(str(file))))
+    outcome = run(agent, *replies, **options)
+    assert outcome.exit_code == 0
+    return [form for form in forms if secret[form] in outcome.results]
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_every_call_runs_through_callmend(run, project, agent):
+    forms = [*AS_TEXT, Call.native]
+    assert forms_that_ran(run, project, agent, forms) == forms
+
+
+@pytest.mark.parametrize("form", AS_TEXT)
+@pytest.mark.parametrize("agent", AGENTS)
+def test_only_the_native_call_runs_without_callmend(run, project, agent, form):
+    assert forms_that_ran(run, project, agent, [Call.native, form], proxy=None) == [Call.native]
+
+
+def test_codex_works_when_the_engine_refuses_a_late_system_message(run, project):
+    forms = [Call.bare_json, Call.native]
+    assert forms_that_ran(run, project, "codex", forms, refuses_late_system=True) == forms
