@@ -1,0 +1,57 @@
+import asyncio
+import threading
+from contextlib import AsyncExitStack
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from callmend.proxy.server import serving
+from callmend.settings import Settings
+from tests.support.chat import WAYS
+from tests.support.engine import Engine
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture
+def engine():
+    engine = Engine()
+    yield engine
+    engine.stop()
+
+
+@pytest.fixture(scope="session")
+def background():
+    """An event loop beside the tests, on which proxies run. It lets them wind down while the next test goes on."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    closing = []
+    yield loop, closing
+    for closed in closing:
+        closed.result(20)
+    loop.call_soon_threadsafe(loop.stop)
+
+
+@pytest.fixture
+def serve(engine, background):
+    """Starts the real proxy in front of `engine` with the given settings, and returns its URL."""
+    loop, closing = background
+    stack = AsyncExitStack()
+
+    def start(**settings):
+        proxy = serving(Settings(**{"upstream": engine.url, "port": 0} | settings))
+        return asyncio.run_coroutine_threadsafe(stack.enter_async_context(proxy), loop).result(20)
+
+    yield start
+    closing.append(asyncio.run_coroutine_threadsafe(stack.aclose(), loop))
+
+
+@pytest.fixture
+def proxy(serve):
+    return serve()
+
+
+@pytest.fixture(params=WAYS, ids=str)
+def way(request):
+    return request.param
