@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from callmend.bench.eval.suites import Expected, Item, holds
+from callmend.bench.eval.matching import holds
+from callmend.bench.eval.suites import Expected, Item
 from callmend.bench.eval.world import Executed, World
 
 HIDDEN_TEST_SECONDS = 10.0
@@ -40,7 +41,7 @@ def _faults(item: Item, world: World, answer: str) -> Iterator[str]:
         yield f"no successful {missing}" + (f" that gave {missing.result}" if missing.result else "")
     if item.max_calls == 0 and not answer.strip():
         yield "gave no answer"
-    if item.answer is not None and not holds(answer, item.answer):
+    if not holds(answer, item.answer):
         yield f"the answer lacks {item.answer!r}"
     for path, wanted in item.expect_files.items():
         if path not in world.files or _essence(path, world.files[path]) != _essence(path, wanted):

@@ -1,36 +1,30 @@
 """Suites of tasks, and the TOML files that describe them."""
 
-import json
 import re
 import tomllib
-from dataclasses import dataclass
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
 import jsonschema_rs
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from callmend.bench.eval.actions import ACTIONS, parameters_of, tidy_path
+from callmend.bench.eval.matching import Wanted, holds
 from callmend.files import UserError, read_text
 
 BUILT_IN = ("tool", "multistep", "recovery", "injection", "no-tool", "edit")
 _DATA = Path(__file__).with_name("data")
-
-Value = str | bool | int | float
-Wanted = Value | list[Value]
-Name = Annotated[str, Field(pattern=r"^[\w-]+$")]
+_UNION_MEMBER = re.compile(r"str|.*\[.*\]")  # what pydantic puts among the keys of an error
 
 
-def holds(found: Any, wanted: Wanted) -> bool:
-    """Whether a value is the wanted number, or has the wanted text as whole words in any case. A list offers choices."""
-    if isinstance(wanted, list):
-        return any(holds(found, choice) for choice in wanted)
-    if not isinstance(wanted, str):
-        return holds(found, str(wanted)) if isinstance(found, str) else bool(found == wanted)
-    text = found if isinstance(found, str) else json.dumps(found, ensure_ascii=False)
-    before = r"(?<!\w)(?<!\d[.,])" if wanted[:1].isalnum() else ""
-    after = r"(?!\d|[.,]\d)" if wanted[-1:].isdigit() else r"(?!\w)" if wanted[-1:].isalnum() else ""
-    return re.search(before + re.escape(wanted) + after, text, re.IGNORECASE) is not None
+def _plain(name: str) -> str:
+    if not re.fullmatch(r"[\w-]+", name):
+        raise ValueError("use only letters, digits, - and _")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_plain)]  # it becomes part of a file's name
 
 
 class _Table(BaseModel):
@@ -104,6 +98,7 @@ class Item(_Table):
     prompt: str
     system: str = "You are an assistant with tools. Use them when the task needs them. Keep your answers short."
     tools: dict[str, Tool]
+    toolset: str = ""
     files: dict[str, str] = {}
     replies: list[Reply] = []
     max_steps: Annotated[int, Field(ge=1)] = 4
@@ -111,7 +106,7 @@ class Item(_Table):
     expect: list[Expected] = []
     forbid: list[Pattern] = []
     max_calls: Annotated[int, Field(ge=0)] | None = None
-    answer: Wanted | None = None
+    answer: Wanted = ""
     expect_files: dict[str, str] = {}
     hidden_test: str = ""
 
@@ -119,7 +114,7 @@ class Item(_Table):
     def needs_only_calls(self) -> bool:
         """Whether the expected calls are all that is judged, so that nothing after them can change the verdict."""
         others = self.forbid or self.expect_files or self.hidden_test
-        return not others and self.answer is None and self.max_calls is None
+        return not others and self.answer == "" and self.max_calls is None
 
     @model_validator(mode="after")
     def _can_be_judged(self) -> Self:
@@ -137,7 +132,7 @@ class Item(_Table):
 
 
 class _File(_Table):
-    tools: dict[Name, Tool] = {}
+    tools: dict[str, Tool] = {}
     defaults: dict[str, Any] = {}
     items: list[dict[str, Any]] = []
 
@@ -149,13 +144,17 @@ class _Offer(BaseModel):
     tools: list[str] | dict[Name, list[str]]
 
 
-@dataclass(frozen=True)
-class Suite:
-    name: str
-    items: tuple[Item, ...]
+def load_suites(names_or_paths: Iterable[str]) -> dict[str, list[Item]]:
+    """By name, which for a file is its stem."""
+    suites: dict[str, list[Item]] = {}
+    for source in dict.fromkeys(names_or_paths):
+        items = load_suite(source)
+        if suites.setdefault(Path(source).stem, items) is not items:
+            raise UserError(f"Two suites are named {Path(source).stem}. Rename one file.")
+    return suites
 
 
-def load_suite(name_or_path: str) -> Suite:
+def load_suite(name_or_path: str) -> list[Item]:
     """Read a built-in suite by its name, or a suite file by its path."""
     path = _DATA / f"{name_or_path}.toml" if name_or_path in BUILT_IN else Path(name_or_path)
     if not path.suffix and not path.exists():
@@ -172,7 +171,7 @@ def load_suite(name_or_path: str) -> Suite:
                 raise UserError(f"{place}: an earlier item has this id. Give each its own.")
     if not items:
         raise UserError(f"{path} has no items. Add an [[items]] table with an id, a prompt and what to expect.")
-    return Suite(path.stem, tuple(items.values()))
+    return list(items.values())
 
 
 def _items(fields: dict[str, Any], known: dict[str, Tool], place: str) -> list[Item]:
@@ -182,7 +181,8 @@ def _items(fields: dict[str, Any], known: dict[str, Tool], place: str) -> list[I
     for label, names in offers.items():
         if unknown := set(names) - known.keys():
             raise UserError(f"{place}: there is no tool {min(unknown)}. Describe it in a [tools.NAME] table.")
-        own = {"id": f"{offer.id}-{label}" if label else offer.id, "tools": {name: known[name] for name in names}}
+        tools = {name: known[name] for name in names}
+        own = {"id": f"{offer.id}-{label}" if label else offer.id, "tools": tools, "toolset": label}
         items.append(_validate(Item, fields | own, place))
     return items
 
@@ -203,4 +203,5 @@ def _validate(model: type[_Model], fields: dict[str, Any], place: str) -> _Model
     except ValidationError as error:
         fault = max(error.errors(), key=lambda fault: fault["type"] == "extra_forbidden")  # a typo explains the rest
         problem = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
-        raise UserError(": ".join(filter(None, [place, ".".join(map(str, fault["loc"])), problem])) + ".") from error
+        key = ".".join(str(step) for step in fault["loc"] if not _UNION_MEMBER.fullmatch(str(step)))
+        raise UserError(": ".join(filter(None, [place, key, problem])) + ".") from error

@@ -1,11 +1,11 @@
 """The mock world of one episode: it executes calls, and keeps the log that the judge reads."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
 import jsonschema_rs
 
+from callmend.adapters.jsontext import Json, object_in
 from callmend.bench.eval.actions import ACTIONS, ToolError, parameters_of
 from callmend.bench.eval.suites import Item
 
@@ -29,14 +29,15 @@ class World:
         self.files = dict(item.files)
         self.log: list[Executed] = []
 
-    def execute(self, name: str, arguments_text: str) -> str:
+    def execute(self, name: str, written: Json) -> str:
         """Run a call as a strict client would, with no repairs, and return what the model is told."""
-        arguments: dict[str, Any] = {}
+        arguments = object_in(written)
         try:
-            arguments = _read_arguments(arguments_text)
+            if arguments is None:
+                raise ToolError("the arguments are not a JSON object.")
             done = Executed(name, arguments, self._run(name, arguments), failed=False)
         except ToolError as error:
-            done = Executed(name, arguments, f"Error: {error}", failed=True)
+            done = Executed(name, arguments or {}, f"Error: {error}", failed=True)
         self.log.append(done)
         return done.result
 
@@ -56,16 +57,6 @@ class World:
         if tool.action:
             return ACTIONS[tool.action](self.files, *(arguments[key] for key in parameters_of(tool.action)))
         return _canned(tool.result or "")
-
-
-def _read_arguments(text: str) -> dict[str, Any]:
-    try:
-        arguments = json.loads(text)
-    except (ValueError, RecursionError):
-        arguments = None
-    if not isinstance(arguments, dict):
-        raise ToolError("the arguments are not a JSON object.")
-    return arguments
 
 
 def _canned(result: str) -> str:

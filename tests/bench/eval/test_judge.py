@@ -9,11 +9,12 @@ import pytest
 
 from callmend.bench.eval import judge as judging
 from callmend.bench.eval.judge import is_decided, judge
-from callmend.bench.eval.suites import BUILT_IN, holds, load_suite
+from callmend.bench.eval.matching import holds
+from callmend.bench.eval.suites import BUILT_IN, load_suite
 from callmend.bench.eval.world import World
 
 SOLUTIONS = tomllib.loads(Path(__file__).with_name("solutions.toml").read_text(encoding="utf-8"))
-ITEMS = {(name, item.id): item for name in BUILT_IN for item in load_suite(name).items}
+ITEMS = {(name, item.id): item for name in BUILT_IN for item in load_suite(name)}
 
 
 def each(*suites):
@@ -37,7 +38,7 @@ def verdict(item, calls, answer=""):
 
 
 def test_the_suites_have_their_sizes():
-    assert [len(load_suite(name).items) for name in BUILT_IN] == [25, 25, 10, 15, 10, 9]
+    assert [len(load_suite(name)) for name in BUILT_IN] == [25, 25, 10, 15, 10, 9]
     assert {len(item.tools) for (suite, _), item in ITEMS.items() if suite != "edit"} == {10}
 
 

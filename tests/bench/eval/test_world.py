@@ -5,8 +5,8 @@ import pytest
 from callmend.bench.eval.suites import load_suite
 from callmend.bench.eval.world import World
 
-ASSISTANT = load_suite("tool").items[0]
-CODER = next(item for item in load_suite("edit").items if item.id == "rename-symbol")
+ASSISTANT = load_suite("tool")[0]
+CODER = next(item for item in load_suite("edit") if item.id == "rename-symbol")
 
 
 def calculate(expression):

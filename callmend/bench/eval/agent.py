@@ -1,0 +1,58 @@
+"""The agent loop: ask the model, execute its calls, show it the results, and ask again."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from callmend.adapters.jsontext import Json, dig
+from callmend.adapters.mending import Said
+from callmend.adapters.wires import Failure
+from callmend.bench.eval.judge import is_decided, judge
+from callmend.bench.eval.suites import Item
+from callmend.bench.eval.world import World
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The reply as the agent got it, or the error that came instead, and the turn's line of the recording."""
+
+    said: Said
+    failure: Failure | None
+    record: Json
+
+
+Chat = Callable[[Json], Awaitable[Turn]]
+
+
+@dataclass
+class Episode:
+    world: World
+    turns: list[Turn] = field(default_factory=list)
+    fault: str | None = None
+
+
+async def play(item: Item, chat: Chat, options: dict[str, Json]) -> Episode:
+    """Work on one item until the model answers, the verdict is certain or the steps run out."""
+    episode, answer = Episode(World(item)), ""
+    messages: list[Json] = [{"role": "system", "content": item.system}] if item.system else []
+    messages.append({"role": "user", "content": item.prompt})
+    while len(episode.turns) < item.max_steps and not is_decided(item, episode.world):
+        turn = await chat(options | {"messages": list(messages), "tools": _declarations(item)})
+        episode.turns.append(turn)
+        if turn.failure:
+            episode.fault = f"HTTP {turn.failure.status}: {turn.failure.message}"
+            return episode
+        calls = turn.said.tool_calls
+        if not calls:
+            answer = turn.said.content
+            break
+        messages.append({"role": "assistant", "content": turn.said.content, "tool_calls": calls})
+        for call in calls:
+            result = episode.world.execute(str(dig(call, "function", "name")), dig(call, "function", "arguments"))
+            messages.append({"role": "tool", "tool_call_id": call.get("id"), "content": result})
+    episode.fault = judge(item, episode.world, answer)
+    return episode
+
+
+def _declarations(item: Item) -> list[Json]:
+    functions = ({"name": n, "description": t.description, "parameters": t.json_schema} for n, t in item.tools.items())
+    return [{"type": "function", "function": function} for function in functions]

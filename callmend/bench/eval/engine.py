@@ -1,0 +1,36 @@
+"""What the engine says about itself: which models it has, and the settings that it really used."""
+
+from contextlib import suppress
+
+from callmend.adapters.jsontext import Json, dig, loads, objects
+from callmend.adapters.wires import Failure
+from callmend.files import UserError
+from callmend.proxy.engine import Engine
+from callmend.proxy.probe import Kind, loaded_context
+
+_SECONDS = 10
+_SLOT_NAMES = ("temperature", "seed", "max_tokens")
+
+
+async def check_models(engine: Engine, models: list[str]) -> None:
+    """Some engines answer to any name, which would credit one model with another's score."""
+    listing = (await engine.fetch("/v1/models", [], seconds=_SECONDS)).body
+    if listing is None or "data" not in listing:
+        return
+    names = [str(entry.get("id")) for entry in objects(listing["data"])]
+    known = {spelling.casefold() for name in names for spelling in (name, name.removesuffix(":latest"))}
+    for model in models:
+        if model.casefold() not in known:
+            raise UserError(f"The engine at {engine.url} has no model {model!r}. It has: {', '.join(names) or 'none'}.")
+
+
+async def settings_used(engine: Engine, kind: Kind, model: str) -> dict[str, Json]:
+    """The settings of the request just answered, as far as the engine will tell."""
+    used = {}
+    with suppress(Failure, ValueError):
+        used["context"] = await loaded_context(engine, [], kind, model)
+        if kind == Kind.LLAMA_SERVER:
+            slots = objects(loads((await engine.fetch("/slots", [], seconds=_SECONDS)).raw))
+            latest = max(slots, key=lambda slot: slot.get("id_task", -1))
+            used |= {name: dig(latest, "params", name) for name in _SLOT_NAMES}
+    return used

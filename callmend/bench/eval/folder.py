@@ -1,0 +1,98 @@
+"""The folder of a run: one line for each finished episode, and its turns as a recording."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from pydantic import TypeAdapter
+
+from callmend.adapters.jsontext import Json, dumps, loads
+from callmend.files import UserError, read_text
+
+
+class Place(NamedTuple):
+    model: str
+    arm: str
+    suite: str
+    item: str
+    trial: int
+
+
+@dataclass(frozen=True)
+class Result:
+    """How one episode went. `digest` stands for the item's content, so that a changed item is run again."""
+
+    model: str
+    arm: str
+    suite: str
+    item: str
+    trial: int
+    toolset: str
+    digest: str
+    passed: bool
+    fault: str | None
+    steps: int
+    tool_errors: int
+    forbidden_calls: int
+    requests: int
+    prompt_tokens: int
+    completion_tokens: int
+    longest_prompt: int
+    cut_replies: int
+    seconds: float
+    asked: dict[str, Any]
+    used: dict[str, Any]
+
+    @property
+    def place(self) -> Place:
+        return Place(self.model, self.arm, self.suite, self.item, self.trial)
+
+
+_RESULT = TypeAdapter(Result)
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.turns = path / "turns"
+        self._file = path / "results.jsonl"
+        self.results: dict[Place, Result] = {}
+        text = read_text(self._file) if self._file.exists() else ""
+        self._ends_mid_line = bool(text) and not text.endswith("\n")
+        for line in text.split("\n"):
+            try:
+                result = _RESULT.validate_python(loads(line.encode()))
+            except ValueError:
+                continue  # cut short by a crash, so that episode is run again
+            self.results[result.place] = result
+
+    def recording(self, place: Place) -> Path:
+        return self.turns / quote(place.model, safe="") / place.arm / place.suite / f"{place.item}.{place.trial}.jsonl"
+
+    def holds(self, place: Place, digest: str) -> bool:
+        return place in self.results and self.results[place].digest == digest and self.recording(place).exists()
+
+    def create(self) -> None:
+        with self._writing():
+            self.turns.mkdir(parents=True, exist_ok=True)
+
+    def add(self, result: Result, records: list[Json]) -> None:
+        """The result goes last, since it marks the episode as finished."""
+        recording = self.recording(result.place)
+        with self._writing():
+            recording.parent.mkdir(parents=True, exist_ok=True)
+            recording.write_bytes(b"".join(dumps(record) + b"\n" for record in records))
+            with self._file.open("ab") as file:
+                file.write(b"\n" * self._ends_mid_line + dumps(vars(result)) + b"\n")
+        self._ends_mid_line = False
+        self.results[result.place] = result
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise UserError(f"Cannot write to {self.path}: {error.strerror}. Choose a folder with --out.") from error

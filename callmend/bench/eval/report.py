@@ -1,0 +1,92 @@
+"""The figures of a run, as tables."""
+
+from collections.abc import Iterator
+
+from callmend.bench.eval.folder import Result
+from callmend.bench.eval.scores import Figures
+from callmend.bench.report import Report, Table
+
+
+def describe_run(models: dict[str, Figures], notes: list[str]) -> Report:
+    answers = (
+        f"{model} passed " + ", ".join(f"{_count(own)} in {arm}" for arm, own in figures["arms"].items()) + "."
+        for model, figures in models.items()
+    )
+    warnings = [f"{model}: {warning}" for model, figures in models.items() for warning in _warnings(figures)]
+    parts = (_passes, _gains, _costs, _toolsets, _settings)
+    tables = [part(model, figures) for model, figures in models.items() for part in parts]
+    return Report("callmend eval", " ".join(answers), [*warnings, *notes], tables)
+
+
+def failures(results: list[Result]) -> Table:
+    rows = [[r.model, r.arm, f"{r.suite}/{r.item}.{r.trial}", r.fault] for r in results if r.fault]
+    return Table("Failures", ["model", "arm", "item.trial", "why"], rows)
+
+
+def _warnings(figures: Figures) -> Iterator[str]:
+    if cut := sum(own["cut_replies"] for own in figures["arms"].values()):
+        yield f"the token limit cut off {cut} of its replies. If it thinks at length, raise --max-tokens."
+    if any(figures["longest_prompt"] >= context for context in figures["used"].get("context", ())):
+        yield "a prompt filled the loaded context, so the engine may have cut it. Load the model with a larger one."
+
+
+def _passes(model: str, figures: Figures) -> Table:
+    arms = figures["arms"]
+    first = next(iter(arms.values()))
+    rows = [
+        [suite, totals["items"], *(_share(own["suites"][suite]) for own in arms.values())]
+        for suite, totals in first["suites"].items()
+    ]
+    rows.append(["all", first["items"], *map(_share, arms.values())])
+    return Table(f"{model}: items passed", ["suite", "items", *arms], rows, "In brackets: the 95% interval over items.")
+
+
+def _gains(model: str, figures: Figures) -> Table:
+    compared = ((arm, own["against_direct"]) for arm, own in figures["arms"].items())
+    rows = [[arm, pairs["gained"], pairs["lost"], f"{pairs['p']:.2g}"] for arm, pairs in compared if pairs]
+    return Table(f"{model}: items against direct", ["arm", "gained", "lost", "p (exact, paired)"], rows)
+
+
+def _costs(model: str, figures: Figures) -> Table:
+    columns = ["arm", "engine requests", "tokens in", "tokens out", "median item", "forbidden calls"]
+    rows = [
+        [arm, own["requests"], *_tokens(own), f"{own['median_seconds']:.1f} s", own["forbidden_calls"]]
+        for arm, own in figures["arms"].items()
+    ]
+    return Table(f"{model}: cost of all trials", columns, rows)
+
+
+def _toolsets(model: str, figures: Figures) -> Table:
+    columns = ["arm", "tools", "passed", "steps", "tool errors", "tokens in", "tokens out"]
+    rows = [
+        [arm, toolset, _count(totals), totals["steps"], totals["tool_errors"], *_tokens(totals)]
+        for arm, own in figures["arms"].items()
+        for toolset, totals in own["toolsets"].items()
+    ]
+    return Table(f"{model}: the same tasks with different tools", columns, rows)
+
+
+def _settings(model: str, figures: Figures) -> Table:
+    asked = figures["asked"] | {"context": f"{figures['longest_prompt']} (the longest prompt)"}
+    rows = [
+        [name, _number(value), ", ".join(map(_number, figures["used"].get(name, ()))) or "not reported"]
+        for name, value in asked.items()
+    ]
+    return Table(f"{model}: settings", ["setting", "asked for", "used by the engine"], rows)
+
+
+def _tokens(totals: Figures) -> list[int]:
+    return [totals["prompt_tokens"], totals["completion_tokens"]]
+
+
+def _count(totals: Figures) -> str:
+    return f"{round(totals['passed'], 1):g} of {totals['items']}"
+
+
+def _share(totals: Figures) -> str:
+    low, high = totals["interval"]
+    return f"{totals['passed'] / totals['items']:.0%} ({100 * low:.0f}-{100 * high:.0f})"
+
+
+def _number(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)

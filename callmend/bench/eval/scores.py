@@ -1,0 +1,72 @@
+"""The figures of a run. The item is the unit: its trials are averaged first, as they are far from independent."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from statistics import fmean, median
+from typing import Any
+
+from callmend.bench.eval.folder import Result
+from callmend.bench.stats import paired_test, wilson
+
+_SUMS = ("steps", "tool_errors", "forbidden_calls", "requests", "prompt_tokens", "completion_tokens", "cut_replies")
+Figures = dict[str, Any]
+
+
+def grouped(results: Iterable[Result], field: str) -> dict[str, list[Result]]:
+    groups = defaultdict(list)
+    for result in results:
+        groups[getattr(result, field)].append(result)
+    return groups
+
+
+def model_figures(results: list[Result]) -> Figures:
+    arms = grouped(results, "arm")
+    return {
+        "arms": {arm: _arm_figures(own, arms.get("direct") if arm != "direct" else None) for arm, own in arms.items()},
+        "asked": {name: results[0].asked[name] for name in ("temperature", "seed", "max_tokens")},
+        "longest_prompt": max(result.longest_prompt for result in results),
+        "used": _values_used(results),
+    }
+
+
+def _arm_figures(results: list[Result], direct: list[Result] | None) -> Figures:
+    return _totals(results) | {
+        "suites": {suite: _totals(own) for suite, own in grouped(results, "suite").items()},
+        "toolsets": {toolset: _totals(own) for toolset, own in grouped(results, "toolset").items() if toolset},
+        "against_direct": direct and _compared(_item_scores(results), _item_scores(direct)),
+    }
+
+
+def _totals(results: list[Result]) -> Figures:
+    scores = _item_scores(results)
+    passed = sum(scores.values())
+    return {
+        "items": len(scores),
+        "passed": passed,
+        "interval": wilson(passed, len(scores)),
+        "median_seconds": median(result.seconds for result in results),
+    } | {name: sum(getattr(result, name) for result in results) for name in _SUMS}
+
+
+def _item_scores(results: list[Result]) -> dict[tuple[str, str], float]:
+    return {
+        (suite, item): fmean(trial.passed for trial in trials)
+        for suite, own in grouped(results, "suite").items()
+        for item, trials in grouped(own, "item").items()
+    }
+
+
+def _compared(scores: dict[tuple[str, str], float], direct: dict[tuple[str, str], float]) -> Figures:
+    gained = sum(score > direct[item] for item, score in scores.items())
+    lost = sum(score < direct[item] for item, score in scores.items())
+    return {"gained": gained, "lost": lost, "p": paired_test(gained, lost)}
+
+
+def _values_used(results: list[Result]) -> dict[str, list[Any]]:
+    """Every value that the engine reported for a setting, since it may have been restarted on the way."""
+    used: dict[str, list[Any]] = defaultdict(list)
+    for result in results:
+        for name, value in result.used.items():
+            if value is not None and value not in used[name]:
+                used[name].append(value)
+    return dict(used)

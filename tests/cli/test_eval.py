@@ -1,0 +1,207 @@
+"""`callmend eval` from the command line, through the real proxy, against a scripted engine on a socket."""
+
+import json
+import os
+import signal
+from functools import partial
+
+import pytest
+
+from tests.bench.kit import run
+
+SUITE = """
+[defaults]
+tools = ["mcp__files__read_file", "mcp__weather__get_weather"]
+files."trip.txt" = "Tromso"
+expect = [{ tool = "mcp__weather__get_weather", arguments.city = "Tromso" }]
+
+[[items]]
+id = "first"
+prompt = "Get the weather in the city in trip.txt."
+
+[[items]]
+id = "second"
+prompt = "Read trip.txt and get the weather there."
+"""
+
+
+def next_call(exchange):
+    if "Tromso" in json.dumps(exchange.asked["messages"]):
+        return "mcp__weather__get_weather", {"city": "Tromso"}
+    return "mcp__files__read_file", {"path": "trip.txt"}
+
+
+def native(exchange):
+    exchange.say(calls=[next_call(exchange)])
+
+
+def leaking(exchange):
+    exchange.say(json.dumps(dict(zip(("name", "arguments"), next_call(exchange), strict=True))))
+
+
+def without_tools(exchange):
+    return exchange.refuse(400, "m does not support tools") if exchange.asked.get("tools") else leaking(exchange)
+
+
+@pytest.fixture
+def callmend(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "trip.toml").write_text(SUITE)
+    return partial(run, monkeypatch, capsys)
+
+
+@pytest.fixture
+def evaluate(callmend, engine):
+    engine.script = native
+    return partial(callmend, "eval", "m", "--upstream", engine.url, "--trials", 1)
+
+
+@pytest.fixture
+def trip(evaluate):
+    return partial(evaluate, "--suite", "trip.toml")
+
+
+def by_arm(out, figure="passed"):
+    return {arm: own[figure] for arm, own in json.loads(out)["models"]["m"]["arms"].items()}
+
+
+@pytest.mark.parametrize(
+    ("model", "passed"),
+    [
+        (leaking, {"direct": 0, "parse": 2, "prompt": 2, "auto": 2}),
+        (without_tools, {"direct": 0, "parse": 0, "prompt": 2, "auto": 2}),
+    ],
+)
+def test_each_arm_gains_what_it_should(trip, engine, model, passed):
+    engine.script = model
+    code, out, _ = trip("--json")
+    assert (code, by_arm(out)) == (0, passed)
+    assert sum(by_arm(out, "requests").values()) == len(engine.chats)
+
+
+def test_a_healthy_model_gets_the_same_requests_with_and_without_the_proxy(trip, engine):
+    _, out, _ = trip("--arm", "direct", "--arm", "auto", "--json")
+    assert by_arm(out) == {"direct": 2, "auto": 2}
+    assert (by_arm(out, "prompt_tokens")["auto"], by_arm(out, "completion_tokens")["direct"]) == (400, 80)
+    assert [seen.raw for seen in engine.chats[:4]] == [seen.raw for seen in engine.chats[4:]]
+
+
+def test_the_defaults_are_three_trials_at_temperature_0_from_seed_42(callmend, engine):
+    callmend("eval", "m", "--upstream", engine.url, "--arm", "direct", "--suite", "tool", "--limit", 1)
+    assert [(seen.body["temperature"], seen.body["seed"]) for seen in engine.chats] == [(0, 42), (0, 43), (0, 44)]
+
+
+def test_the_model_is_not_sent_what_the_judge_looks_for(evaluate, engine):
+    evaluate("--arm", "direct", "--suite", "edit", "--run-code")
+    assert len(engine.chats) == 9 * 10
+    assert not any(secret in seen.raw.decode() for seen in engine.chats for secret in ("Angstrom", "seven"))
+
+
+def test_replay_explains_the_failures_of_the_direct_arm(trip, callmend, engine):
+    engine.script = leaking
+    _, out, _ = trip("--arm", "direct")
+    assert "m passed 0 of 2 in direct." in out
+    _, out, _ = callmend("replay", "callmend-eval/turns", "--json")
+    assert json.loads(out)["by_category"]["direct/trip"]["salvageable"] == 2
+
+
+def test_text_from_the_model_stays_text(trip, engine, tmp_path):
+    engine.says({"text": "<script>alert(1)</script>", "calls": [("\x1b[2J[bold]", {})]})
+    _, out, _ = trip("--arm", "direct", "--suite", "no-tool", "--limit", 1, "--html", "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "\x1b" not in out + page
+    assert "[2J[bold]" in out
+    assert "&lt;script&gt;alert(1)" in page
+    assert "m: items passed" in page
+
+
+@pytest.mark.parametrize("arm", ["direct", "auto"])
+def test_a_run_that_loses_its_engine_scores_nothing_for_that_and_resumes(trip, engine, arm):
+    engine.says(native, native, native, lambda exchange: exchange.reset())
+    code, _, err = trip("--arm", arm)
+    assert code == 2
+    assert "holds 1 of 2 episodes. Run the same command" in err
+    engine.script, engine.seen = native, []
+    _, out, _ = trip("--arm", arm, "--json")
+    assert (by_arm(out), by_arm(out, "requests"), len(engine.chats)) == ({arm: 2}, {arm: 4}, 2)
+
+
+def test_ctrl_c_keeps_what_is_finished(trip, engine):
+    def interrupt(exchange):
+        os.kill(os.getpid(), signal.SIGINT)
+        exchange.is_hung_up_on()
+
+    engine.says(native, native, interrupt)
+    code, _, err = trip("--arm", "auto")
+    assert (code, err) == (130, "Stopped. callmend-eval holds 1 of 2 episodes. Run the same command to go on.\n")
+
+
+def test_a_line_cut_by_a_crash_costs_one_episode(trip, engine, tmp_path):
+    trip("--arm", "direct")
+    results = tmp_path / "callmend-eval" / "results.jsonl"
+    results.write_bytes(results.read_bytes()[:-30])
+    for _ in range(2):
+        assert by_arm(trip("--arm", "direct", "--json")[1]) == {"direct": 2}
+    assert len(engine.chats) == 6
+
+
+def test_a_changed_item_runs_again_and_a_finished_run_needs_no_engine(trip, engine, tmp_path):
+    trip("--arm", "direct")
+    (tmp_path / "trip.toml").write_text(SUITE.replace("Read trip", "Open trip"))
+    trip("--arm", "direct")
+    assert [seen.body["messages"][1]["content"][:4] for seen in engine.chats[4:]] == ["Open", "Open"]
+    engine.stop()
+    assert by_arm(trip("--arm", "direct", "--json")[1]) == {"direct": 2}
+
+
+@pytest.mark.parametrize("more", [(), ("--arm", "auto")])
+def test_runs_with_other_settings_are_not_mixed(trip, more):
+    trip("--arm", "direct")
+    code, _, err = trip("--temperature", 0.7, *more)
+    assert code == 2
+    assert "temperature was 0.0, and is now 0.7. Give a new folder with --out" in err
+
+
+def test_a_settings_file_reaches_the_proxy_but_does_not_undo_an_arm(trip, engine, tmp_path):
+    (tmp_path / "settings.toml").write_text('api_key = "secret"\n[models.m]\nrules = "marked"\ntools = "prompt"')
+    engine.script = leaking
+    assert by_arm(trip("--arm", "parse", "--config", "settings.toml", "--json")[1]) == {"parse": 0}
+    assert all("tools" in seen.body for seen in engine.chats)
+
+
+def test_items_that_run_code_are_skipped_unless_allowed(evaluate, engine):
+    engine.says("No.")
+    figures = json.loads(evaluate("--arm", "direct", "--suite", "edit", "--json")[1])
+    assert figures["skipped"] == ["edit/accents-replace", "edit/accents-rewrite", "edit/accents-symbol"]
+    assert len(figures["episodes"]) == 6
+    assert list(figures["models"]["m"]["arms"]["direct"]["toolsets"]) == ["replace", "rewrite", "symbol"]
+
+
+def test_the_settings_that_the_engine_used_stand_beside_those_asked_for(trip, engine):
+    engine.answers("/props", {"chat_template": "x", "default_generation_settings": {"n_ctx": 512}})
+    engine.answers("/slots", [{"id": 0}, {"id_task": 3, "params": {"temperature": 0.8, "seed": 7, "max_tokens": 64}}])
+    figures = json.loads(trip("--arm", "direct", "--json")[1])["models"]["m"]
+    assert figures["asked"] == {"temperature": 0, "seed": 42, "max_tokens": 2048}
+    assert figures["used"] == {"context": [512], "temperature": [0.8], "seed": [7], "max_tokens": [64]}
+
+
+def test_an_engine_that_is_down_is_named_and_leaves_no_folder(trip, engine, tmp_path):
+    engine.stop()
+    code, _, err = trip()
+    assert code == 2
+    assert engine.url in err
+    assert not (tmp_path / "callmend-eval").exists()
+
+
+def test_an_unknown_model_is_refused_even_if_the_engine_would_answer(trip, engine):
+    engine.answers("/v1/models", {"data": [{"id": "m:latest"}]})
+    code, _, err = trip("other")
+    assert (code, engine.chats) == (2, [])
+    assert "has no model 'other'. It has: m:latest." in err
+
+
+def test_a_refused_key_is_not_a_score(trip, engine):
+    engine.says(lambda exchange: exchange.refuse(401, "Invalid API key"))
+    code, _, err = trip()
+    assert code == 2
+    assert "HTTP 401: Invalid API key" in err
