@@ -2,6 +2,7 @@
 
 import re
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from callmend.adapters.faults import answer_in
@@ -65,7 +66,7 @@ _OPENS_WITH_CALL = re.compile(r"(?:```\w*\s*|`)?\[?([A-Za-z_][\w.-]*)\(")
 _OPENS_WITH_DATA = re.compile(r"[{<]|```|\[\s*(?:[\[{\"'\d]|\]$)")
 _SHELL = re.compile(r"(?:^|\n)```(?:bash|sh|shell|zsh|console)\s|^[`$ ]*(?:curl|wget|cat|ls|grep|echo|rm|python3?) ")
 _REFUSAL = re.compile(
-    r"\b(?:i(?:'m| am) (?:sorry|afraid|unable|not able)|i apologi[sz]e"
+    r" (?:i(?:'m| am) (?:sorry|afraid|unable|not able)|i apologi[sz]e"
     r"|i (?:can't|cannot|can not|won't|don't have|do not have)"
     r"|none of the|no (?:suitable |such )?(?:tool|function)|please (?:provide|specify|clarify)|unfortunately)"
 )
@@ -73,9 +74,9 @@ _USER_TURN = re.compile(
     r"\n[#* ]*(?:User|Human|USER|user)\**:|\nuser\n|<\|im_start\|>user|\[INST\]|<[|｜][Uu]ser[|｜]>"
 )
 _CLAIM = re.compile(
-    r"\b(?:i(?:'ve| have)?|has been|have been|was|were|successfully) (?:just |now |successfully )?"
+    r" (?:(?:i(?:'ve| have)?|has been|have been|successfully) (?:just |now |successfully )?"
     r"(?:sent|created|saved|deleted|updated|scheduled|executed|ran|called|searched|checked|fetched|retrieved)\b"
-    r"|\b(?:tool|function|call|search) (?:returned|returns|result)|<tool_response>|(?:result|output|observation):"
+    r"|(?:tool|function|call|search) (?:returned|result)|<tool_response>|(?:result|output|observation):)"
 )
 
 
@@ -129,8 +130,9 @@ def _flags(reply: Reply, outcome: Outcome, answer: str, named: dict[str, bool]) 
     messages, mended = objects(reply.request.get("messages")), outcome.mended
     has_run = bool(reply.ran or reply.said.tool_calls) or any(message.get("role") == "tool" for message in messages)
     words = mended.dropped if outcome.salvaged else answer  # a call's own values claim nothing
+    is_right_tool = named and not set(map(_stem, named)).isdisjoint(map(_stem, reply.expected_tools))
     flags = {
-        Flag.RIGHT_TOOL: not set(map(_stem, named)).isdisjoint(map(_stem, reply.expected_tools)),
+        Flag.RIGHT_TOOL: is_right_tool,
         Flag.BARE_JSON: _OPENS_WITH_JSON.match(answer),
         Flag.USER_TURN: _USER_TURN.search("\n" + words),
         Flag.CLAIM: not has_run and _CLAIM.search(_plain(words)),
@@ -151,9 +153,11 @@ def _repeats_a_failure(reply: Reply, outcome: Outcome) -> bool:
     )
 
 
+@lru_cache(maxsize=1024)
 def _stem(name: str) -> str:
     return name.rpartition("__")[2].rpartition(".")[2].lower()
 
 
 def _plain(text: str) -> str:
-    return text.lower().replace("’", "'")
+    """With a space before each line's first word too: patterns that open with a literal are much faster."""
+    return " " + text.lower().replace("’", "'").replace("\n", " ")

@@ -1,6 +1,7 @@
 """Judges what a client would receive against the label of a case."""
 
 import re
+from itertools import repeat
 
 from callmend.adapters.jsontext import Json
 
@@ -33,8 +34,9 @@ def is_same(got: Json, wanted: Json) -> bool:
 def _calls_match(calls: list[Json], wanted: list[Json]) -> bool:
     if len(calls) != len(wanted):
         return False
-    if not any("allowed" in want for want in wanted):
-        return all(map(_call_matches, calls, wanted))
+    is_in_order = all(map(_call_matches, calls, wanted))
+    if is_in_order or not any("allowed" in want for want in wanted):
+        return is_in_order
     # In any order, so each call needs a label of its own: a bipartite matching.
     taken_by: dict[int, int] = {}
 
@@ -60,20 +62,19 @@ def _call_matches(call: Json, want: Json) -> bool:
 
 def _is_allowed(got: Json, allowed: Json) -> bool:
     """As the Berkeley leaderboard compares: strings loosely, and each key of an object against a list of options."""
-    if isinstance(allowed, dict):
-        return (
-            isinstance(got, dict) and got.keys() <= allowed.keys() and all(_has(got, *key) for key in allowed.items())
-        )
+    if isinstance(allowed, str):
+        return isinstance(got, str) and (got == allowed or _loose(got) == _loose(allowed))
     if isinstance(allowed, list):
         return isinstance(got, list) and len(got) == len(allowed) and all(map(_is_allowed, got, allowed))
-    if isinstance(allowed, str) and isinstance(got, str):
-        return _loose(got) == _loose(allowed)
-    return is_same(got, allowed)
-
-
-def _has(got: dict[str, Json], key: str, options: Json) -> bool:
-    listed = options if isinstance(options, list) else [options]
-    return any(_is_allowed(got[key], option) for option in listed) if key in got else "" in listed
+    if not isinstance(allowed, dict):
+        return is_same(got, allowed)
+    if not isinstance(got, dict) or not got.keys() <= allowed.keys():
+        return False
+    for key, listed in allowed.items():
+        options = listed if isinstance(listed, list) else [listed]
+        if not (any(map(_is_allowed, repeat(got[key]), options)) if key in got else "" in options):
+            return False
+    return True
 
 
 def _loose(text: str) -> str:

@@ -22,9 +22,9 @@ _SECONDS_PER_UNIT = {
 }
 
 
-@lru_cache(maxsize=4096)
-def _fold(key: str) -> str:
-    return re.sub(r"[\s_-]", "", key).lower()
+@lru_cache(maxsize=256)
+def _folded(keys: tuple[str, ...]) -> list[str]:
+    return [re.sub(r"[\s_-]", "", key).lower() for key in keys]
 
 
 class Fields:
@@ -32,12 +32,10 @@ class Fields:
 
     def __init__(self, *sources: Json) -> None:
         self._values: dict[str, Json] = {}
-        for source in reversed(sources):
+        for source in sources:
             if isinstance(source, dict):
-                self._values |= {
-                    _fold(key): self._values.get(_fold(key)) if value is None else value
-                    for key, value in source.items()
-                }
+                stated = {name: value for name, value in self._values.items() if value is not None}
+                self._values |= dict(zip(_folded(tuple(source)), source.values(), strict=True)) | stated
 
     def has(self, *names: str) -> bool:
         return not self._values.keys().isdisjoint(names)
@@ -50,12 +48,13 @@ class Fields:
 
     def name(self, *names: str) -> str:
         value = self.get(*names)
-        value = dig(value, "id") or dig(value, "name") or value
-        return (str(value).strip() if isinstance(value, str | int | float) else "") or UNSTATED
+        if isinstance(value, dict):
+            value = value.get("id") or value.get("name")
+        return (str(value).strip() if isinstance(value, (str, int, float)) else "") or UNSTATED
 
     def error(self) -> str:
         error = self.get(*ERROR)
-        text = dig(error, "message") or dig(error, "data", "message") or error or ""
+        text = (dig(error, "message") or dig(error, "data", "message") or error) if error else ""
         return text.strip() if isinstance(text, str) else json.dumps(text, ensure_ascii=False)
 
     def seconds(self) -> float | None:

@@ -73,7 +73,7 @@ def _request_in(value: Json, depth: int = 2) -> dict[str, Json]:
 
 def _response_in(value: Json) -> list[Json]:
     """The chunks of the response. A whole response is one chunk, and so is an error."""
-    if _is_response(value):
+    if _is_response(value) or (value.keys() == {"error"} and value["error"]):
         return [value]
     fields = Fields(value)
     inner = fields.get(*_RESPONSE, *_BODY)

@@ -15,7 +15,7 @@ def is_recording(value: Json) -> bool:
 
 
 def read_recording(record: Record) -> Iterator[Reply | Problem]:
-    """The engine's first reply, and its last as well if a second chance made that the one that counted."""
+    """The engine's first reply, and a later one as well if that is the one that the client got."""
     turn, attempts = record.value, objects(record.value.get("attempts"))
     if turn["callmend_recording"] != 1:
         yield Problem(record.where, "a recording of a version that this callmend cannot read; upgrade it")
@@ -23,10 +23,12 @@ def read_recording(record: Record) -> Iterator[Reply | Problem]:
         yield Problem(record.where, "a recording without its `request` or `attempts`")
     else:
         sent = [objects(choice.get("calls")) for choice in objects(dig(turn, "result", "choices"))]
-        is_rescued = len(attempts) > 1 and (any(sent) or attempts[0].get("error"))
-        yield from _attempt(turn, attempts[0], record.where, [] if is_rescued else sent)
-        if is_rescued:
-            yield from _attempt(turn, attempts[-1], f"{record.where} attempt {len(attempts)}", sent)
+        answered = [i for i, attempt in enumerate(attempts) if not attempt.get("error")] or [0]
+        final = answered[-1] if any(sent) else answered[0]
+        if final:
+            yield from _attempt(turn, attempts[0], record.where, [])
+        where = f"{record.where} attempt {final + 1}" if final else record.where
+        yield from _attempt(turn, attempts[final], where, [] if attempts[final].get("error") else sent)
 
 
 def _attempt(turn: Json, attempt: Json, where: str, sent: list[list[Json]]) -> Iterator[Reply]:

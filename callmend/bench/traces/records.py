@@ -20,10 +20,15 @@ class _Window:
     def __init__(self, file: IO[str]) -> None:
         self._file = file
         self.text, self.at, self.line = "", 0, 1
+        self.is_clean = True  # no byte so far has failed to decode
 
     def widen(self) -> bool:
         """Read on, doubling what is unread so that a large record costs linear time."""
         more = self._file.read(max(_CHUNK, len(self.text) - self.at))
+        try:
+            more.encode()
+        except UnicodeError:
+            self.is_clean = False
         if more:
             start = max(0, self.at - _LOOK)
             self.text, self.at = self.text[start:] + more, self.at - start
@@ -49,7 +54,7 @@ def read_records(file: IO[str], name: str) -> Iterator[Record | Problem]:
         assert between
         if len(window.text) - between.end() < _LOOK and window.widen():
             continue
-        group += "[" in between[0]
+        group += "[" in between[0] and window.text.startswith("{", between.end())
         window.move_to(between.end())
         if window.at == len(window.text):
             return
@@ -70,7 +75,7 @@ def _next_record(window: _Window, where: str, group: int) -> Record | Problem:
                 return _skipped(window, where, _cause(window, error))
         except (ValueError, RecursionError):
             return _skipped(window, where, "JSON that is nested too deeply or holds too long a number")
-    is_damaged = not window.text.isascii() and _UNDECODED.search(window.text, window.at, end)
+    is_damaged = not window.is_clean and _UNDECODED.search(window.text, window.at, end)
     window.move_to(end)
     return Problem(where, "not UTF-8 text; save the file as UTF-8") if is_damaged else Record(value, where, group)
 

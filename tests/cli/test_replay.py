@@ -1,0 +1,90 @@
+import io
+import json
+import sys
+from functools import partial
+from html.parser import HTMLParser
+
+import pytest
+
+from callmend.bench.samples import SAMPLES, sample_cases
+from tests.bench.kit import BARE, SCHEMA, TAGGED, lines, run, saved
+
+ROWS = [{"answer": BARE, "trace": []}, {"answer": BARE[:-5], "trace": []}, {"answer": "Hello.", "trace": []}]
+
+
+@pytest.fixture
+def replay(monkeypatch, capsys):
+    return partial(run, monkeypatch, capsys, "replay")
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.attributes, self.texts = [], set(), []
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.attributes.update(name for name, _ in attributes)
+
+    def handle_data(self, text):
+        self.texts.append((self.tags[-1] if self.tags else "", text))
+
+
+def test_the_answer_comes_first_and_a_bad_line_is_named(replay, tmp_path):
+    path = saved(tmp_path, *ROWS, "oops")
+    tools = saved(tmp_path, {"result": {"tools": [{"name": "get_weather", "inputSchema": SCHEMA}]}}, name="tools.json")
+    code, out, err = replay(path, "--tools", tools)
+    assert (code, out.splitlines()[0]) == (0, "2 of 3 replies held a call that the engine missed; 1 is salvageable.")
+    assert f"{path}:2" in out.partition("Not salvageable")[2]
+    assert err == f"{path}:4: skipped: not a JSON object\n"
+
+
+def test_the_samples_replay(replay):
+    code, out, _ = replay("--sample", "--json")
+    by_file = json.loads(out)["labels"]["by_file"]
+    assert code == 0
+    assert {name: by_file[name]["passed"]["of"] for name in by_file} == {
+        name: len(sample_cases(name)) for name in SAMPLES
+    }
+    assert by_file["lab"]["faults"] == {}
+
+
+def test_standard_input_can_be_read_twice(replay, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(lines(*ROWS).encode())))
+    found = json.loads(replay("-", "--json")[1])
+    assert (found["replies"], found["salvageable"], found["examples"][0]["where"]) == (3, 1, "stdin:1")
+
+
+def test_trace_text_stays_text(replay, tmp_path):
+    odd = '"><img src=x onerror=f()></pre></script>[bold]$title\x1b[2J\u202e\ud800'
+    shown = odd[:-6] + r"\x1b[2J\u202e\ud800"
+    row = {"answer": f"{odd}\n{TAGGED}", "prompt": odd, "model": odd, "category": odd, "error": odd}
+    code, out, _ = replay(saved(tmp_path, row), "--html", tmp_path / "page.html")
+    assert code == 0
+    assert "[bold]$title\\x1b[2J" in out
+    assert not {"\x1b", "\u202e"} & set(out)
+    page = Page(tmp_path / "page.html")
+    assert ("img" in page.tags, page.tags.count("script")) == (False, 1)
+    assert not page.attributes & {"src", "href", "onerror"}
+    assert ("td", shown) in page.texts
+    assert TAGGED in [text.strip() for tag, text in page.texts if tag == "mark"]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ([], "try --sample"),
+        (["absent.jsonl"], "Cannot read absent.jsonl"),
+        (["trace.jsonl", "--tools", "trace.jsonl"], "trace.jsonl"),
+        (["trace.jsonl", "--rules", "nonesuch"], "nonesuch"),
+        (["trace.jsonl", "--html", "trace.jsonl"], "would overwrite"),
+        (["trace.jsonl", "--html", "absent/page.html"], "no folder absent"),
+    ],
+)
+def test_a_mistake_is_named(replay, tmp_path, monkeypatch, words, message):
+    monkeypatch.chdir(saved(tmp_path, *ROWS).parent)
+    code, out, err = replay(*words)
+    assert (code, out) == (2, "")
+    assert message in err
+    assert (tmp_path / "trace.jsonl").read_text(encoding="utf-8") == lines(*ROWS)
