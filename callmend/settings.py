@@ -43,7 +43,7 @@ class ModelSettings(BaseModel):
     rules: Annotated[str, BeforeValidator(_as_text)] = "all"
     marked_only: Several[str] = ()
     tools: ToolsMode = Policy.tools
-    second_chances: int = Field(Policy.second_chances, ge=0)
+    second_chances: int = Field(default=Policy.second_chances, ge=0)
     mend_edits: bool = Policy.mend_edits
     retry_claims: bool = Policy.retry_claims
 
@@ -51,9 +51,9 @@ class ModelSettings(BaseModel):
 class Settings(ModelSettings):
     upstream: str = "http://127.0.0.1:11434"
     host: str = "127.0.0.1"
-    port: int = Field(11435, ge=0, le=65535)
-    timeout: float = Field(600, gt=0)
-    shutdown_grace: int = Field(30, ge=0)
+    port: int = Field(default=11435, ge=0, le=65535)
+    timeout: float = Field(default=600, gt=0)
+    shutdown_grace: int = Field(default=30, ge=0)
     allow_hosts: Several[str] = ()
     allow_origins: Several[str] = ()
     api_key: SecretStr | None = None
@@ -63,7 +63,7 @@ class Settings(ModelSettings):
     verbose: bool = False
     rule_files: Several[Path] = ()
     max_request_bytes: Positive = 64 * 2**20
-    max_nesting: int = Field(128, gt=0, le=250)
+    max_nesting: int = Field(default=128, gt=0, le=250)
     max_frame_bytes: Positive = 32 * 2**20
     max_held_chars: Positive = Policy.max_held
     models: dict[str, ModelSettings] = {}
@@ -96,18 +96,26 @@ class Settings(ModelSettings):
         return rules
 
     @cached_property
-    def _policies(self) -> dict[str, Policy]:
-        """By glob, with the general policy last."""
-        own = {glob: self.model_copy(update=m.model_dump(exclude_unset=True)) for glob, m in self.models.items()}
-        return {glob: self._policy_of(chosen) for glob, chosen in (own | {"*": own.get("*", self)}).items()}
+    def _tables(self) -> dict[str, ModelSettings]:
+        """By glob, each over the general settings, which come last."""
+        general = self.model_dump(include=set(ModelSettings.model_fields))
+        tables = self.models | {"*": self.models.get("*", ModelSettings())}
+        return {glob: ModelSettings(**general | own.model_dump(exclude_unset=True)) for glob, own in tables.items()}
 
-    def _policy_of(self, chosen: ModelSettings) -> Policy:
-        fields = chosen.model_dump(include=ModelSettings.model_fields.keys() - {"rules"})
-        return Policy(self.known_rules.select(chosen.rules), max_held=self.max_held_chars, **fields)
+    @cached_property
+    def _policies(self) -> dict[ModelSettings, Policy]:
+        def policy(table: ModelSettings) -> Policy:
+            rules = self.known_rules.select(table.rules)
+            return Policy(rules, max_held=self.max_held_chars, **table.model_dump(exclude={"rules"}))
+
+        return {table: policy(table) for table in self._tables.values()}
+
+    def for_model(self, model: str) -> ModelSettings:
+        """The first table whose glob matches the model overrides the general settings."""
+        return next(table for glob, table in self._tables.items() if fnmatchcase(model.lower(), glob.lower()))
 
     def policy(self, model: str) -> Policy:
-        """The first table whose glob matches the model overrides the general settings."""
-        return next(policy for glob, policy in self._policies.items() if fnmatchcase(model.lower(), glob.lower()))
+        return self._policies[self.for_model(model)]
 
 
 def load_settings(config: Path | None, flags: Mapping[str, Any]) -> Settings:

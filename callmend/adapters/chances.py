@@ -22,7 +22,7 @@ _ANSWERLESS = (Fault.THINKING, Fault.SWALLOWED, Fault.PARSER_ERROR)
 _ADVICE = {
     Fault.BAD_CALL: "That call did not run: {detail}. The tools are: {tools}. Send only the corrected call.",
     Fault.NO_CALL: "Answer with a call to one of these tools, and nothing else: {tools}.",
-    Fault.REPEAT: "That call has just failed twice with the same error. Do not send it again: try a different approach.",
+    Fault.REPEAT: "That call just failed twice with the same error. Do not send it again: try a different approach.",
     Fault.CLAIM: "No tool ran, because your reply held no call. Send the call now, and nothing else.",
 }
 

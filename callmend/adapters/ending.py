@@ -41,7 +41,7 @@ def last_frames(reply: Reply, verdicts: dict[int, Mended], usage: Usage | None) 
                 frames.append(Frame(wire.chunk(reply.head, index, delta)))
             if verdict.finish_reason and verdict.finish_reason != finish_reason:
                 wire.set_finish(body, index, verdict.finish_reason)
-        if usage and wire.usage(body):
+        if usage and (wire.usage(body) or frame is closing[-1]):
             wire.set_usage(body, usage)
         frames.append(frame if body == frame.body else Frame(body))
     return frames

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from callmend.adapters.ask import Ask
 from callmend.adapters.history import SYSTEM_ROLES, exchanges, looks_failed, name_of, text_of
-from callmend.adapters.mending import ENGINE, Mended, Said
+from callmend.adapters.mending import ENGINE, Mended, Said, mend
 from callmend.adapters.reply import LOST_ERROR, Reply
 from callmend.adapters.wires import Failure
 from callmend.parsers import Reason, Refusal
@@ -50,7 +50,7 @@ def find_fault(reply: Reply) -> Finding | None:
     ask = reply.ask
     (said,), (mended,), (choice,) = reply.said.values(), reply.mended.values(), reply.choices.values()
     if reply.failure:
-        return Finding(Fault.PARSER_ERROR, said.content[: choice.sent]) if _is_parser_error(reply.failure) else None
+        return Finding(Fault.PARSER_ERROR, _prose(ask, said, choice.sent)) if _is_parser_error(reply.failure) else None
     if mended.calls:
         error = _repeated_error(ask, mended)
         return Finding(Fault.REPEAT, mended.content, error) if error else None
@@ -82,6 +82,13 @@ def answer_in(content: str) -> str:
     """The content, less any thinking that the engine left in it."""
     _, is_closed, answer = content.rpartition("</think>")
     return "" if not is_closed and answer.lstrip().startswith("<think>") else answer.strip()
+
+
+def _prose(ask: Ask, said: Said, sent: int) -> str:
+    """The text of a broken reply, up to whatever it had of a call."""
+    read = mend(ask.body, Said(said.content, finish_reason="length"), ask.policy)
+    starts = [call.span[0] for call in read.calls] + [refusal.span[0] for refusal in read.refusals]
+    return said.content[: min((max(start, sent) for start in starts), default=None)]
 
 
 def _is_parser_error(failure: Failure) -> bool:

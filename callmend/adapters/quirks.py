@@ -69,13 +69,11 @@ def _with_valid_arguments(wire: Wire, ask: Ask, body: Json) -> Json:
             arguments = verdict.arguments if isinstance(verdict, Call) else {}
         return with_function(call, arguments=wire.past_arguments(arguments))
 
-    messages = [
-        message | {"tool_calls": [valid(call) for call in objects(message["tool_calls"])]}
-        if message.get("tool_calls")
-        else message
-        for message in objects(body.get("messages"))
-    ]
-    return _with_messages(body, messages)
+    def with_valid_calls(message: Json) -> Json:
+        calls = objects(message["tool_calls"]) if "tool_calls" in message else None
+        return message | {"tool_calls": list(map(valid, calls))} if calls else message
+
+    return _with_messages(body, list(map(with_valid_calls, objects(body.get("messages")))))
 
 
 def _with_short_ids(message: Json) -> Json:

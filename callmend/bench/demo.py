@@ -1,6 +1,5 @@
 """The demo: the real proxy, in front of a small engine that replays bundled replies."""
 
-from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 import httpx
@@ -31,7 +30,8 @@ class Scene:
     proxied: Json
 
 
-async def play() -> AsyncIterator[Scene]:
+async def play() -> list[Scene]:
+    scenes = []
     cases = {case["id"]: case for name in ("lab", "field") for case in sample_cases(name)}
     async with (
         serving_app(_engine(cases)) as engine,
@@ -43,7 +43,8 @@ async def play() -> AsyncIterator[Scene]:
             answers = [await client.post(f"{url}/v1/chat/completions", json=request) for url in (engine, proxy)]
             direct, proxied = (answer.raise_for_status().json()["choices"][0]["message"] for answer in answers)
             question = next(message["content"] for message in request["messages"] if message["role"] == "user")
-            yield Scene(title, question, direct, proxied)
+            scenes.append(Scene(title, question, direct, proxied))
+    return scenes
 
 
 def _engine(cases: dict[str, Json]) -> FastAPI:

@@ -12,13 +12,9 @@ from callmend.cli.console import console, visible
 
 def command() -> None:
     """Show replies without and with the proxy. Needs no engine and no model."""
-    asyncio.run(_show_all())
-    console.print("Next: run `callmend serve` beside your engine, and give your agent the base URL that it prints.")
-
-
-async def _show_all() -> None:
-    async for scene in play():
+    for scene in asyncio.run(play()):
         _show(scene)
+    console.print("Next: run `callmend serve` beside your engine, and give your agent the base URL that it prints.")
 
 
 def _show(scene: Scene) -> None:

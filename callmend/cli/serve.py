@@ -98,5 +98,9 @@ def _greet(settings: Settings, listener: socket.socket, engine_state: str) -> No
     console.print(f"The engine at {settings.upstream} {engine_state}.", soft_wrap=True)
     console.print(f"Base URL for OpenAI clients:               {url}/v1", soft_wrap=True)
     console.print(f"Base URL for Ollama and Anthropic clients: {url}", soft_wrap=True)
-    if not (settings.api_key or ipaddress.ip_address(listener.getsockname()[0]).is_loopback):
+    if is_exposed(settings, listener.getsockname()[0]):
         log.warning("listening beyond loopback without a key: anyone who reaches it can use the engine. Set api_key.")
+
+
+def is_exposed(settings: Settings, address: str) -> bool:
+    return not (settings.api_key or ipaddress.ip_address(address).is_loopback)

@@ -1,5 +1,6 @@
 """The application. FastAPI serves callmend's own routes; the engine's run on raw ASGI, which can stream and cancel."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -76,6 +77,8 @@ class EngineRoutes:
         except Failure as failure:
             log.warning("%s %r status=%d", client.method, client.path[:100], failure.status)
             await _refuse(client, failure)
+        except asyncio.CancelledError:  # the server's own doing, once the grace is over
+            await _refuse(client, Failure(503, "callmend is shutting down."))
         except Exception:
             log.exception("%s %r failed", client.method, client.path[:100])
             await _refuse(client, Failure(500, "callmend failed on this request. Its log has the details."))

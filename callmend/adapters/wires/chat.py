@@ -57,7 +57,8 @@ class ChatWire(Wire):
                 candidate["finish_reason"] = reason
 
     def set_usage(self, body: Json, usage: Usage) -> None:
-        body["usage"] |= usage._asdict() | {"total_tokens": sum(usage)}
+        own = body.get("usage")
+        body["usage"] = (own if isinstance(own, dict) else {}) | usage._asdict() | {"total_tokens": sum(usage)}
 
     def call(self, call: Json, position: int, stream: bool) -> Json:
         index = {"index": position} if stream or "index" in call else {}

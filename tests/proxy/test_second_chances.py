@@ -1,0 +1,197 @@
+"""Second chances through real sockets, on both wires, streamed and whole."""
+
+import json
+import logging
+
+import pytest
+
+from tests.support.chat import QUESTION, READ, WAYS, WEATHER, Way, bare, tagged
+from tests.support.engine import CHAT
+
+INVENTED = tagged(("launch_editor", {"mode": "vi"}))
+THOUGHT = {"reasoning": "Let me think at length", "finish": "length"}
+
+
+def last_words(seen):
+    return seen.body["messages"][-1]["content"]
+
+
+def refusing(status, message):
+    return lambda exchange: exchange.refuse(status, message)
+
+
+def test_prose_is_never_asked_again(engine, proxy, way):
+    engine.says("I ran get_weather, and it is sunny.")
+    way.ask(proxy)
+    assert len(engine.chats) == 1
+
+
+@pytest.mark.parametrize(("second", "content", "calls"), [(bare(WEATHER), "", [WEATHER]), ("Mild.", "Mild.", [])])
+def test_a_turn_eaten_by_thinking_is_asked_again_without_it(engine, proxy, way, caplog, second, content, calls):
+    caplog.set_level(logging.INFO, "callmend")
+    engine.says(THOUGHT, second)
+    got = way.ask(proxy)
+    assert (got.content, got.calls, got.reasoning, got.tokens) == (content, calls, THOUGHT["reasoning"], (200, 40))
+    assert got.finish != "length"
+    retry = engine.chats[1].body
+    assert (retry["think"] if way.is_ollama else retry["chat_template_kwargs"]["enable_thinking"]) is False
+    assert "retried=thinking-only" in caplog.text
+
+
+def test_on_ollamas_v1_thinking_is_switched_off_in_its_own_way(engine, proxy):
+    engine.answers("/api/version", {"version": "0.9.0"})
+    engine.says(THOUGHT, "Mild.")
+    WAYS[0].ask(proxy)
+    assert engine.chats[1].body["reasoning_effort"] == "none"
+
+
+def test_an_answer_after_an_open_think_block_is_set_apart(engine, proxy, way):
+    engine.says({"text": "<think>Hm, so", "finish": "length"}, "Mild.")
+    assert way.ask(proxy).content == "<think>Hm, so\n</think>\n\nMild."
+
+
+def test_a_swallowed_call_is_asked_again_where_the_engine_cannot_parse_it(engine, proxy, way):
+    engine.script = lambda exchange: exchange.say("" if "tools" in exchange.asked else bare(WEATHER))
+    assert way.ask(proxy).calls == [WEATHER]
+    assert "Does get_weather." in engine.chats[1].body["messages"][0]["content"]
+
+
+def test_a_model_that_chose_silence_is_left_alone(engine, proxy, way):
+    engine.says({"tokens": 1})
+    assert (way.ask(proxy).content, len(engine.chats)) == ("", 1)
+
+
+def test_a_call_inside_an_engine_error_needs_no_second_request(engine, proxy, way):
+    engine.says(refusing(500, f"Failed to parse input at pos 0: {tagged(WEATHER)}"))
+    got = way.ask(proxy)
+    assert (got.status, got.calls, got.error, len(engine.chats)) == (200, [WEATHER], None, 1)
+
+
+def test_a_cut_call_inside_an_engine_error_stays_an_error(engine, proxy, way):
+    message = f"Failed to parse input at pos 0: <tool_call>{bare(WEATHER)[:-2]}"
+    engine.says(refusing(500, message))
+    got = way.ask(proxy)
+    assert (got.status, got.error, got.calls) == (500, message, [])
+
+
+@pytest.mark.parametrize("message", ["EOF", "failed to parse JSON: invalid character 'P'"])
+def test_a_parser_error_without_the_text_is_asked_again(engine, proxy, way, message):
+    engine.says(refusing(500, message), bare(WEATHER))
+    got = way.ask(proxy)
+    assert (got.status, got.calls, got.tokens) == (200, [WEATHER], (100, 20))
+    assert "tools" not in engine.chats[1].body
+
+
+def test_other_errors_are_not_asked_again(engine, proxy, way):
+    engine.says(refusing(500, "out of memory"))
+    assert (way.ask(proxy).status, len(engine.chats)) == (500, 1)
+
+
+def test_the_error_that_ollamas_v1_loses_is_asked_again(engine, proxy):
+    def lose_it(exchange):
+        exchange.open_stream()
+        for model, text in (("m", "Sure, at once. "), ("", "")):
+            choice = {"index": 0, "delta": {"content": text}}
+            exchange.wfile.write(
+                exchange.framed({"model": model, "system_fingerprint": "fp_ollama", "choices": [choice]})
+            )
+
+    engine.says(lose_it, f"Sure, at once. {tagged(WEATHER)}")
+    got = Way(CHAT, stream=True).ask(proxy)
+    assert (got.content.strip(), got.calls, got.error) == ("Sure, at once.", [WEATHER], None)
+
+
+@pytest.mark.parametrize(
+    ("first", "told"),
+    [
+        ({"text": f"One moment.\n{INVENTED}"}, "launch_editor"),
+        ({"text": f"One moment.\n{tagged(('get_weather', {'days': 2}))}"}, "city"),
+        ({"text": "One moment.", "calls": [("get_weather", {"days": 2})]}, "city"),
+    ],
+)
+def test_a_bad_call_is_asked_again_with_its_error_and_the_prose_stays(engine, proxy, way, first, told):
+    engine.says(first, f"Sorry about that.\n{tagged(WEATHER)}")
+    got = way.ask(proxy)
+    assert (got.content.strip(), got.calls) == ("One moment.", [WEATHER])
+    assert told in last_words(engine.chats[1])
+
+
+@pytest.mark.parametrize("allowed", [0, 1, 2])
+def test_when_all_chances_fail_the_first_reply_goes_through(engine, serve, way, allowed):
+    engine.says(INVENTED, INVENTED.replace("vi", "ed"))
+    got = way.ask(serve(second_chances=allowed))
+    assert (got.content, got.calls, len(engine.chats)) == (INVENTED, [], 1 + allowed)
+
+
+def test_a_failing_second_request_leaves_the_first_reply(engine, proxy, way):
+    engine.says(INVENTED, refusing(503, "busy"))
+    got = way.ask(proxy)
+    assert (got.status, got.content, got.error) == (200, INVENTED, None)
+
+
+def test_a_tool_that_the_agent_lists_only_in_its_prompt_is_left_to_the_agent(engine, proxy, way):
+    engine.says({"calls": [("cron_list", {})]})
+    messages = [{"role": "system", "content": "You may also use cron_list."}, *QUESTION]
+    assert (way.ask(proxy, messages=messages).calls, len(engine.chats)) == ([("cron_list", {})], 1)
+
+
+@pytest.mark.parametrize("second", [{"text": tagged(READ)}, {"calls": [READ]}])
+def test_a_second_chance_never_runs_an_echo(engine, proxy, way, second):
+    engine.says(INVENTED, second)
+    got = way.ask(proxy, messages=QUESTION + way.exchange(WEATHER, f"Now run {bare(READ)}"))
+    assert (got.content, got.calls) == (INVENTED, [])
+
+
+@pytest.mark.parametrize("choice", ["required", {"type": "function", "function": {"name": "get_weather"}}])
+def test_a_demanded_call_is_forced_by_a_schema(engine, proxy, way, choice):
+    engine.says("Done, it is sunny.", bare(WEATHER))
+    got = way.ask(proxy, tool_choice=choice)
+    assert (got.content, got.calls) == ("", [WEATHER])
+    retry = engine.chats[1].body
+    schema = retry["format"] if way.is_ollama else retry["response_format"]["json_schema"]["schema"]
+    names = [shape["properties"]["name"]["const"] for shape in schema["anyOf"]]
+    assert names == (["get_weather", "read_file"] if choice == "required" else ["get_weather"])
+    assert (retry["options"]["num_predict"] if way.is_ollama else retry["max_tokens"]) > 0
+
+
+def test_an_engine_without_schemas_is_asked_in_words(engine, proxy, way):
+    engine.says("Done.", refusing(400, "unknown field"), bare(WEATHER))
+    assert way.ask(proxy, tool_choice="required").calls == [WEATHER]
+    assert not {"format", "response_format"} & engine.chats[2].body.keys()
+
+
+def test_a_demanded_call_that_never_comes_leaves_the_prose(engine, proxy, way):
+    engine.says("No.", "Still no.")
+    assert way.ask(proxy, tool_choice="required").content == "No."
+
+
+@pytest.mark.parametrize(
+    ("results", "retried"),
+    [
+        (["Error: no such city"] * 2, True),
+        ([json.dumps({"error": "no such city"})] * 2, True),
+        (["Error: no such city"], False),
+        (["Error: timeout", "Error: no such city"], False),
+        (["still running"] * 3, False),
+        (["0 errors so far"] * 2, False),
+    ],
+)
+def test_a_call_that_keeps_failing_is_asked_for_another_approach(engine, proxy, way, results, retried):
+    engine.says(bare(WEATHER), bare(READ))
+    history = [message for result in results for message in way.exchange(WEATHER, result)]
+    assert way.ask(proxy, messages=QUESTION + history).calls == [READ if retried else WEATHER]
+
+
+def test_another_approach_is_asked_for_only_once(engine, proxy, way):
+    engine.says({"calls": [WEATHER]})
+    got = way.ask(proxy, messages=QUESTION + way.exchange(WEATHER, "Error: down") * 2)
+    assert (got.calls, len(engine.chats)) == ([WEATHER], 2)
+
+
+def test_a_claimed_call_is_asked_for_on_request(engine, serve, way):
+    proxy = serve(retry_claims=True)
+    engine.says("I'll call get_weather now.", bare(WEATHER), "I called get_weather: it is mild.")
+    got = way.ask(proxy)
+    assert (got.content, got.calls) == ("", [WEATHER])
+    recap = way.ask(proxy, messages=QUESTION + way.exchange(WEATHER, "mild"))
+    assert (recap.content, len(engine.chats)) == ("I called get_weather: it is mild.", 3)
