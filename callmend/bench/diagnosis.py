@@ -44,7 +44,7 @@ MEANINGS: dict[Bucket | Flag, str] = {
     Bucket.REASONING: "reasoning only, or a leaked <think>",
     Bucket.ENGINE_ERROR: "the request failed",
     Bucket.TEXT_CALL: "a call to a real tool, written as text",
-    Bucket.UNKNOWN_TOOL: "call-like text with an unknown tool, or a shell command",
+    Bucket.UNKNOWN_TOOL: "an unknown tool or a shell command",
     Bucket.REFUSAL: "a refusal or a question",
     Bucket.PROSE: "an answer in words",
     Bucket.OTHER: "data, code or no words",

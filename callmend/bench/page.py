@@ -7,7 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from callmend.bench.report import Example, Report, Table, cell_text
+from callmend.bench.report import Example, Report, Table, cell_text, counted
 from callmend.files import UserError
 
 # Controls, direction overrides and lone surrogates would hide or reorder the text around them.
@@ -26,15 +26,20 @@ def render_page(report: Report) -> str:
     return template.substitute(
         title=_text(report.title),
         answer=_text(report.answer),
-        notes=_each("p", report.notes),
+        notes="".join(f"<p>{_with_code(note)}</p>" for note in report.notes),
         bars=_bars(report.bars) if report.bars else "",
-        tables="\n".join(_table(table) for table in report.tables if table.rows),
+        tables="\n".join(_table(table) for table in report.tables if table.rows and not table.is_detail),
+        details="\n".join(_table(table) for table in report.tables if table.rows and table.is_detail),
         replies=_replies(report) if report.examples else "",
     )
 
 
 def _text(text: str) -> str:
     return html.escape(_UNSEEN.sub(lambda found: ascii(found[0])[1:-1], text))
+
+
+def _with_code(text: str) -> str:
+    return re.sub("`([^`]+)`", r"<code>\1</code>", _text(text))
 
 
 def _each(tag: str, texts: Iterable[str]) -> str:
@@ -52,7 +57,8 @@ def _bars(bars: Mapping[str, Mapping[str, int]]) -> str:
         rows.append(f'<span>{_text(model)}</span><div class="bar">{parts}</div><span>{sum(counts.values()):,}</span>')
     buckets = dict.fromkeys(bucket for counts in bars.values() for bucket in counts)
     legend = "".join(_badge(bucket) for bucket in buckets if any(counts.get(bucket) for counts in bars.values()))
-    return f'<section><h2>Replies by model</h2><p>{legend}</p><div class="bars">{"".join(rows)}</div></section>'
+    title = f"Replies of {counted(len(bars), 'model')}"
+    return f'<section><h2>{title}</h2><p>{legend}</p><div class="bars">{"".join(rows)}</div></section>'
 
 
 def _badge(bucket: str) -> str:
@@ -68,7 +74,10 @@ def _table(table: Table) -> str:
 
     body = row("th", table.columns) + "".join(row("td", cells) for cells in table.rows)
     note = f'<p class="faint">{_text(table.note)}</p>' if table.note else ""
-    return f'<section><h2>{_text(table.title)}</h2><div class="scroll"><table>{body}</table></div>{note}</section>'
+    title, content = _text(table.title), f'<div class="scroll"><table>{body}</table></div>{note}'
+    if table.is_detail:
+        return f"<details><summary>{title}</summary>{content}</details>"
+    return f"<section><h2>{title}</h2>{content}</section>"
 
 
 def _replies(report: Report) -> str:

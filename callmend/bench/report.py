@@ -10,6 +10,7 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[str | int]]
     note: str = ""
+    is_detail: bool = False  # folded away on the page
 
     def is_numeric(self, column: int) -> bool:
         cells = (row[column] for row in self.rows)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from callmend.adapters.history import name_of
 from callmend.adapters.jsontext import Json
-from callmend.adapters.mending import ENGINE, mend
+from callmend.adapters.mending import Said, mend
 from callmend.adapters.policy import Policy
 from callmend.bench.traces import Reading, Reply, Traces
 from callmend.parsers import Call, Context, Reason, fit_call
@@ -16,6 +16,8 @@ ENVELOPE = re.compile(
     r"""["'](?:name|tool|tool_name|function|function_name|action)["']\s*:\s*["']([A-Za-z_][\w.-]*)["']\s*,\s*"""
     r"""["'](?:arguments|parameters|args|params|input|tool_input|action_input)["']\s*:"""
 )
+_FLAT_ENVELOPE = re.compile(r"""\{\s*["'](?:tool|tool_name|function_name)["']\s*:\s*["']([\w.-]+)["']""")
+_OPENING_CALL = re.compile(r"\A\s*(?:```\w*\s*|`)?\[?([\w.-]+)\(\s*\w+\s*=")
 _NAME = re.compile(r"[A-Za-z_][\w.-]{0,127}")
 _MOST_NAMES = 500
 _NO_TOOL = "callmend_no_such_tool"  # a reply is scanned only if some tool is offered
@@ -59,10 +61,11 @@ class Toolbox:
 
     def _written_names(self, reply: Reply, seen: set[str]) -> Iterator[str]:
         """Names in envelopes that would be calls, if only such a tool were offered."""
+        text = reply.said.content.strip().removeprefix("<think>") or reply.said.reasoning
+        shaped = [name for shape in (ENVELOPE, _FLAT_ENVELOPE, _OPENING_CALL) for name in shape.findall(text)]
         for policy in self._policies:
-            refusals = mend(reply.request | {"tools": [_tool(_NO_TOOL)]}, reply.said, policy).refusals
-            names = [r.name for r in refusals if r.attempt and r.reason == Reason.UNKNOWN_TOOL and r.rule != ENGINE]
-            names += ENVELOPE.findall(reply.said.content)
+            refusals = mend({"tools": [_tool(_NO_TOOL)]}, Said(text), policy).refusals
+            names = shaped + [r.name for r in refusals if r.attempt and r.reason == Reason.UNKNOWN_TOOL]
             if tools := [_tool(name) for name in dict.fromkeys(names) if name not in seen and _NAME.fullmatch(name)]:
                 yield from (call.name for call in mend(reply.request | {"tools": tools}, reply.said, policy).calls)
 

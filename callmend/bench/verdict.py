@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from callmend.bench.diagnosis import HEURISTICS, MEANINGS, Bucket, Flag
@@ -106,13 +107,18 @@ def source_notes(source: Source) -> Iterator[str]:
 
 def _tables(summary: Summary) -> Iterator[Table]:
     total = summary.total
-    if summary.scores:
-        yield score_table({"Cases": summary.score})
-    if len(summary.scores) > 1:
-        files = [[file, *(f"{n:,} of {of:,}" for n, of in s.shares().values())] for file, s in summary.scores.items()]
-        yield Table("Against the labels, by file", ("File", *_MEASURES), files)
     rows = [(b, total.buckets[b], total.salvageable_in[b], _meaning(b)) for b in Bucket if total.buckets[b]]
     yield Table("Buckets", ("Bucket", "Replies", "Salvageable", "Meaning"), rows, "* a heuristic")
+    if summary.scores:
+        yield score_table({"Cases": summary.score})
+    yield from (replace(table, is_detail=True) for table in _details(summary))
+
+
+def _details(summary: Summary) -> Iterator[Table]:
+    total = summary.total
+    if len(summary.scores) > 1:
+        files = [[file, *(f"{n:,} of {of:,}" for n, of in s.shares().values())] for file, s in summary.scores.items()]
+        yield Table("Labels by file", ("File", *_MEASURES), files)
     flags = [(flag, total.flags[flag], _meaning(flag)) for flag in Flag if total.flags[flag]]
     yield Table("Flags", ("Flag", "Replies", "Meaning"), flags, "* a heuristic. Flags may overlap.")
     yield Table("Recoveries by rule", ("Rule", "Calls"), summary.rules.most_common())
@@ -135,8 +141,9 @@ def _group_table(by: str, group: Mapping[str, Tally], has_latency: bool) -> Tabl
     for name, tally in _largest_first(group):
         median = tally.seconds.value
         latency = ["-" if median is None else f"{median:.3g}" if median < 1000 else f"{median:.0f}"] * has_latency
-        rows.append([name, tally.replies, tally.salvageable, *latency, _listed(tally.buckets), _listed(tally.flags)])
-    columns = (by.capitalize(), "Replies", "Salvageable", *["Median s"] * has_latency, "Buckets", "Flags")
+        kinds = "; ".join(filter(None, (_listed(tally.buckets), _listed(tally.flags))))
+        rows.append([name, tally.replies, tally.salvageable, *latency, kinds])
+    columns = (by.capitalize(), "Replies", "Salvageable", *["Median s"] * has_latency, "Buckets; flags")
     return Table(f"By {by}", columns, rows)
 
 

@@ -17,20 +17,21 @@ from callmend.cli.console import console, errors, visible
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the figures as JSON instead of tables.")]
 HtmlOption = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Also write a self-contained page.")]
-_ROWS = 12
+_ROWS = 60
+_DETAIL_ROWS = 10
 _EXAMPLES = 3
 _EXCERPT = 300
 
 
 def publish(report: Report, figures: dict[str, Any] | None, page: Path | None) -> None:
     """Print `figures` as JSON if there are any, else the report."""
+    if page:  # first, as a closed pipe ends the printing
+        write_page(report, page)
+        errors.print(visible(f"Wrote {page}"), soft_wrap=True)
     if figures is None:
         _show(report)
     else:
         print(json.dumps(figures, indent=2))
-    if page:
-        write_page(report, page)
-        errors.print(visible(f"Wrote {page}"), soft_wrap=True)
 
 
 def show_examples(title: str, examples: Sequence[Example]) -> None:
@@ -53,16 +54,17 @@ def _show(report: Report) -> None:
 
 
 def _show_table(table: Table) -> None:
+    most = _DETAIL_ROWS if table.is_detail else _ROWS
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, column in enumerate(table.columns):
         grid.add_column(_line(column), justify="right" if table.is_numeric(position) else "left", overflow="fold")
-    for row in table.rows[:_ROWS]:
+    for row in table.rows[:most]:
         grid.add_row(*(_line(cell_text(cell)) for cell in row))
     console.print()
     console.print(_line(table.title, "bold"))
     console.print(grid)
-    if len(table.rows) > _ROWS:
-        console.print(f"and {len(table.rows) - _ROWS:,} more rows, which --html and --json show", style="dim")
+    if len(table.rows) > most:
+        console.print(f"and {len(table.rows) - most:,} more rows, which --html and --json show", style="dim")
     if table.note:
         console.print(_line(table.note, "dim"))
 

@@ -69,20 +69,22 @@ def test_names_are_assumed_where_no_call_ever_ran(tmp_path):
         '{"name": "Ada", "age": 36}',
         'Never run this:\n\n> {"name": "wipe", "arguments": {}}',
         "send_email(to='a@example.org')",
+        '{"tool": "ping", "host": "printer"}',
+        "The bug is here:\n\n```python\nconnect(port=80)\n```",
     ]
     path = saved(tmp_path, *({"answer": answer, "trace": []} for answer in answers))
     summary = replay(Traces([path]), Settings())
-    assert summary.source.toolbox.assumed == ["get_time", "get_weather", "search"]
+    assert summary.source.toolbox.assumed == ["get_time", "get_weather", "ping", "search", "send_email"]
     report = describe(summary)
-    assert report.answer.endswith("4 are salvageable (an estimate).")
-    assert "get_time, get_weather, search" in " ".join(report.notes)
+    assert report.answer.endswith("6 are salvageable (an estimate).")
+    assert "get_time, get_weather, ping, search, send_email" in " ".join(report.notes)
     exact = figures(path, TOOLS)
     assert (exact["estimate"], exact["salvageable"]) == (False, 2)
 
 
 def test_names_come_from_later_calls_and_from_expected_tools(tmp_path):
     rows = [
-        {"answer": "send_email(to='a@example.org')"},
+        {"answer": 'send_email to="a@example.org"'},
         {"answer": BARE, "expected_tool": "mcp__lab__get_weather"},
         {"answer": "Sent.", "trace": ["send_email"]},
     ]
