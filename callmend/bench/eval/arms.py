@@ -43,10 +43,7 @@ def mending_of(arm: Arm, settings: Settings, model: str) -> dict[str, Json]:
     """How the proxy treats the model in this arm, where that differs from the defaults."""
     if arm == Arm.DIRECT:
         return {}
-    policy = settings.policy(model)
-    fields = {name: getattr(policy, name) for name in ModelSettings.model_fields} | _OVERRIDES[arm]
-    rules = "all" if policy.rules.names == settings.known_rules.names else policy.rules.names
-    chosen = ModelSettings.model_validate(fields | {"rules": ",".join(rules) if rules != "all" else rules})
+    chosen = settings.for_model(model).model_copy(update=_OVERRIDES[arm])
     return chosen.model_dump(mode="json", exclude_defaults=True)
 
 
