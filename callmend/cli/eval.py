@@ -24,24 +24,29 @@ from callmend.cli.report import HtmlOption, JsonOption, publish
 from callmend.files import UserError
 from callmend.settings import load_settings
 
+_ARM_HELP = f"One of {', '.join(Arm)}. Repeat it for more."
 _SUITE_HELP = f"One of {', '.join(BUILT_IN)}, or a TOML file of your own. Repeat it for more."
 
 
 def command(
     models: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Models, as the engine names them.")],
-    upstream: Annotated[str | None, typer.Option(help="The engine's address.", show_default="Ollama's")] = None,
-    config: Annotated[Path | None, typer.Option(help="A TOML file of settings for the proxy.")] = None,
-    arm: Annotated[list[Arm] | None, typer.Option(help="Repeat it for more.", show_default="all four")] = None,
-    suite: Annotated[list[str] | None, typer.Option(help=_SUITE_HELP, show_default="all six")] = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="Run only so many items of each suite.")] = None,
-    trials: Annotated[int, typer.Option(min=1, help="How often each item is tried.")] = 3,
-    temperature: Annotated[float, typer.Option(min=0, max=2, help="The sampling temperature.")] = 0,
-    seed: Annotated[int, typer.Option(min=0, help="The first trial's seed. Each further trial adds 1.")] = 42,
-    max_tokens: Annotated[int, typer.Option(min=1, help="The longest reply, thinking included.")] = 2048,
+    upstream: Annotated[
+        str | None, typer.Option(metavar="URL", help="The engine's address.", show_default="Ollama's")
+    ] = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings for the proxy.")] = None,
+    arm: Annotated[list[Arm] | None, typer.Option(metavar="NAME", help=_ARM_HELP, show_default="all")] = None,
+    suite: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_SUITE_HELP, show_default="all")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Run only so many items of each suite.")] = None,
+    trials: Annotated[int, typer.Option(min=1, metavar="N", help="How often each item is tried.")] = 3,
+    temperature: Annotated[float, typer.Option(min=0, max=2, metavar="T", help="The sampling temperature.")] = 0,
+    seed: Annotated[
+        int, typer.Option(min=0, metavar="N", help="The first trial's seed. Each further trial adds 1.")
+    ] = 42,
+    max_tokens: Annotated[int, typer.Option(min=1, metavar="N", help="The longest reply, thinking included.")] = 2048,
     run_code: Annotated[bool, typer.Option("--run-code", help="Run model-written code, with no sandbox.")] = False,
-    out: Annotated[Path, typer.Option(help="The folder for results. A run found there goes on.")] = Path(
-        "callmend-eval"
-    ),
+    out: Annotated[
+        Path, typer.Option(metavar="FOLDER", help="The folder for results. A run found there goes on.")
+    ] = Path("callmend-eval"),
     as_json: JsonOption = False,
     html: HtmlOption = None,
 ) -> None:

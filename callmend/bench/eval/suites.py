@@ -158,7 +158,9 @@ def load_suite(name_or_path: str) -> list[Item]:
     """Read a built-in suite by its name, or a suite file by its path."""
     path = _DATA / f"{name_or_path}.toml" if name_or_path in BUILT_IN else Path(name_or_path)
     if not path.suffix and not path.exists():
-        raise UserError(f"There is no suite {name_or_path!r}. Give a TOML file, or one of: {', '.join(BUILT_IN)}.")
+        raise UserError(
+            f"There is no suite {name_or_path!r}. Give each --suite a TOML file, or one of: {', '.join(BUILT_IN)}."
+        )
     file = _read(path)
     shared = _read(_DATA / "tools.toml").tools
     known = shared | file.tools
