@@ -1,0 +1,110 @@
+"""`callmend doctor`."""
+
+import asyncio
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.table import Table
+from rich.text import Text
+
+from callmend.adapters.checkup import Checkup, Template, Trial, Verdict
+from callmend.adapters.wires import Failure
+from callmend.cli.console import console, errors, visible
+from callmend.files import UserError
+from callmend.proxy.doctor import visiting
+from callmend.settings import Settings, load_settings
+
+_LONGEST_QUOTE = 200
+_UNKNOWN = "unknown: the engine does not tell"
+
+
+def command(
+    models: Annotated[list[str] | None, typer.Argument(metavar="[MODEL]...", help="By default, all of them.")] = None,
+    upstream: Annotated[str | None, typer.Option(help="The engine's address. By default, Ollama's.")] = None,
+    upstream_key: Annotated[str | None, typer.Option(help="The key to send to the engine.")] = None,
+    config: Annotated[Path | None, typer.Option(help="A TOML file of settings.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Find out why a model's tool calls fail, and what fixes them."""
+    settings = load_settings(config, {"upstream": upstream, "upstream_key": upstream_key})
+    try:
+        checkups = asyncio.run(_examine(settings, models or [], as_json))
+    except Failure as failure:
+        raise UserError(failure.message) from None
+    if any(checkup.verdict == Verdict.ERROR for checkup in checkups):
+        raise typer.Exit(1)
+
+
+async def _examine(settings: Settings, models: list[str], as_json: bool) -> list[Checkup]:
+    async with visiting(settings) as doctor:
+        models = list(dict.fromkeys(models or await doctor.chat_models()))
+        if not models:
+            raise UserError(f"The engine at {settings.upstream} has no chat model. Pull or load one first.")
+        if not as_json:
+            console.print(f"The engine at {settings.upstream} is {doctor.kind}.", soft_wrap=True)
+        checkups = []
+        for number, model in enumerate(models, 1):
+            with errors.status(Text(f"Trying {visible(model)} ({number} of {len(models)})")):
+                checkups.append(await doctor.examine(model))
+            if not as_json:
+                _show(checkups[-1])
+    if as_json:
+        models = [checkup.as_json() for checkup in checkups]
+        typer.echo(json.dumps({"upstream": settings.upstream, "engine": doctor.kind, "models": models}, indent=2))
+    return checkups
+
+
+def _show(checkup: Checkup) -> None:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="dim", no_wrap=True)
+    table.add_column(overflow="fold")
+    rows = [
+        *([] if checkup.verdict == Verdict.ERROR else _setup_rows(checkup)),
+        ("Directly", _trial_text(checkup.direct)),
+        ("Through callmend", _trial_text(checkup.mended)),
+        ("Verdict", f"{checkup.verdict}. {checkup.diagnosis}"),
+        *(("Fix", fix) for fix in checkup.fixes),
+    ]
+    for label, text in rows:
+        table.add_row(f"  {label}", Text(visible(text)))
+    console.print(f"\n{visible(checkup.model)}", style="bold green" if checkup.mended.is_right else "bold red")
+    console.print(table)
+
+
+def _setup_rows(checkup: Checkup) -> list[tuple[str, str]]:
+    template = checkup.template
+    context = ("Context", f"{checkup.context} tokens loaded" if checkup.context else _UNKNOWN)
+    if template is None:
+        return [("Template", _UNKNOWN), context]
+    return [("Template", _template_text(template)), ("Call wrapper", _wrapper_text(template)), context]
+
+
+def _template_text(template: Template) -> str:
+    if template.refuses_tools:
+        return "has no tools"
+    parts = {"tools": template.definitions, "past calls": template.calls, "results": template.results}
+    return ", ".join(f"{name} {'rendered' if is_rendered else 'DROPPED'}" for name, is_rendered in parts.items())
+
+
+def _wrapper_text(template: Template) -> str:
+    if template.wrapper is None:
+        return "unknown" if template.calls else "none: the template prints no calls"
+    return template.wrapper or "none: a call opens the reply"
+
+
+def _trial_text(trial: Trial) -> str:
+    if trial.error:
+        return f"HTTP {trial.status}: {_quote(trial.error)}"
+    if trial.calls:
+        calls = (f"{call['name']} {json.dumps(call['arguments'], ensure_ascii=False)}" for call in trial.calls)
+        return f"{'call' if trial.is_right else 'wrong call'}: {_quote('; '.join(calls))}"
+    if trial.content.strip():
+        return f"text: {_quote(trial.content)}"
+    return f"only thinking: {_quote(trial.reasoning)}" if trial.reasoning.strip() else "an empty reply"
+
+
+def _quote(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= _LONGEST_QUOTE else line[:_LONGEST_QUOTE] + "…"

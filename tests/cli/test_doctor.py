@@ -1,0 +1,53 @@
+import json
+
+import pytest
+
+from tests.support.chat import bare
+from tests.support.process import run
+
+CALL = ("get_weather", {"city": "Paris"})
+
+
+def doctor(engine, *arguments):
+    return run("doctor", "--upstream", engine.url, *arguments)
+
+
+def test_it_prints_what_came_back_and_the_fix_with_model_text_made_harmless(engine):
+    engine.answers("/v1/models", {"data": [{"id": "leaky"}, {"id": "[bold]odd\x1b[2J"}]})
+    engine.script = lambda e: e.say(bare(CALL) if e.asked["model"] == "leaky" else "[red]Sunny\x1b[2J")
+    done = doctor(engine)
+    words = " ".join(done.stdout.split())
+    assert (done.returncode, done.stderr) == (0, "")
+    assert f"Directly text: {bare(CALL)}" in words
+    assert 'Through callmend call: get_weather {"city": "Paris"} Verdict lost-call.' in words
+    assert "Fix Point your agent at callmend." in words
+    assert r"[bold]odd\x1b[2J" in words
+    assert r"text: [red]Sunny\x1b[2J" in words
+
+
+def test_json_is_all_that_it_prints_and_an_unknown_model_fails_the_command(engine):
+    engine.script = lambda e: e.say(calls=[CALL]) if e.asked["model"] == "good" else e.refuse(404, "model not found")
+    done = doctor(engine, "--json", "good", "missing", "good")
+    good, missing = json.loads(done.stdout)["models"]
+    assert done.returncode == 1
+    assert (good["verdict"], good["direct"]["right"], good["template"]) == ("native", True, None)
+    assert good["callmend"]["calls"] == [{"name": "get_weather", "arguments": {"city": "Paris"}}]
+    assert (missing["verdict"], missing["direct"]["error"]) == ("error", "model not found")
+    assert "Check the model's name" in missing["fixes"][0]
+
+
+@pytest.mark.parametrize(
+    ("prepare", "complaint"),
+    [
+        (lambda engine: engine.stop(), "Check that it is running"),
+        (lambda engine: engine.answers("/v1/models", {"data": None}), "has no chat model"),
+        (lambda engine: engine.answers("/v1/models", {"error": "who?"}, 401), "--upstream-key"),
+    ],
+)
+def test_an_engine_that_cannot_be_examined_gets_a_plain_error(engine, prepare, complaint):
+    prepare(engine)
+    done = doctor(engine)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert engine.url in done.stderr
+    assert complaint in done.stderr
+    assert "Traceback" not in done.stderr
