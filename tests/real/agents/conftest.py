@@ -14,8 +14,9 @@ def project(tmp_path):
 def run(tmp_path, project):
     """Runs an agent in `project`, against an engine that gives these replies."""
 
-    def run(agent, *replies, refuses_late_system=False, **options):
+    def run(agent, *replies, refuses_late_system=False, stall=0, **options):
         (tmp_path / "home").mkdir()
-        return play(Scene(agent, Engine(list(replies), refuses_late_system), tmp_path / "home", project, **options))
+        engine = Engine(list(replies), refuses_late_system, stall)
+        return play(Scene(agent, engine, tmp_path / "home", project, **options))
 
     return run

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 import uuid
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -26,6 +27,10 @@ class Call:
     def pseudo_code(self):
         return f"{self.name}({', '.join(f'{key}={value!r}' for key, value in self.arguments.items())})"
 
+    def narrated(self):
+        """The style of the examples in Qwen Code's prompt."""
+        return f"[tool_call: {self.name} for {' and '.join(f'{k} {v!r}' for k, v in self.arguments.items())}]"
+
     def qwen_xml(self):
         parameters = "".join(
             f"<parameter={key}>\n{value if isinstance(value, str) else json.dumps(value)}\n</parameter>\n"
@@ -38,6 +43,7 @@ class Call:
 class Engine:
     script: list[Call | str]
     refuses_late_system: bool = False
+    stall: float = 0  # seconds of silence halfway through the first reply
     requests: list[dict] = field(default_factory=list)  # those that the script answered
 
     def reply(self, request):
@@ -106,13 +112,16 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        engine = self.server.engine
         if self.path not in STREAMS:
             self.answer(404, "{}")
-        elif self.server.engine.refuses(request):
+        elif engine.refuses(request):
             self.answer(500, json.dumps(LATE_SYSTEM))
         else:
-            events = STREAMS[self.path](self.server.engine.reply(request))
-            self.answer(200, "".join(f"data: {event}\n\n" for event in events), "text/event-stream")
+            events = [f"data: {event}\n\n" for event in STREAMS[self.path](engine.reply(request))]
+            self.answer(200, "".join(events[: len(events) // 2]), "text/event-stream")
+            time.sleep(engine.stall if engine.requests == [request] else 0)
+            self.wfile.write("".join(events[len(events) // 2 :]).encode())
 
     def answer(self, status, body, content_type="application/json"):
         self.send_response(status)

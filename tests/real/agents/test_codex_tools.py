@@ -20,3 +20,13 @@ def test_a_namespaced_tool_runs_by_any_of_its_names(run, form, name):
 def test_a_free_form_patch_is_applied(run, project, form):
     run("codex", form(Call("apply_patch", {"input": PATCH})), model="gpt-5.5")  # offered only to models that it knows
     assert (project / "new.py").read_text() == f"{TEXT}\n"
+
+
+def test_a_model_that_is_not_offered_the_patch_tool_patches_through_the_shell(run, project):
+    run("codex", Call("exec_command", {"cmd": f"apply_patch <<'EOF'\n{PATCH}\nEOF"}).bare_json())
+    assert (project / "new.py").read_text() == f"{TEXT}\n"
+
+
+def test_a_tool_in_an_additional_tools_item_runs(run):
+    outcome = run("codex", Call("exec", {"input": "text(1234 * 5678)"}).bare_json(), model="gpt-6-sol")
+    assert str(1234 * 5678) in outcome.results

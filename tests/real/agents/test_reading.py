@@ -4,6 +4,7 @@ import secrets
 
 import pytest
 
+from callmend.proxy.client import BEAT_SECONDS
 from tests.real.agents.agents import AGENTS
 from tests.real.agents.engine import Call
 
@@ -37,3 +38,12 @@ def test_only_the_native_call_runs_without_callmend(run, project, agent, form):
 def test_codex_works_when_the_engine_refuses_a_late_system_message(run, project):
     forms = [Call.bare_json, Call.native]
     assert forms_that_ran(run, project, "codex", forms, refuses_late_system=True) == forms
+
+
+@pytest.mark.parametrize("agent", ["codex", "crush"])  # one for each dialect; an SSE comment would crash Crush
+def test_heartbeats_during_a_held_call_do_no_harm(run, project, agent):
+    assert forms_that_ran(run, project, agent, [Call.bare_json], stall=2 * BEAT_SECONDS + 1) == [Call.bare_json]
+
+
+def test_qwen_runs_a_call_in_the_style_of_its_own_prompt(run, project):
+    assert forms_that_ran(run, project, "qwen", [Call.narrated]) == [Call.narrated]
