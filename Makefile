@@ -1,7 +1,8 @@
 PYTHON ?= python3
+PEER_PYTHON ?= python3.12
 BIN := .venv/bin
 
-.PHONY: demo test lint test-engines test-agents bench soak
+.PHONY: demo test lint test-engines test-agents test-nginx bench soak
 
 demo: .venv/installed
 	$(BIN)/callmend demo
@@ -20,8 +21,12 @@ test-engines: .venv/installed-dev
 test-agents: .venv/installed-dev
 	$(BIN)/pytest tests/real/agents
 
-bench: .venv/installed-dev
-	$(BIN)/python -m benchmarks.speed
+test-nginx: .venv/installed-dev
+	$(BIN)/pytest tests/real/nginx
+
+bench: .venv/installed-dev .rigs/peers/installed
+	$(BIN)/python -m benchmarks.speed .rigs/peers
+	$(BIN)/python -m benchmarks.large
 
 soak: .venv/installed-dev
 	$(BIN)/python -m benchmarks.soak
@@ -37,3 +42,9 @@ $(BIN)/pip:
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -q --disable-pip-version-check -e '.[dev]'
 	@touch $@ .venv/installed
+
+# The peers stay out of our environment. forge-guardrails needs Python 3.12.
+.rigs/peers/installed:
+	$(PEER_PYTHON) -m venv .rigs/peers
+	.rigs/peers/bin/pip install -q forge-guardrails==0.10.0 'litellm[proxy]==1.108.22'
+	@touch $@

@@ -17,6 +17,8 @@ _PARSER_ERROR = re.compile(
     rf"|unexpected end of JSON|^(?:unexpected )?EOF$|{LOST_ERROR}",
     re.IGNORECASE,
 )
+# What agents add to a result, and what differs between two runs that failed alike.
+_AGENT_NOTES = re.compile(r"^(?:(?:Chunk ID|Wall time|Duration):.*|\[Tool loop .*)$", re.MULTILINE)
 _CLAIM = re.compile(
     r"\b(?:I(?:'ll| will|'m going to| am going to|'ve| have)?|let me)(?: now| just| first)? "
     r"(?:call|run|ran|use|execute|invoke|check|read|writ|wrote|search|send|sent|creat|sav|updat|delet)"
@@ -52,8 +54,7 @@ def find_fault(reply: Reply) -> Finding | None:
     if reply.failure:
         return Finding(Fault.PARSER_ERROR, _prose(ask, said, choice.sent)) if _is_parser_error(reply.failure) else None
     if mended.calls:
-        error = _repeated_error(ask, mended)
-        return Finding(Fault.REPEAT, mended.content, error) if error else None
+        return Finding(Fault.REPEAT, mended.content) if _repeats_a_failure(ask, mended) else None
     if attempt := _failed_attempt(ask, mended):
         end = len(said.content) if attempt.rule == ENGINE else max(attempt.span[0], choice.sent)
         return Finding(Fault.BAD_CALL, said.content[:end], attempt.detail)
@@ -112,16 +113,15 @@ def _is_hidden_tool(ask: Ask, refusal: Refusal) -> bool:
     return any(refusal.name in re.findall(r"[\w.-]*\w", prompt) for prompt in prompts)
 
 
-def _repeated_error(ask: Ask, mended: Mended) -> str:
-    """The error, if the reply's only call is the one that has just failed twice in the same way."""
-    if len(mended.tool_calls) != 1 or not ask.messages or ask.messages[-1].get("role") != "tool":
-        return ""
-    call, last_two = mended.calls[0], exchanges(ask.messages[-4:])[-2:]
-    if len(last_two) < 2 or last_two[0] != last_two[1]:
-        return ""
-    past = last_two[0]
+def _repeats_a_failure(ask: Ask, mended: Mended) -> bool:
+    """Whether the reply's only call is the one that failed in the same way in each of the last two turns."""
+    turns = [at for at, message in enumerate(ask.messages) if message.get("role") == "assistant"][-2:]
+    past = exchanges(ask.messages[turns[0] :]) if len(turns) == 2 and len(mended.tool_calls) == 1 else []
+    call = mended.calls[0]
     return (
-        past.result if (past.name, past.arguments) == (call.name, call.arguments) and looks_failed(past.result) else ""
+        len(past) == 2
+        and all((p.name, p.arguments) == (call.name, call.arguments) and looks_failed(p.result) for p in past)
+        and len({_AGENT_NOTES.sub("", p.result).strip() for p in past}) == 1
     )
 
 

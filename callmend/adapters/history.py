@@ -12,7 +12,7 @@ _OPENS_WITH_FAILURE = re.compile(
     re.IGNORECASE,
 )
 _NAMES_FAILURE = re.compile(
-    r"not found|no such file|does not exist|permission denied|(?:exit|exited with) (?:code|status):? *[1-9]",
+    r"\A.*(?:not found|no such file|does not exist|permission denied)|(?:exit|exited with) (?:code|status):? *[1-9]",
     re.IGNORECASE,
 )
 _DENIES_FAILURE = re.compile(r"\b(?:no|0|zero|without) (?:error|fail)|errors?\W{1,3}(?:0|none|null)\b", re.IGNORECASE)
@@ -70,7 +70,7 @@ def exchanges(messages: Json) -> list[Exchange]:
 
 def looks_failed(result: str) -> bool:
     """Whether a tool result reports a failure. Chat Completions has no flag for it, so this errs towards no."""
-    if (report := object_in(result)) is not None:
+    if (report := object_in(result.partition("\n\n")[0])) is not None:  # an agent may add a warning below
         return bool(
             report.get("error")
             or report.get("isError")

@@ -103,7 +103,7 @@ def _fitted(ask: Ask, said: Said, call: Json) -> Call | Refusal:
     may_be_cut = said.finish_reason == "length" and call is said.tool_calls[-1]
     arguments = dig(call, "function", "arguments")
     verdict = fit_call(name_of(call), "" if arguments is None else arguments, ask.context, cut=may_be_cut)
-    return _not_chosen(verdict) if isinstance(verdict, Call) and not ask.allows(verdict.name) else verdict
+    return _not_chosen(ask, verdict) if isinstance(verdict, Call) and not ask.allows(verdict.name) else verdict
 
 
 def _in_text(ask: Ask, said: Said, scanned: Result, engine_calls: list[Call]) -> Result:
@@ -111,7 +111,7 @@ def _in_text(ask: Ask, said: Said, scanned: Result, engine_calls: list[Call]) ->
     if not scanned.calls:
         return scanned
     allowed = [call for call in scanned.calls if ask.allows(call.name)]
-    refusals = (*scanned.refusals, *(_not_chosen(call) for call in scanned.calls if not ask.allows(call.name)))
+    refusals = (*scanned.refusals, *(_not_chosen(ask, call) for call in scanned.calls if not ask.allows(call.name)))
     # Beside calls that the engine parsed, an unmarked one is the model talking about them.
     is_talk = said.tool_calls and not all(call.marked for call in allowed)
     if is_talk or not allowed:
@@ -120,8 +120,8 @@ def _in_text(ask: Ask, said: Said, scanned: Result, engine_calls: list[Call]) ->
     return replace(scanned, calls=tuple(c for c in allowed if (c.name, c.arguments) not in made), refusals=refusals)
 
 
-def _not_chosen(call: Call) -> Refusal:
-    detail = f"the tool {call.name!r} may not be used in this turn"
+def _not_chosen(ask: Ask, call: Call) -> Refusal:
+    detail = f"This turn allows only {', '.join(map(name_of, ask.allowed_tools()))}, not {call.name}."
     return Refusal(call.name, call.rule, Reason.UNKNOWN_TOOL, detail, call.span, attempt=True)
 
 

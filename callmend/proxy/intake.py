@@ -10,6 +10,7 @@ from callmend.adapters.wires.framing import WholeBody
 from callmend.proxy.engine import Engine, Headers, decoded_headers, raw_chunks
 from callmend.proxy.outlet import Outlet
 
+_BURST = 8192
 _LONG_REPLY = 50_000  # characters that take long enough to parse that other streams would notice
 
 
@@ -56,4 +57,6 @@ async def _read(response: httpx.Response, reply: Reply, outlet: Outlet | None, l
         await take(framing.feed(data))
         if reply.is_over:
             return
+        if len(data) > _BURST:  # more is waiting, and would be read without giving other streams a turn
+            await asyncio.sleep(0)
     await take(framing.end())

@@ -58,6 +58,6 @@ class Story:
         if calls := self.calls:
             is_recovered = any(call.rule != ENGINE for call in calls)
             return "recovered" if is_recovered else "repaired" if any(call.repairs for call in calls) else "native"
-        if any(verdict.refusals for verdict in verdicts):
-            return "refused"
-        return "native" if any(verdict.tool_calls for verdict in verdicts) else "text"
+        if any(verdict.tool_calls for verdict in verdicts):
+            return "native"
+        return "refused" if any(verdict.refusals for verdict in verdicts) else "text"

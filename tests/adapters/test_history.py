@@ -22,7 +22,15 @@ def test_failures(result):
 
 @pytest.mark.parametrize(
     "result",
-    ["pending", "No errors found", "12 passed, 0 failed", '{"error": null, "exit_code": 0}', "Exit code: 0", ""],
+    [
+        "pending",
+        "Edited a.py:\n    print('not found')",
+        "No errors found",
+        "12 passed, 0 failed",
+        '{"error": null, "exit_code": 0}',
+        "Exit code: 0",
+        "",
+    ],
 )
 def test_successes(result):
     assert not looks_failed(result)

@@ -170,6 +170,8 @@ def test_a_demanded_call_that_never_comes_leaves_the_prose(engine, proxy, way):
     [
         (["Error: no such city"] * 2, True),
         ([json.dumps({"error": "no such city"})] * 2, True),
+        (['{"error": "x"}', '{"error": "x"}\n\n[Tool loop warning: count=2]'], True),
+        ([f"Chunk ID: {n}\nWall time: 0.{n} seconds\nProcess exited with code 1" for n in (1, 2)], True),
         (["Error: no such city"], False),
         (["Error: timeout", "Error: no such city"], False),
         (["still running"] * 3, False),
@@ -180,6 +182,14 @@ def test_a_call_that_keeps_failing_is_asked_for_another_approach(engine, proxy, 
     engine.says(bare(WEATHER), bare(READ))
     history = [message for result in results for message in way.exchange(WEATHER, result)]
     assert way.ask(proxy, messages=QUESTION + history).calls == [READ if retried else WEATHER]
+
+
+@pytest.mark.parametrize(("roles", "retried"), [(["user"], True), (["assistant", "user"], False)])
+def test_a_user_who_asks_for_the_call_again_gets_it(engine, proxy, way, roles, retried):
+    engine.says(bare(WEATHER), bare(READ))
+    later = [{"role": role, "content": "Once more."} for role in roles]
+    got = way.ask(proxy, messages=QUESTION + way.exchange(WEATHER, "Error: down") * 2 + later)
+    assert got.calls == [READ if retried else WEATHER]
 
 
 def test_another_approach_is_asked_for_only_once(engine, proxy, way):

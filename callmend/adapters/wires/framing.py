@@ -29,12 +29,14 @@ class Lines(WholeBody):
     """A frame a line."""
 
     def feed(self, data: bytes) -> list[bytes]:
-        *lines, rest = data.split(b"\n")
-        if lines and self._rest:
+        lines = data.split(b"\n")
+        if len(self._rest) + len(data) > self._limit:
+            self._check(max(len(self._rest) + len(lines[0]), *map(len, lines)))
+        rest = lines.pop()
+        if self._rest and lines:
             lines[0] = bytes(self._rest) + lines[0]
             self._rest.clear()
         self._rest += rest
-        self._check(max(len(self._rest), 0, *map(len, lines)))
         return self._frames(lines)
 
     def end(self) -> list[bytes]:
