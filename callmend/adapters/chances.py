@@ -20,7 +20,7 @@ _FORCED_CALL_TOKENS = 4096  # under a schema, Ollama can write spaces for as lon
 _TEXT_IN_ERROR = re.compile(r"Failed to parse input at pos \d+: (.*)|tool call: raw='(.*)', err=", re.DOTALL)
 _ANSWERLESS = (Fault.THINKING, Fault.SWALLOWED, Fault.PARSER_ERROR)
 _ADVICE = {
-    Fault.BAD_CALL: "That call did not run: {detail}. Send only the corrected call.",
+    Fault.BAD_CALL: "That call did not run: {detail}. Send the corrected call, or say so if no tool fits.",
     Fault.NO_CALL: "Answer with a call to one of these tools, and nothing else: {tools}.",
     Fault.REPEAT: "That call just failed twice with the same error. Do not send it again: try a different approach.",
     Fault.CLAIM: "No tool ran, because your reply held no call. Send the call now, and nothing else.",

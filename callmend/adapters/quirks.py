@@ -17,6 +17,7 @@ class Quirk(StrEnum):
     ONE_SYSTEM_MESSAGE = "one-system-message"
     SHORT_IDS = "short-ids"
     NO_EFFORT = "no-effort"
+    NO_NAMED_CHOICE = "no-named-choice"
 
 
 Quirks = frozenset[Quirk]
@@ -27,6 +28,7 @@ _REFUSALS = {
     r"|unexpected (?:message )?role[ .]*(?:'(?:system|developer)'|$)",
     Quirk.SHORT_IDS: r"tool call ids? .{0,200}length (?:of )?9",
     Quirk.NO_EFFORT: r"does not support thinking|invalid reasoning value|reasoning_effort",
+    Quirk.NO_NAMED_CHOICE: r"invalid tool_choice type",
 }
 
 
@@ -45,6 +47,8 @@ def prepared(wire: Wire, ask: Ask, body: Json, quirks: Quirks) -> Json:
         body = without(body, "reasoning_effort")
     if Quirk.NO_TOOLS in quirks and ask.tools:
         return with_tools_in_prompt(body, ask)
+    if Quirk.NO_NAMED_CHOICE in quirks and isinstance(body.get("tool_choice"), dict):
+        body = body | {"tools": ask.allowed_tools(), "tool_choice": "required" if ask.must_call else "auto"}
     if Quirk.ONE_SYSTEM_MESSAGE in quirks:
         body = _with_messages(body, with_one_system_message(body.get("messages")))
     if Quirk.SHORT_IDS in quirks:

@@ -63,13 +63,15 @@ async def render(engine: Engine, headers: Headers, kind: Kind, request: Json) ->
 
 
 async def loaded_context(engine: Engine, headers: Headers, kind: Kind, model: str) -> int | None:
-    """The context length that the model really runs with."""
+    """The context length that the model really runs with. Ask right after a request to it."""
     length = None
     if kind.is_ollama:
         running = objects(dig(await _get(engine, "/api/ps", headers), "models"))
         named = [entry for entry in running if entry.get("name") in (model, f"{model}:latest")]
-        # Models on one set of weights share a runner, which is listed under the name that loaded it.
-        length = (named or running)[0].get("context_length") if named or len(running) == 1 else None
+        # Models on one set of weights share a runner, listed under the name that loaded it. Ours was used last.
+        length = dig(
+            max(named or running, key=lambda entry: str(entry.get("expires_at")), default=None), "context_length"
+        )
     elif kind == Kind.LLAMA_SERVER:
         length = dig(await _get(engine, "/props", headers), "default_generation_settings", "n_ctx")
     return length if isinstance(length, int) else None

@@ -150,6 +150,13 @@ def test_broken_arguments_in_the_history_are_mended(engine, proxy, way, written,
     assert (arguments if way.is_ollama else json.loads(arguments)) == sent
 
 
+def test_a_named_choice_that_lm_studio_refuses_becomes_required(engine, proxy):
+    refusal = "Invalid tool_choice type: 'object'. Supported string values: none, auto, required"
+    engine.says(lambda exchange: exchange.json({"error": refusal}, 400), {"calls": [WEATHER]})
+    assert WAYS[0].ask(proxy, tool_choice={"type": "function", "function": {"name": "get_weather"}}).calls == [WEATHER]
+    assert (engine.chats[1].body["tool_choice"], len(engine.chats[1].body["tools"])) == ("required", 1)
+
+
 def test_a_refusal_that_we_cannot_help_is_passed_on_at_once(engine, proxy, way):
     engine.says(lambda exchange: exchange.refuse(400, "System message must be at the beginning."))
     assert (way.ask(proxy).status, len(engine.chats)) == (400, 1)
@@ -160,7 +167,9 @@ def test_a_refusal_that_we_cannot_help_is_passed_on_at_once(engine, proxy, way):
 )
 def test_a_prompt_that_ollama_cut_is_reported(engine, proxy, caplog, tokens, text, warned):
     engine.answers("/api/version", {"version": "0.9.0"})
-    engine.answers("/api/ps", {"models": [{"name": "m:latest", "context_length": 4096}]})
+    other = {"name": "other:latest", "context_length": 512, "expires_at": "2026-01-01T10:00:00Z"}
+    sharing = {"name": "same-weights:latest", "context_length": 4096, "expires_at": "2026-01-01T10:05:00Z"}
+    engine.answers("/api/ps", {"models": [other, sharing]})
     engine.says(
         lambda exchange: exchange.json(ollama_whole({"content": "Hm."}, "stop", 5) | {"prompt_eval_count": tokens})
     )
