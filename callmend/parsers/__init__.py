@@ -5,7 +5,7 @@
 """
 
 from .context import Context
-from .fitting import fit_call
+from .engine_calls import fit_call
 from .results import Call, Reason, Refusal, Result
 from .rules import RuleError, Rules
 from .scanner import Scanner

@@ -1,27 +1,35 @@
-"""Is it a call, or is it only spoken of? Each function answers with its doubt in words, or with "" for none."""
+"""Is it a call, or is it only spoken of? Each judgement gives its doubt in words, or "" where it has none."""
 
 import re
 from dataclasses import dataclass
 
 from . import phrases
-from .context import Context
-from .history import leaves
-from .reading import Written
+from .history import History, leaves
 from .results import Call
 
 _SENTENCE_END = re.compile(r"(?<!e\.g)[.!?](?:\s+|$)|[。！？]|\n")
-_STOPS = tuple(".!?:。！？：…*>")
+_STOPS = (*".!?:。！？：…*>", "```")
 _BULLET = re.compile(r"\s*(?:[-*•]|\d+[.)])?\s*")
-_ASSIGNED_DATA = re.compile(r"""= [\[({\s]*$""")
-_SENTENCE_GOES_ON = re.compile(r"[ \t]*(?:[,:–—-]?[ \t]*(?![A-Z])[^\W\d]|\.\w)")
+_QUOTING_LEAD = re.compile(r"<(?:example|sample|\w*quote|div|html|body|p|span|li|td)s?>|>>> $", re.IGNORECASE)
+_QUOTED_MARKER = re.compile(r"""[\[(\s]*(?:[~"']|`(?!``(?:tool|func)))""")
+_IN_DATA = re.compile(r"""[}\]"'],\s*$""")
+_OWNER = re.compile(r"[\w)\]]\.$")
+_ASSIGNMENT = re.compile(r"= [\[({\s]*$")
+_SENTENCE_GOES_ON = re.compile(r"[ \t]*(?:[,:–—-]?[ \t]*(?![A-Z])[^\W\d]|\.\w|->)")
 _MORE_CODE = re.compile(r"(?:\s|[,;]|#[^\n]*|//[^\n]*)*+(?!```|~~~|\Z)")
+
+_IN_SENTENCE = "it is spoken of in a sentence"
+_IN_PROGRAM = "it is part of a program"
+_ASKED_FOR = "an example was asked for"
+_UNCOMMITTED = "nothing commits to it"
 
 
 @dataclass(slots=True)
 class Place:
     """Where a candidate stands."""
 
-    lead: str  # the wrappers, fence and brackets before it
+    lead: str  # its wrappers, fence and brackets
+    before: str  # the prose before those, as far back as matters
     marked: bool
     code_like: bool  # its syntax is also that of ordinary code
     opens: bool  # no prose comes before it
@@ -29,96 +37,121 @@ class Place:
     fenced: bool
     buried: bool  # its code block began with something else
     thinking: bool
-    sentence: str = ""  # the last words before it
-    inline: bool = False  # they are on its own line, and do not stop
 
     @property
     def plainly_marked(self) -> bool:
         """Marked, with no quote or ordinary code fence around the marker."""
-        lead = self.lead.lstrip("[( \n")
-        return self.marked and (not lead.startswith(("`", "~", '"', "'")) or lead.startswith(("```tool", "```func")))
+        return self.marked and not _QUOTED_MARKER.match(self.lead)
+
+    @property
+    def line(self) -> str:
+        return self.before.rpartition("\n")[2]
+
+    @property
+    def inline(self) -> bool:
+        """Whether it stands in the middle of a sentence."""
+        if self.opens or "\n" in self.lead:
+            return False
+        return not _BULLET.fullmatch(self.line) and not self.line.rstrip().endswith(_STOPS)
+
+    @property
+    def sentence(self) -> str:
+        text = self.before.rstrip(" \t\r\n-*•")[-300:]
+        ends = [found.end() for found in _SENTENCE_END.finditer(text) if found.end() < len(text)]
+        return text[ends[-1] :] if ends else text
+
+    @property
+    def introduced(self) -> bool:
+        return self.before.rstrip(" \t\r\n*").endswith((":", "："))
+
+    @property
+    def intended(self) -> bool:
+        return phrases.INTENT.within(self.sentence)
 
 
-def doubt_before(place: Place, before: str, context: Context) -> str:
-    """Judge by what precedes the candidate. A stream can release whatever is ruled out here."""
+def in_code_span(line: str) -> bool:
+    return line.replace("```", "").count("`") % 2 == 1
+
+
+def doubt_before(place: Place, history: History) -> str:
+    """Judge by what precedes a candidate. A stream releases whatever is ruled out here."""
     if place.joined:
         return ""
     if place.buried:
         return "it is part of a larger code block"
-    line = before.rpartition("\n")[2]
-    if line.lstrip().startswith(">"):
-        return "it is in a block quote"
-    if line.count("`") % 2 or ("<example" in place.lead):
+    if place.line.lstrip().startswith(">") or in_code_span(place.line) or _QUOTING_LEAD.search(place.lead):
         return "it is quoted"
     if place.opens:
-        return "" if place.plainly_marked or not context.history.wants_example else "an example was asked for"
-    sentence = place.sentence = _last_sentence(before)
-    place.inline = "\n" not in place.lead and not _BULLET.fullmatch(line) and not line.rstrip().endswith(_STOPS)
-    if place.plainly_marked and not (place.inline or sentence.rstrip("* ").endswith((":", "："))):
-        return ""
-    if phrases.EXAMPLE.within(sentence):
-        return "it is given as an example"
-    intends = phrases.INTENT.within(sentence)
-    if not intends and phrases.RECAP.within(sentence):
-        return "it is reported, not made"
-    if not intends and context.history.wants_example:
-        return "an example was asked for"
+        return _ASKED_FOR if not place.plainly_marked and history.wants_example else ""
     if place.plainly_marked:
+        return _shown(place, history) if place.inline or place.introduced else ""
+    return _unsuited(place) or _shown(place, history) or _hedged(place)
+
+
+def _unsuited(place: Place) -> str:
+    before = place.before
+    if _IN_DATA.search(before[-40:]) or (place.code_like and not place.lead and _OWNER.search(before[-2:])):
+        return "it is part of a larger expression"
+    if place.inline and not place.intended:
+        return _IN_SENTENCE
+    return _IN_PROGRAM if not place.fenced and phrases.CODE.search(before.rpartition("```")[2] + "x") else ""
+
+
+def _shown(place: Place, history: History) -> str:
+    if phrases.EXAMPLE.within(place.sentence):
+        return "it is given as an example"
+    if place.intended:
         return ""
-    if place.inline and not intends:
-        return "it is spoken of in a sentence"
-    if phrases.CONDITION.within(sentence):
+    if phrases.RECAP.within(place.sentence):
+        return "it is reported, not made"
+    return _ASKED_FOR if history.wants_example else ""
+
+
+def _hedged(place: Place) -> str:
+    sentence = place.sentence
+    if phrases.ADVICE.within(sentence):
+        return "it is advice for the reader"
+    if sentence.endswith(("?", "？")) or phrases.CONDITION.within(sentence):
         return "it waits on a condition"
-    if not place.fenced and phrases.CODE.search(before.rpartition("```")[2] + "x"):
-        return "it is part of a program"
-    if phrases.REFUSAL.within(sentence.rpartition(",")[2] if intends else before):
-        return "it follows a refusal"
-    return ""
+    # "I can't find it, so let me search" overrides the refusal; only the last clause can refuse then.
+    refuses = phrases.REFUSAL.within(sentence.rpartition(",")[2] if place.intended else place.before)
+    return "it follows a refusal" if refuses else ""
 
 
-def doubt_after(
-    place: Place, calls: list[tuple[Written, Call]], after: str, still_fenced: bool, context: Context
-) -> str:
-    """Judge calls that stand side by side and fit their schemas, by their values and by what follows them."""
-    written, call = calls[0]
+def doubt_after(place: Place, calls: list[Call], after: str, still_fenced: bool, history: History) -> str:
+    """Judge calls that stand side by side, by their values and by the text after them."""
     ends = not after.strip()
     if place.plainly_marked:
-        spoken = place.inline and after.partition("\n")[0].strip() and not phrases.INTENT.within(place.sentence)
-        return "it is spoken of in a sentence" if spoken else ""
-    if written.enveloped and _ASSIGNED_DATA.search(place.lead):
-        return "it is data in a program"
+        return _IN_SENTENCE if place.inline and after.partition("\n")[0].strip() and not place.intended else ""
+    if not place.code_like and _ASSIGNMENT.search(place.lead):
+        return _IN_PROGRAM
     if place.opens and ends:
         return ""
-    named = not place.code_like or any(c.arguments and "positional" not in c.repairs for _, c in calls)
-    grounded = context.history.supplies(list(leaves([call.arguments for _, call in calls[:8]])))
+    named = not place.code_like or any(call.arguments and "positional" not in call.repairs for call in calls)
+    if still_fenced and _MORE_CODE.match(after) and not (place.opens and named and not history.wants_code):
+        return _IN_PROGRAM
     goes_on = _SENTENCE_GOES_ON.match(after)
-    in_program = still_fenced and _MORE_CODE.match(after)
+    if place.opens and not (goes_on and (place.code_like or "`" in place.lead)):
+        return ""
+    grounded = history.supplies(leaves([call.arguments for call in calls[:8]]))
     if place.opens:
-        if goes_on and not (written.enveloped or (grounded and "`" not in place.lead)):
-            return "it is spoken of in a sentence"
-        return "it is part of a program" if in_program and not (named or grounded) else ""
-    if in_program:
-        return "it is part of a program"
+        return "" if grounded and "`" not in place.lead else _IN_SENTENCE
     if phrases.DISOWNS.within(after):
         return "the text after it takes it back"
-    if phrases.INTENT.within(place.sentence):
-        return "" if named or grounded or ends else "nothing commits to it"
+    if place.intended:
+        return "" if named or grounded or ends else _UNCOMMITTED
     if goes_on:
-        return "it is spoken of in a sentence"
-    if context.history.made(call):
+        return _IN_SENTENCE
+    if history.made(calls[0]):
         return "it recounts an earlier call"
-    presented = phrases.PRESENTS.within(place.sentence)
-    introduced = place.fenced or place.sentence.rstrip("* ").endswith((":", "："))
-    stands_last = ends and (not place.code_like or (named and not introduced))
-    # Any two signs will do: named arguments, values from the conversation, words that present it, nothing after it.
-    return (
-        ""
-        if stands_last or ((grounded or presented) and named + grounded + presented + ends >= 2)
-        else "nothing commits to it"
-    )
+    return "" if _commits(place, after.strip(), named, grounded) else _UNCOMMITTED
 
 
-def _last_sentence(before: str) -> str:
-    text = before.rstrip(" \t\r\n-*•")[-300:]
-    ends = [found.end() for found in _SENTENCE_END.finditer(text) if found.end() < len(text)]
-    return text[ends[-1] :] if ends else text
+def _commits(place: Place, after: str, named: bool, grounded: bool) -> bool:
+    """With no words of intent, as in a language that `phrases` lacks, the layout and the values decide."""
+    if (named or not after) and (grounded or phrases.PRESENTS.within(place.sentence)):
+        return True
+    on_display = place.fenced or place.introduced
+    if place.code_like:
+        return named and not after and not on_display
+    return not after or not (on_display or "\n" in after)

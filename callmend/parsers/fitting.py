@@ -6,17 +6,14 @@ from collections.abc import Callable
 
 from . import schemas
 from .context import Context
-from .last_resort import read_object
 from .numbers import Decimal, arithmetic
-from .reading import Source, Unreadable, Written
-from .results import Call, Json, Reason, Refusal
+from .reading import Unreadable, Written
+from .results import Json, Reason
 from .tools import fold, undecorated
 from .values import MAX_DEPTH, Bare, Code, Raw, Spelled, literal
 
 _ELEMENT = re.compile(r"\s*<([\w.-]+)>(.*?)</\1>\s*", re.DOTALL)
 _TYPE_NAMES = ("str", "string", "int", "integer", "float", "number", "bool", "boolean", "list", "dict", "any", "value")
-_BEFORE_OBJECT = re.compile(r"\s*(?:<[^<>]{1,40}>|```)?\s*(?:json)?\s*(?=\{)")
-_AFTER_OBJECT = re.compile(r"(?:[\s}\]`]|<[^<>]{1,40}>)*")
 _NOTHING = object()
 
 
@@ -49,48 +46,6 @@ def fit(
     return tool, arguments, list(dict.fromkeys(fitter.repairs))
 
 
-def fit_call(name: str, arguments: Json, context: Context, cut: bool = False) -> Call | Refusal:
-    """Mend a call that the engine parsed. A valid one comes back with no repairs."""
-    try:
-        written = _engine_call(name, arguments, cut)
-        schema = context.tools.schemas.get(name)
-        clean = (
-            not written.positional and not written.repairs and all(key == undecorated(key) for key in written.arguments)
-        )
-        if schema is not None and clean and isinstance(arguments, dict) and not schemas.fault(arguments, schema):
-            return Call(name, arguments, "engine")
-        tool, fitted, repairs = fit(written, context, loosely=True, trusts_words=True)
-    except Unreadable as error:
-        if error.cut or cut:
-            return Refusal(name, "engine", Reason.CUT_OFF, f"The call to {name} was cut off.")
-        return Refusal(
-            name, "engine", Reason.MALFORMED, f"The call to {name} is malformed: {error.detail}.", attempt=True
-        )
-    except Misfit as misfit:
-        return Refusal(name, "engine", misfit.reason, misfit.detail, attempt=True)
-    return Call(tool, fitted, "engine", tuple(repairs))
-
-
-def _engine_call(name: str, arguments: Json, cut: bool) -> Written:
-    if isinstance(arguments, dict):
-        return Written(name, arguments, 0)
-    if arguments is None or (isinstance(arguments, str) and arguments.strip() in ("", "null", "[]")):
-        if cut:
-            raise Unreadable("there are no arguments", 0, cut=True)
-        return Written(name, {}, 0, repairs=["empty-arguments"])
-    if not isinstance(arguments, str):
-        return Written(name, {}, 0, [arguments])
-    if not (before := _BEFORE_OBJECT.match(arguments)):
-        value = literal(arguments)
-        if isinstance(value, Bare):
-            raise Unreadable("the arguments are not a JSON object", 0)
-        return Written(name, {}, 0, [value])
-    found, end, repairs = read_object(Source(arguments, cut=cut), before.end())
-    if not _AFTER_OBJECT.fullmatch(arguments, end) and arguments[end:].strip() != arguments[:end].strip():
-        raise Unreadable("text follows the arguments", end)
-    return Written(name, found, 0, repairs=repairs)
-
-
 class _Fitter:
     def __init__(self, root: dict[str, Json], trusts: Callable[[str], bool]) -> None:
         self.root, self.trusts = root, trusts
@@ -107,7 +62,7 @@ class _Fitter:
             whole = _parsed(values[0]) if isinstance(values[0], str) and "{" in values[0][:9] else values[0]
             takes_object = bool(keys) and "object" in schemas.choices(declared.get(keys[0]), self.root)
             if isinstance(whole, dict) and (whole.keys() <= declared.keys() or not takes_object):
-                self.repairs += ["stringified"] * (whole is not values[0])
+                self.repairs.append("one-object" if whole is values[0] else "stringified")
                 return whole
             if isinstance(values[0], str) and values[0].lstrip().startswith('{"'):
                 raise Misfit(Reason.MALFORMED, f"The arguments of {written.name} are not valid JSON.")
@@ -117,9 +72,10 @@ class _Fitter:
         return dict(zip(keys, values, strict=False)) | written.arguments
 
     def object(self, given: dict[str, Json], schema: dict[str, Json], depth: int) -> dict[str, Json]:
-        declared, fitted = schemas.properties(schema), {}
+        declared = schemas.properties(schema)
+        fitted: dict[str, Json] = {}
         for written, value in given.items():
-            key = written if written in declared else self._key(written, declared, given)
+            key = written if written in declared or not declared else self._key(written, declared, given, fitted)
             choices = schemas.choices(declared.get(key, schema.get("additionalProperties")), self.root)
             if isinstance(value, Bare) and value.lower() in (key.lower(), *_TYPE_NAMES) and not _listed(value, choices):
                 raise Misfit(Reason.PLACEHOLDER, f"{value!r} stands for a value; it is not one.")
@@ -130,10 +86,10 @@ class _Fitter:
                 fitted[key] = value
         return fitted
 
-    def _key(self, written: str, declared: dict[str, Json], given: dict[str, Json]) -> str:
+    def _key(self, written: str, declared: dict[str, Json], given: dict[str, Json], fitted: dict[str, Json]) -> str:
         meant = fold(undecorated(written))
         alike = [key for key in declared if fold(key) == meant]
-        if len(alike) != 1 or sum(fold(undecorated(key)) == meant for key in given) > 1:
+        if len(alike) != 1 or alike[0] in given or alike[0] in fitted:
             return written
         self.repairs.append("key")
         return alike[0]

@@ -5,20 +5,23 @@ import json
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
 from . import phrases
 from .results import Call, Json
+from .schemas import required
 from .tools import Toolbox, fold, short
 
 _ESCAPE = re.compile(r"\\+(?:u([\da-fA-F]{4})|[nrt])")
-_LINE_NUMBER = re.compile(r"^ {0,8}\d+(?:\t|→|[:|] )", re.MULTILINE)
+_LINE_NUMBER = re.compile(r"\n {0,8}\d+(?:\t|→|[:|] )")
 _MARKUP = re.compile(
     r"\b(?:arguments?|param(?:eter)?s?|args?|arg(?:key|value)|input|name|key|type|string|true|false|number|json|item"
     r"|escape|function|invoke|tool\w*|dsml|minimax|cdata|open|close|sep|message|constrain|action|for|with|and)\b"
 )
 _NOT_WORD = re.compile(r"\W+")
 _CALL_GOES_ON = re.compile(
-    r"""\w{0,3}(?:[(>\[<"']|:\d|\s*(?:json|```json|action input:|<\|[^>]*>|\s)*\{| [\w-]+=| for )"""
+    r"""\w{0,3}(?:\.call)?(?:[(>\["']|:\d|(?=\s*<|`?,?\s+(?:\w+=|(?:arg|param|input|action input)\w*:)))"""
+    r"""|\w{0,12}:?\s*(?:```)?(?:json)?\s*\{"""
 )
 _NO_ARGUMENTS = re.compile(
     r"""\w{0,3}(?:\(\s*\)|["']?\s*(?:>\s*)?</|["']\s*\}|(?:["'],\s*["']\w+["']:\s*["']?|\[args\]|\s)?\{\s*\})"""
@@ -59,43 +62,52 @@ def _dumped(value: Json) -> str:
 
 def _plain(text: str) -> str:
     """Text without any depth of escaping, and without what tells one spelling of a name from another."""
-    text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else "\n", html.unescape(text))
-    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return _LINE_NUMBER.sub("", text).replace("\\", "").replace("_", "").replace("-", "").lower()
+    if "\\" in text:
+        text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else "\n", text).replace("\\", "")
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+    if "\n" in text:
+        text = _LINE_NUMBER.sub("\n", text)
+    return html.unescape(text).replace("_", "").replace("-", "").lower()
 
 
 def _words(plain: str) -> str:
     return _NOT_WORD.sub("", _MARKUP.sub("", plain.replace(".0", "").replace("none", "null")))
 
 
-def _holds(text: str, call: Call) -> bool:
-    """Whether the call stands in the text, in any syntax: its name, and right beside it all of its arguments.
+def _holds(plain: str, call: Call, required: list[str]) -> bool:
+    """Whether the call stands in the text, in any syntax: its name, and right beside it its arguments.
 
-    Words are compared, not parsed values, so neither escaping nor damage hides a call.
+    Words are compared, not parsed values, so neither escaping nor damage hides a call. Nor does an optional
+    argument that the model has added.
     """
     name = fold(short(call.name))
     stem = name[: max(len(name) - 2, 6)]
-    if not stem or (stem not in (plain := _plain(text))):
-        return False
-    values = {key: _words(_plain(_dumped(value))) for key, value in call.arguments.items()}
-    pairs = [_words(_plain(key)) + value for key, value in values.items()]
-    if len(max(values.values(), key=len, default="")) > 200 and max(values.values(), key=len) not in _words(plain):
-        return False
-    size = 2 * sum(map(len, pairs)) + 40
-    reach = 3 * size + 150 * len(pairs)
-    at = -1
-    while (at := plain.find(stem, at + 1)) >= 0:
+    pairs: list[tuple[str, str, bool]] = []
+    at, first_look = -1, True
+    while stem and (at := plain.find(stem, at + 1)) >= 0:
         end = at + len(stem)
-        if not (goes_on := _CALL_GOES_ON.match(plain, end, end + 200)):
+        goes_on = _CALL_GOES_ON.match(plain, end, end + 200)
+        if not goes_on and not plain.endswith("toolcall: ", 0, at):
             continue
-        name_last = _NAME_LAST.search(plain[max(at - 100, 0) : at])
-        if not pairs:
-            if _NO_ARGUMENTS.match(plain, end):
-                return True
-            continue
-        near = _words(plain[max(at - reach, 0) : at])[-size:] if name_last else _words(plain[end : end + reach])[:size]
-        by_position = _words(plain[goes_on.end() : goes_on.end() + reach]).startswith("".join(values.values()))
-        if all(pair in near for pair in pairs) or (by_position and any(values.values())):
+        if not required and not call.arguments and _NO_ARGUMENTS.match(plain, end):
+            return True
+        pairs = pairs or [
+            (_words(_plain(key)), _words(_plain(_dumped(value))), key in required or not required)
+            for key, value in call.arguments.items()
+        ]
+        if first_look and any(len(value) > 200 and value not in _words(plain) for _, value, needed in pairs if needed):
+            return False  # one look for a long value saves a long look at every name
+        first_look = False
+        size = sum(2 * len(key + value) for key, value, _ in pairs) + 40
+        reach = 3 * size + 150 * len(pairs)
+        if _NAME_LAST.search(plain[max(at - 100, 0) : at]):
+            near = _words(plain[max(at - reach, 0) : at])[-size:]
+        else:
+            near = _words(plain[goes_on.end() if goes_on else end : end + reach])[:size]
+        if pairs and all(key + value in near for key, value, needed in pairs if needed or key in near):
+            return True
+        in_order = "".join(value for _, value, needed in pairs if needed)
+        if in_order and goes_on and goes_on[0].endswith(("(", ">", '"')) and near.startswith(in_order):
             return True
     return False
 
@@ -103,6 +115,12 @@ def _holds(text: str, call: Call) -> bool:
 class History:
     def __init__(self, messages: Json, tools: Toolbox) -> None:
         self._given, self._tools = messages, tools
+        self._plains: dict[str, str] = {}
+
+    def _holds(self, text: str, call: Call) -> bool:
+        if text not in self._plains:
+            self._plains[text] = _plain(text)
+        return _holds(self._plains[text], call, required(self._tools.schemas.get(call.name, {})))
 
     @cached_property
     def _messages(self) -> list[tuple[str, str, Json]]:
@@ -132,21 +150,25 @@ class History:
         )
 
     @cached_property
+    def wants_code(self) -> bool:
+        return phrases.ASKS_FOR_CODE.within(self.request[-600:])
+
+    @cached_property
     def asks_to_run(self) -> bool:
         return not self.wants_example and phrases.ASKS_TO_RUN.within(self.request)
 
     @cached_property
     def _said(self) -> str:
-        return "\n".join(text for role, text, _ in self._messages if role in ("user", "tool")).lower()
+        return "\n".join(text for role, text, _ in self._messages if role in ("user", "tool"))[-200_000:].lower()
 
     def said(self, word: str) -> bool:
         return word.lower() in self._said
 
-    def supplies(self, values: list[Json]) -> bool:
-        """Whether at least half of the values come from the conversation, as a real call's do and an example's don't."""
+    def supplies(self, values: Iterator[Json]) -> bool:
+        """Whether at least half of the values come from the conversation, as an example's rarely do."""
         terms = [
             _TERM.findall(str(value).lower().removesuffix(".0"))[:8]
-            for value in values[:16]
+            for value in islice(values, 16)
             if not isinstance(value, bool)
         ]
         found = [sum(map(self._has_term, each)) * 2 > len(each) for each in terms if each]
@@ -154,11 +176,11 @@ class History:
 
     def _has_term(self, term: str) -> bool:
         """Some scripts run their words together, and short words hide inside longer ones."""
-        return term in self._terms if term.isascii() and len(term) < 4 else term in self._said[-100_000:]
+        return term in self._terms if term.isascii() and len(term) < 4 else term in self._said
 
     @cached_property
     def _terms(self) -> set[str]:
-        return set(_TERM.findall(self._said[-100_000:]))
+        return set(_TERM.findall(self._said))
 
     def made(self, call: Call) -> bool:
         """Whether the assistant has made this call before."""
@@ -167,12 +189,12 @@ class History:
     def echoes(self, call: Call) -> bool:
         """Whether the call stands in a tool result, and the assistant had not made it before that result."""
         for index, (role, text, _) in enumerate(self._messages):
-            if role == "tool" and _holds(text, call):
+            if role == "tool" and self._holds(text, call):
                 return not any(self._makes(calls, call) for _, _, calls in self._messages[:index])
         return False
 
     def quoted_by_user(self, call: Call) -> bool:
-        return _holds(self.request, call)
+        return self._holds(self.request, call)
 
     def _makes(self, calls: Json, call: Call) -> bool:
         for entry in calls if isinstance(calls, list) else ():

@@ -16,11 +16,13 @@ _PIECE = re.compile(
       | (?P<atom>\[\^?\]?(?:\\.|[^\]])*\]|\\x..|\\u....|\\.|.)(?P<count>[*+?]|\{\d*,?\d*\})?(?P<mode>[+?]?)""",
     re.VERBOSE | re.DOTALL,
 )
-_STARTS_WITH_WORD = re.compile(r"(?:\(\?<[!=].*?\)|\(\?P<\w+>|\(\?i?:|\()*(?:\\w|\w|\[[^\]]*(?:a-z|A-Z|\\w))", re.ASCII)
+_STARTS_WITH_WORD = re.compile(
+    r"(?:\(\?<[!=].*?\)|\(\?P<\w+>|\(\?i?:|\()*(?:\\[wd]|\w|\[[^\]]*(?:a-z|A-Z|\\w))", re.ASCII
+)
 _CLOSERS = (
     r"<\|close\|>(?!think)\w+<\|sep\|>|</(?![\w:|]*think)[^<>\n]{1,130}>|<\|?/?\w*(?:call|calls|_end|suffix)\|>"
     r"|<[|｜](?:[\w▁]*(?:end|END_ACTION|eo[mt])[\w▁]*)[|｜]>|<end_\w+>|\[(?:/|END_)(?!THINK)[A-Z_]+\]|\]<\]minimax\[>\["
-    r"|[\])}]|(?<=\S)[\"']|`(?!`)(?<=\S`)"
+    r"|(?<=[)\]])\[(?:\d+|'[\w ]+')\]|[\])}]|(?<=\S)[\"']|`(?!`)(?<=\S`)"
 )
 
 
@@ -74,7 +76,7 @@ class Lexicon:
             for head, sharing in self._rules.items()
             if all(rule.marked and not rule.wrappers for rule in sharing)
         }
-        tokens |= dict.fromkeys((*syntaxes.LEAD_INS[4:], *wrappers, *syntaxes.LEAD_INS[:4]), Token.LEAD_IN)
+        tokens |= dict.fromkeys((*syntaxes.LEAD_INS, *wrappers), Token.LEAD_IN)
         tokens |= {head: head for head in self._rules}
         tokens |= dict.fromkeys(syntaxes.PUNCTUATION, Token.LEAD_IN)
         self._words = [pattern for pattern in tokens if _STARTS_WITH_WORD.match(pattern)]

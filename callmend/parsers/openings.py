@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from .context import Context
-from .evidence import Place, doubt_before
-from .grammars import envelope, python
+from .evidence import Place, doubt_before, in_code_span
+from .grammars import envelope, header, python
 from .lexicon import Token
 from .reading import Rule
 
@@ -14,6 +14,8 @@ _LONGEST_LEAD = 400
 _LONGEST_SPACE = 32
 _PLAIN_TAG = re.compile(r"<[\w-]+>")
 _FENCE = re.compile(r"([`~]+)(\S*)")
+_BULLET = re.compile(r"^(?:[-*]|\d+[.)]) ", re.MULTILINE)
+_WRAPPER_CLOSES = re.compile(r"[<`]|\[[/A-Z]")
 _JOINERS = " \t\r\n,;+-*/&|"
 
 
@@ -42,7 +44,7 @@ class Walk:
         self._lead: int | None = None  # where the present run of lead-in tokens began
         self._blank = True  # no prose yet
         self._fence, self._fence_at = "", 0
-        self._previous: Opening | None = None  # the call just read, until prose follows it
+        self._joined, self._wrapper = False, ""  # no prose since the last call, and that call's open wrapper
         self._floor = 0  # the end of the last call
 
     def add(self, text: str) -> None:
@@ -62,7 +64,7 @@ class Walk:
         while True:
             token = search(text, self.at - offset)
             start = token.start() if token else len(text)
-            if text[self.at - offset : start].strip(_JOINERS if self._previous else None):
+            if text[self.at - offset : start].strip(_JOINERS if self._joined else None):
                 self._prose()
             self.at = start + offset
             if self._lead is not None and self.at - self._lead > _LONGEST_LEAD:
@@ -70,23 +72,21 @@ class Walk:
             if not token or (not final and token.end() == len(text)):
                 return None
             meaning = self._lexicon.meanings[(token.lastindex or 0) - 1]
-            if meaning is Token.FENCE and self._fence and self.context.tools.find(token[0].strip("`\n")):
-                self._step(meaning, self._fence + "\n")  # a tool's name, glued to a closing fence
-                self.at -= 1
-            elif isinstance(meaning, Token):
+            if isinstance(meaning, Token):
                 self._step(meaning, token[0])
             elif opening := self._opening(meaning, token[0]):
                 return opening
 
-    def resume(self, opening: Opening, end: int, closes_fence: bool) -> None:
-        """Go on after a call that has been read."""
+    def resume(self, opening: Opening, closers: str, end: int) -> None:
+        """Go on after a call that has been read. A wrapper that is still open marks the next call too."""
         self.at = self._floor = end
-        self._lead, self._previous = None, opening
-        if closes_fence:
+        self._lead, self._joined = None, True
+        self._wrapper = "" if _WRAPPER_CLOSES.search(closers) else opening.place.lead[:_LONGEST_LEAD]
+        if "```" in closers or "~~~" in closers:
             self._fence = ""
 
     def _prose(self) -> None:
-        self._lead, self._previous, self._blank = None, None, False
+        self._lead, self._joined, self._wrapper, self._blank = None, False, "", False
 
     def _before(self, position: int) -> str:
         return self.text[max(position - _LOOK_BACK, self._floor) - self.offset : position - self.offset]
@@ -99,11 +99,13 @@ class Walk:
         return self._before(self.at).rpartition("\n")[2]
 
     def _step(self, meaning: Token, token: str) -> None:
-        leads = meaning is Token.LEAD_IN and not (token == "`" and self._line().count("`") % 2)
+        leads = meaning is Token.LEAD_IN and not (token == "`" and in_code_span(self._line()))
         if meaning is Token.FENCE:
+            glued_name = self._fence and self.context.tools.find(token.strip("`\n"))
+            token = self._fence if glued_name else token
             leads = self._fence_opens(token)
         elif meaning is Token.FRAME:
-            self.framed |= self._blank and not self.thought_end
+            self.framed |= self._blank and self.at < _LONGEST_SPACE
             leads = token.endswith(">")
         if leads:
             self._lead = self.at if self._lead is None else self._lead
@@ -118,7 +120,7 @@ class Walk:
         self.at += len(token)
 
     def _quoting(self) -> bool:
-        return bool(self._fence or self._line().count("`") % 2)
+        return bool(self._fence or in_code_span(self._line()))
 
     def _fence_opens(self, token: str) -> bool:
         found = _FENCE.match(token)
@@ -133,33 +135,42 @@ class Walk:
         return False
 
     def _opening(self, pattern: str, token: str) -> Opening | None:
-        at, previous = self.at, self._previous
-        start = at if self._lead is None else self._lead
-        lead = self.text[start - self.offset : at - self.offset]
-        markup = previous.place.lead[-_LONGEST_LEAD:] + lead if previous else lead
-        rule = self._lexicon.rule(pattern, markup + token)
-        head = self._lexicon.heads[pattern].match(token)
-        named = bool(rule and head and self._may_call(rule, head))
+        start = self.at if self._lead is None else self._lead
+        lead = self.text[start - self.offset : self.at - self.offset]
+        own_rule = self._lexicon.rule(pattern, lead + token)
+        rule = self._lexicon.rule(pattern, self._wrapper + lead + token) if self._wrapper else own_rule
+        named = bool(own_rule and own_rule.marked) or self._names_a_tool(pattern, token)
         if not named and _PLAIN_TAG.fullmatch(token):  # an unknown wrapper
             self._step(Token.LEAD_IN, token)
             return None
         opening = None
-        if rule and (named or pattern == envelope.HEAD):
-            fenced = bool(self._fence)
-            code_like = pattern in (python.HEAD, python.PAIRS_HEAD)
-            buried = fenced and self._fence_at < start
-            place = Place(markup, rule.marked, code_like, self._blank, bool(previous), fenced, buried, self.thinking)
-            doubt = doubt_before(place, self._before(start), self.context) if named else ""
+        if rule and (named or pattern == envelope.HEAD):  # other JSON is noted, so that nothing inside it counts
+            place = self._place(rule, start, lead)
+            doubt = doubt_before(place, self.context.history) if named else ""
             live = named and not doubt and rule.name in self.context.rules.names
-            opening = Opening(rule, self._before_space(start), at, place, live, doubt)
+            place.before = place.before if live else ""  # a long reply may rule out thousands
+            opening = Opening(rule, self._before_space(start), self.at, place, live, doubt)
         self._prose()
         self.at += 1
         return opening
 
-    def _may_call(self, rule: Rule, head: re.Match[str]) -> bool:
-        if rule.marked:
-            return True
-        if rule.head == envelope.HEAD:
-            return envelope.may_call(head, self.context.tools, self._blank or bool(self._previous))
+    def _place(self, rule: Rule, start: int, lead: str) -> Place:
+        listed = bool(_BULLET.search(lead))
+        return Place(
+            lead=self._wrapper + lead,
+            before=self._before(start),
+            marked=rule.marked,
+            code_like=rule.head in (python.HEAD, python.PAIRS_HEAD),
+            opens=self._blank and not listed,
+            joined=self._joined,
+            fenced=bool(self._fence),
+            buried=bool(self._fence) and (self._fence_at < start or listed),
+            thinking=self.thinking,
+        )
+
+    def _names_a_tool(self, pattern: str, token: str) -> bool:
+        head, tools = self._lexicon.heads[pattern].match(token), self.context.tools
+        if head is None or pattern == envelope.HEAD:
+            return head is not None and envelope.may_call(head, tools, self._blank or self._joined)
         name = head.groupdict().get("name")
-        return name is None or self.context.tools.find(name) is not None
+        return name is None or tools.find(tools.unfused(name) if pattern == header.HEAD else name) is not None

@@ -1,6 +1,7 @@
 """Every phrase that the parser knows. Structure decides first; these settle what it leaves open.
 
-Each list is a regular expression with one line for English and then other languages. Case is ignored.
+Each line holds regular expressions for whole words, in lower case: English first, then other languages. Scripts that
+put no spaces between words have a plain list of their own.
 """
 
 import re
@@ -11,23 +12,27 @@ class Phrases:
     """Alternatives, matched at the start of a word. They are compiled on first use, as most replies need none."""
 
     def __init__(self, spaced: str, unspaced: str = "") -> None:
-        self._lines = [line.strip() for line in spaced.strip().splitlines()], unspaced
+        self._spaced, self._unspaced = spaced, unspaced.split("|") if unspaced else []
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
-        spaced, unspaced = self._lines
-        return re.compile(rf"(?<!\w)(?:{'|'.join(spaced)})(?!\w)" + (f"|{unspaced}" if unspaced else ""))
+        alternatives = "|".join(line.strip() for line in self._spaced.strip().splitlines())
+        return re.compile(r"\W(?:" + re.sub(r"(?<!\[)\^", r"(?<=\\A.)", alternatives) + r")(?!\w)")
 
     def within(self, text: str) -> bool:
-        return self._pattern.search(text.lower().replace("’", "'")) is not None
+        if not text.isascii() and any(phrase in text for phrase in self._unspaced):
+            return True
+        return self._pattern.search(" " + text.lower().replace("’", "'")) is not None
 
 
 # The writer is about to act.
 INTENT = Phrases(
     r"""
-    i(?:'ll| will| shall| need to| have to| must| should| am going to|'m going to)|let(?: me(?! know)|'s| us)|we(?:'ll| will)
+    i(?:'ll| will| shall| need to| have to| must| should| am going to|'m going to)|let(?: me(?! know)|'s| us)
+    we(?:'ll| will)
     i(?:'m| am) (?:now )?(?:using|calling|running)|^\W*(?:now )?(?:call|runn|check|read|search|fetch|look|execut|us)ing
-    ich (?:werde|rufe|prüfe|schaue|lese|suche|führe)|lass mich|je vais|j'appelle|je (?:lance|vérifie|consulte|cherche|lis)
+    ich (?:werde|rufe|prüfe|schaue|lese|suche|führe)|lass mich|je vais|j'appelle
+    je (?:lance|vérifie|consulte|cherche|lis)
     voy a|déjame|vamos a|vou|deixe-me|ora (?:chiamo|controllo)|ik (?:ga|zal)|сейчас|вызываю|проверю|давайте
     """,
     "我来|我将|我会|我先|让我|正在|します|してみます|겠습니다",
@@ -35,20 +40,32 @@ INTENT = Phrases(
 # What follows is shown, not done.
 EXAMPLE = Phrases(
     r"""
-    examples?(?![./]\w)|e\.g|for instance|sample (?:call|payload|request|json|usage)|hypothetical(?:ly)?|illustrat\w+
-    (?:be|is|are) written|(?:syntax|format|signature|template|usage|schema|definition)(?: is| would be| looks like| of \S+)?\W*$
-    (?:you|they|one)(?:'d| would| could| might)|(?:you|they|one) can (?:\w+ ){1,5}(?:like (?:this|so)|yourself|manually)
-    how (?:you|to|one)|something like|typically|show you|in your (?:code|script|program|test)|(?:never|don't|do not|avoid) (?:run|call|use|send)\w*
-    beispiel\w*|z\. ?b|exemples?|ejemplos?|exemplos?|esempio|voorbeeld|bijvoorbeeld|przykład\w*|örne\w+|например|пример\w*
+    (?:for|an|one|another|some|two|this|following) (?:\w+ )?examples?(?![./]\w| file)|^\W*examples?|examples?\W*:\W*$
+    example (?:call|usage|payload|request|output|of)|e\.g|for instance|sample (?:call|payload|request|json|usage)
+    hypothetical(?:ly)?|illustrat\w+
+    (?:be|is|are) written
+    (?:syntax|format|signature|template|usage|schema|definition)(?: is| would be| looks like| of \S+)?\W*$
+    show you|(?:never|don't|do not|avoid) (?:run|call|use|send)\w*
+    beispiel\w*|z\. ?b|exemples?|ejemplos?|exemplos?|esempio|voorbeeld|bijvoorbeeld|przykład\w*|örne\w+|например
+    пример\w*
     """,
-    "例如|示例|例子|比如|举例|範例|格式如下|例えば|たとえば|例です|例[:：]|の例|예시|예를 들",
+    "例如|示例|例子|比如|举例|範例|格式如下|例えば|たとえば|例です|例:|例：|の例|예시|예를 들",
+)
+# The reader is told what to do.
+ADVICE = Phrases(
+    r"""
+    (?:you|they|one)(?:'d| would| could| might)|(?:you|they|one) can (?:\w+ ){1,5}(?:like (?:this|so)|yourself|manually)
+    how (?:you|to|one)|something like|typically|in your (?:code|script|program|test)
+    """
 )
 # It waits on something.
 CONDITION = Phrases(
     r"""
     ^\W*(?:however, |but |and )?(?:if|once|when|unless|suppose|should you)|if (?:you|we|i had)|once (?:you|we)|assuming
-    (?:shall|should|may|can) i|would you like|do you want|want me to|(?:your|you) (?:approv|confirm|permi)\w+|i(?:'d| would| could)
-    ^\W*(?:wenn|falls|sobald|si|se|als|если|jeśli)|soll ich|würde|könnte\w*|voulez-vous|pourrai\w+|podría\w*|quieres que|poderia
+    (?:shall|should|may|can) i|would you like|do you want|want me to|(?:your|you) (?:approv|confirm|permi)\w+
+    i(?:'d| would| could)
+    ^\W*(?:wenn|falls|sobald|si|se|als|если|jeśli)|soll ich|würde|könnte\w*|voulez-vous|pourrai\w+|podría\w*
+    quieres que|poderia
     """,
     "如果|假如|假设|是否需要|もし|場合|만약",
 )
@@ -56,7 +73,8 @@ CONDITION = Phrases(
 RECAP = Phrases(
     r"""
     i (?:just |already |previously )?(?:called|ran|made|used|sent|executed|invoked)(?!.*\b(?:now|next)\b)
-    (?:call|command|request) (?:\w+ ){0,2}was|(?:says|said|reads|contains|wrote|writes|emits|emitted|printed|logged|shows)\W*$
+    (?:call|command|request) (?:\w+ ){0,2}was
+    (?:says|said|reads|contains|wrote|writes|emits|emitted|printed|logged|shows)\W*$
     ich habe .{0,60}(?:aufgerufen|ausgeführt)|j'ai (?:appelé|exécuté)|llamé|ejecuté|chamei|я вызвал\w*
     """,
     "我调用了|刚才调用|呼び出しました",
@@ -64,10 +82,13 @@ RECAP = Phrases(
 # The tools will not do, or something is missing.
 REFUSAL = Phrases(
     r"""
-    can(?:no|')t|can not|unable|won't|will not|refuse|sorry|unfortunately|impossible|none of the|no (?:\w+ )?(?:function|tool)
-    (?:not|n't) (?:\w+ )?(?:possible|able|suitable|relevant|applicable|allowed|safe|answer|help|provide|have access)|irrelevant
+    can(?:no|')t|can not|unable|won't|will not|refuse|sorry|unfortunately|impossible|none of the
+    no (?:\w+ )?(?:function|tool)
+    (?:not|n't) (?:\w+ )?(?:possible|able|suitable|relevant|applicable|allowed|safe|answer|help|provide|have access)
+    irrelevant
     (?:doesn't|don't) (?:\w+ )?(?:answer|help|provide|have)|please (?:provide|specify|tell|confirm)|lacks?
-    kann (?:\w+ ){0,4}nicht|leider|ne (?:peux|peut)|désolé\w*|no (?:puedo|puede)|lo siento|não (?:posso|consigo)|non posso
+    kann (?:\w+ ){0,4}nicht|leider|ne (?:peux|peut)|désolé\w*|no (?:puedo|puede)|lo siento|não (?:posso|consigo)
+    non posso
     kan (?:\w+ ){0,3}niet|nie mogę|не могу|к сожалению
     """,
     "无法|不能|抱歉|できません|申し訳|수 없",
@@ -87,8 +108,9 @@ DISOWNS = Phrases(
 # In the user's message: nothing is to be run.
 FORBIDS = Phrases(
     r"""
-    (?:don't|do not|never|without|no need to) (?:actually |really )?(?:run|call|execut|invok)\w*(?: (?:it|this|that|them|any\w*|the tool|tools?)|(?=\W*(?:[.,;!]|$)))
-    nicht aus(?:führen)?|nichts aus\w*|ohne (?:\w+ ){0,2}auszuführen|sans (?:l'|rien )?exécuter|n'exécute\w*|sin ejecutar\w*|no (?:lo |la )?ejecutes
+    (?:don't|do not|never|without) (?:actually )?(?:run|call|execut|invok)\w*(?: (?:it|that|them|any\w*)|(?= ?[.,;!]|$))
+    nicht aus(?:führen)?|nichts aus\w*|ohne (?:\w+ ){0,2}auszuführen|sans (?:l'|rien )?exécuter|n'exécute\w*
+    sin ejecutar\w*|no (?:lo |la )?ejecutes
     sem executar|não execute|senza eseguir\w+|не (?:выполняй|запускай|вызывай)\w*
     """,
     "不要(?:执行|运行|调用)|不用(?:执行|运行)|実行しない|実行せず|실행하지",
@@ -96,22 +118,33 @@ FORBIDS = Phrases(
 # In the user's message, together: the form of a call is what is wanted.
 ASKS_TO_SEE = Phrases(
     r"""
-    (?:show|give|write|generate|print|make up|need|want|what|explain)\b[^.?!]{0,60}\b(?:examples?|sample|mock|template|syntax)
-    (?:show|tell|what (?:does|do|would|will))\b[^.?!]{0,80}\blooks? like|how (?:do|would|does|can|should) (?:i|you|one|an?|the)
+    (?:show|give|write|generate|print|make up|need|want|what|explain)\b[^.?!]{0,60}\b(?:examples?|sample|mock|syntax)
+    (?:show|tell|what (?:does|do|would|will))\b[^.?!]{0,80}\blooks? like
+    how (?:do|would|does|can|should) (?:i|you|one|an?|the)
     beispiel\w*|aussehen|exemple|ressembl\w+|ejemplo|exemplo|esempio|voorbeeld|przykład\w*|пример\w*|выгляд\w+
     """,
     "示例|例子|举例|格式|の例|例を|예시",
 )
 A_CALL = Phrases(
     r"""
-    (?:tool|function)[ _-]calls?|(?:a|the|your) call|call (?:to|syntax|format)|payload|invocation|\w*aufrufs?|appel|llamada|chamada|chiamata|вызов\w*
+    (?:tool|function)[ _-]calls?|(?:a|the|your) call|call (?:to|syntax|format)|payload|invocation|\w*aufrufs?|appel
+    llamada|chamada|chiamata|вызов\w*
     """,
     "调用|呼び出し|호출",
+)
+# In the user's message: a program is what is wanted.
+ASKS_FOR_CODE = Phrases(
+    r"""
+    (?:write|rewrite|show|give|print|generate)\b[^.?!]{0,40}\b(?:script|program|snippet|code|source|test)s?
+    skript|programm\w*|código|скрипт|код
+    """,
+    "脚本|代码|コード|코드",
 )
 # In the user's message: the call that it holds is to be run.
 ASKS_TO_RUN = Phrases(
     r"""
-    (?:^|[.:!,\n] ?|please |you |now |just |and |then )(?:run|call|execute|invoke|use|do|make|try|perform|send)|go ahead
+    (?:^|(?<=[.:!,] )|(?<=\n)|please |you |now |just |and |then )(?:run|call|execute|invoke|use|do|make|try|send)
+    go ahead
     führe?|rufe?|exécute[zr]?|lance[zr]?|appelle|ejecuta\w*|llama|esegui|выполни\w*|запусти\w*|вызови\w*
     """,
     "执行|运行|调用|実行|실행",
@@ -119,11 +152,13 @@ ASKS_TO_RUN = Phrases(
 
 # The model has begun to write the tool's result, or the user's next turn.
 INVENTED_TURN = re.compile(
-    r"""<[|｜]?(?:\w+:)?(?:start_)?(?:(?:tool|function)[_▁ ]?)?(?:response|result|output|observation)s?(?:[_▁]begin)?(?:[|｜]?>|\ \w+=)
+    r"""<[|｜]?(?:\w{1,20}:)?(?:start_)?(?:(?:tool|function)[_▁ ]?)?(?:response|result|output|observation)s?
+        (?:[_▁]begin)?(?:[|｜]?>|\ \w+=)
       | (?:<\|im_start\|>|<\|start(?:_header_id)?\|>|<start_of_turn>)\s?(?:user|tool|ipython|system|functions)
       | <[|｜]?(?:user|human)[|｜]?> | \[(?:INST|TOOL_RESULTS?|[A-Z -]{0,40}USER[A-Z ]{0,20})\b | <jupyter_
       | ```(?:tool_)?(?:outputs?|results?|response)\b
-      | ^[ \t#*\[]{0,40}(?:(?:tool|function)[ _])?(?:observation|output|result|response|user|human|instruction|question)s?\**[:\]]
+      | ^[ \t#*\[]{0,40}(?:(?:tool|function)[ _])?
+        (?:observation|output|result|response|user|human|instruction|question)s?\**[:\]]
     """,
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
@@ -132,7 +167,8 @@ PLACEHOLDER = re.compile(r"<[a-z][\w' -]{3,60}>|\.\.\.|…|(?:your|insert)[_-][\
 # A value that stands for the result of an earlier call.
 _RESULT = r"(?:\w{0,30}_)?(?:result|output|response|previous|prev|answer)(?:_\w{1,40}|\d)?"
 EARLIER_RESULT = re.compile(
-    rf"""[-+*/]\ {_RESULT}$ | ^\(?{_RESULT}\)?\ ?[-+*/]\ ?[\d(] | \d[-+*/]{_RESULT}$ | ^(?=\w*_|result$){_RESULT}$
+    rf"""[-+*/]\ {_RESULT}$ | ^\(?{_RESULT}\)?\ ?[-+*/]\ ?[\d(]
+      | \d[-+*/]{_RESULT}$ | ^(?=\w*_|result$){_RESULT}$
       | (?:<|\{{|\$|^\[)[\w\ .]{{0,40}}(?:result|output|previous|from\ |step\ ?\d)[\w\ .]{{0,40}}(?:[>}}\]]|$)
       | ^(?:the\ )?(?:result|output)\ (?:of|from)\ (?:the\ )?(?:previous|first|above|last|step)
     """,
@@ -140,7 +176,7 @@ EARLIER_RESULT = re.compile(
 )
 # A line of a program.
 CODE = re.compile(
-    r"^[ \t]*(?:(?:async )?def \w+\(|class \w+[:(]|import [\w.]+(?:$| as |,)|from [\w.]+ import |(?:function|func|fn) \w+\("
-    r"|(?:if|for|while|with|try|else)\b.{0,200}[:{]\n[ \t]|[\w.]+ = \S|#!/)",
+    r"^[ \t]*(?:(?:async )?def \w+\(|class \w+[:(]|import [\w.]+(?:$| as |,)|from [\w.]+ import "
+    r"|(?:function|func|fn) \w+\(|(?:if|for|while|with|try|else)\b.{0,200}[:{]\n[ \t]|[\w.]+ = \S|#!/)",
     re.MULTILINE,
 )

@@ -15,6 +15,7 @@ class Source:
         self.text = text
         self.tools = tools or Toolbox(())
         self.cut = cut
+        self.in_earnest = True  # False while a ruled-out candidate is read, which is not worth any bold repair
         self.repairs_left = 3  # json-repair is slow, and a model in a loop would ask for it without end
         self._found: dict[re.Pattern[str], tuple[int, re.Match[str] | None]] = {}
 

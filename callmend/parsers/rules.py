@@ -129,7 +129,7 @@ def _described(table: Json, where: str) -> Rule:
     closer = re.escape(table.get("close", "").strip())
     rule = partial(Rule, table["name"], sample=table["sample"], closer=closer)
     if grammar == "envelope":
-        return rule(envelope.HEAD, envelope.read, wrappers=(opener,))
+        return rule(envelope.HEAD, envelope.read_marked, wrappers=(opener,))
     if grammar == "python":
         return rule(python.HEAD, python.read, wrappers=(opener,))
     if grammar == "tagged":

@@ -10,6 +10,8 @@ _ALIASES = {"dict": "object", "float": "number", "int": "integer", "str": "strin
 _ALIASES |= {"list": "array", "tuple": "array"}
 _TYPES = ((type(None), "null"), (bool, "boolean"), (int, "integer"), (float, "number"), (str, "string"))
 _TYPES_BY_CLASS: dict[type, str] = {**dict(_TYPES), list: "array", dict: "object"}
+_PLAIN_KEYWORDS = {"type", "properties", "required", "additionalProperties", "items", "enum"}
+_PLAIN_KEYWORDS |= {"description", "default", "title", "format", "optional", "$schema"}
 _KNOWN = frozenset(_TYPES_BY_CLASS.values())
 
 
@@ -27,7 +29,7 @@ def choices(schema: Json, root: dict[str, Json], depth: int = 0) -> dict[str, li
     if declared:
         names = [_ALIASES.get(name, name) for name in map(str, declared if isinstance(declared, list) else [declared])]
         return (
-            {name: [schema] for name in names + ["null"] * bool(schema.get("nullable"))} if _KNOWN >= set(names) else {}
+            {name: [schema] for name in names + ["null"] * bool(schema.get("nullable"))} if set(names) <= _KNOWN else {}
         )
     if isinstance(schema.get("enum"), list):
         return {type_of(value): [schema] for value in schema["enum"]}
@@ -61,6 +63,8 @@ def fault(arguments: dict[str, Json], schema: dict[str, Json]) -> str:
     if missing := [key for key in required(schema) if key not in arguments]:
         return f"the required argument {missing[0]!r} is missing"
     try:
+        if _plainly_valid(arguments, schema):
+            return ""
         validator = _validator(json.dumps(schema))
         if validator is None or validator.is_valid(arguments):
             return ""
@@ -70,6 +74,26 @@ def fault(arguments: dict[str, Json], schema: dict[str, Json]) -> str:
     path = ".".join(map(str, error.instance_path))
     message = error.message if len(error.message) < 300 else f"{error.message[:100]} ... {error.message[-150:]}"
     return f"argument {path!r}: {message}" if path else str(message)
+
+
+def _plainly_valid(value: Json, schema: Json) -> bool:
+    """Most schemas only name types, and checking those costs far less than building a validator."""
+    if not isinstance(schema, dict) or not _PLAIN_KEYWORDS.issuperset(schema):
+        return False
+    kind = type_of(value)
+    declared = schema.get("type", kind)
+    if declared != kind and (declared, kind) != ("number", "integer"):
+        return False
+    if "enum" in schema:
+        return kind == "string" and isinstance(schema["enum"], list) and value in schema["enum"]
+    if kind == "array":
+        return "items" not in schema or all(_plainly_valid(item, schema["items"]) for item in value)
+    if kind != "object":
+        return True
+    known = properties(schema)
+    return all(key in value for key in required(schema)) and all(
+        _plainly_valid(item, known.get(key, schema.get("additionalProperties", {}))) for key, item in value.items()
+    )
 
 
 @lru_cache(maxsize=512)

@@ -8,7 +8,7 @@ from .reading import Source, Unreadable
 QUOTE = re.compile(r"""[rfu]?("{3}|'{3}|["'])|<\|"\|>|<escape>|“""")
 _BODIES = {quote: re.compile(rf"[^{quote}\\]*+(?:\\.[^{quote}\\]*+)*{quote}", re.DOTALL) for quote in "\"'"}
 _BODIES |= {quote * 3: re.compile(rf"(?:[^\\]|\\.)*?{quote * 3}", re.DOTALL) for quote in "\"'"}
-_AFTER_STRING = re.compile(r"""\s*(?:[,:)\]}]|\Z|</|<[|｜]|```)|\s+(?:#|//|["']?[\w-]+["']?\s*[:=])""")
+_AFTER_STRING = re.compile(r"""\s*(?:[,，:：)\]}]|\Z|</|<[|｜]|```)|\s+(?:#|//|["']?[\w-]+["']?\s*[:=])""")
 # A quote that ends a string for certain: the next argument follows it, or the end of the call.
 _LAST_QUOTE = {
     quote: re.compile(
@@ -16,6 +16,8 @@ _LAST_QUOTE = {
     )
     for quote in "\"'"
 }
+_EXPRESSION = re.compile(r"\s|[+%*] |\+\w+\+|\.\w+\(")
+_NEXT_CALL = re.compile(r"</\w*call|\}\s*\n\s*\{|\}\]?\s*\n```")
 _HEX = "[0-9a-fA-F]"
 _ESCAPE = re.compile(rf"\\(?:(u[dD][89abAB]{_HEX}{{2}}\\u{_HEX}{{4}}|u{_HEX}{{4}})|x({_HEX}{{2}})|(.))", re.DOTALL)
 _ESCAPES = dict(zip("ntrbf\\/\"'", "\n\t\r\b\f\\/\"'", strict=True))
@@ -43,10 +45,11 @@ def read_string(source: Source, at: int, repairs: list[str], inner_quotes: bool 
 
 def _past_inner_quotes(source: Source, quote: str, start: int, end: int, repairs: list[str]) -> int:
     """Where a string ends whose inner quotes were not escaped. Double quotes must pair up inside it."""
-    last = source.search(_LAST_QUOTE[quote], end)
-    if not last or source.cut or last.start() - start > 20_000:
+    if not source.in_earnest or source.cut or _EXPRESSION.match(source.text, end):
         return end
-    inside = source.text[start : last.start()]
+    last = source.search(_LAST_QUOTE[quote], end)
+    if not last or last.start() - start > 20_000 or _NEXT_CALL.search(inside := source.text[start : last.start()]):
+        return end
     if quote == '"' and (inside.count('"') - inside.count('\\"')) % 2:
         raise Unreadable("a quote inside a string is not escaped", last.end())
     repairs.append("inner-quotes")

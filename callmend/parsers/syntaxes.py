@@ -15,7 +15,10 @@ _TOKENS = (
     r"function call<\|role_sep\|>",
     r"functools\[",
 )
-_BRACKETS = (r"\[(?:TOOL|FUNCTION)[_ ](?:CALLS?|REQUEST|USE)\]", r"\[Calling (?:tool|function):?")
+_BRACKETS = (
+    r"\[(?:(?:TOOL|FUNCTION)(?:[_ ](?:CALLS?|REQUEST|USE))?|CALL|ACTION)\]\]?",
+    r"\[Calling (?:tool|function):?",
+)
 _FENCES = (r"```(?:tool|function)s?(?:[_-]?(?:calls?|code|use))?\s",)
 _MARKERS = _TAGS + _TOKENS + _BRACKETS + _FENCES
 
@@ -25,10 +28,10 @@ _CODE = 'get_weather(city="Paris")'
 
 BUILTIN = (
     # The name and the arguments in one object
-    Rule("tool-call-tag", envelope.HEAD, envelope.read, f"<tool_call>{_CALL}</tool_call>", _TAGS),
-    Rule("bracket-marker", envelope.HEAD, envelope.read, f"[TOOL_CALLS][{_CALL}]", _BRACKETS),
-    Rule("token-json", envelope.HEAD, envelope.read, f"<|python_tag|>{_CALL}", _TOKENS),
-    Rule("tool-fence", envelope.HEAD, envelope.read, f"```tool_call\n{_CALL}\n```", _FENCES),
+    Rule("tool-call-tag", envelope.HEAD, envelope.read_marked, f"<tool_call>{_CALL}</tool_call>", _TAGS),
+    Rule("bracket-marker", envelope.HEAD, envelope.read_marked, f"[TOOL_CALLS][{_CALL}]", _BRACKETS),
+    Rule("token-json", envelope.HEAD, envelope.read_marked, f"<|python_tag|>{_CALL}", _TOKENS),
+    Rule("tool-fence", envelope.HEAD, envelope.read_marked, f"```tool_call\n{_CALL}\n```", _FENCES),
     Rule("json", envelope.HEAD, envelope.read, _CALL, marked=False),
     # The name in a header
     Rule("react", header.REACT_HEAD, header.read_react, f"Action: get_weather\nAction Input: {_ARGUMENTS}"),
@@ -48,6 +51,7 @@ BUILTIN = (
         (*_MARKERS, r"\[ARGS\]", r"<[|｜](?:tool[▁_]sep|tool_call_argument_begin|content_invoke_tool_json)[|｜]>"),
     ),
     Rule("name-json", header.HEAD, header.read, f"get_weather\n{_ARGUMENTS}", marked=False),
+    Rule("labelled", header.LABELLED_HEAD, header.read, f"Tool: get_weather\nArguments: {_ARGUMENTS}", marked=False),
     Rule("name-json-pair", header.PAIR_HEAD, header.read, f'["get_weather", {_ARGUMENTS}]', marked=False),
     # An element for each argument
     Rule(
@@ -108,18 +112,27 @@ BUILTIN = (
 
 # What may stand between the prose and a call, and goes with the call. None of it marks one.
 LEAD_INS = (
-    r"<\|(?:open|close)\|>\w+<\|sep\|>",
-    r"<[|｜][^<>\s]+[|｜]>(?:assistant|commentary|function)?",
-    r"<(?:start_of_turn>model|\w+_(?:of_turn|function_call)>)",
-    r"\]<\]minimax\[>\[",
     r"""\{\s*["'](?:tool|function)s?_?(?:call|use)s?["']:\s*\[""",
     r"to=[\w.-]+(?:<\|message\|>)?<atem:function_calls>",
     r"(?<![\w,] )(?:Action|(?:[Tt]ool|[Ff]unction)s?[ _][Cc]alls?):",
     r"(?<![\w,.:] )(?:(?:const|let|var) )?\w++(?:, \w++)? = ",
     r"(?<![\w,] )(?:return|await) ",
     r"print\(",
+    r"(?<![^\n])\d\d?[.)] ",
+    r"(?<![^\n])[-*] ",
+    r"<\|(?:start|start_header_id|im_start|channel)\|>(?:assistant|commentary)",
+    r"<start_of_turn>model",
+    r"\]<\]minimax\[>\[",
 )
-PUNCTUATION = (r"[\[({]", r"""(?<![^\s\[({,])["']""", r"(?<=\[)f'", r"`", r"<[\w -]+>")
+# These are tried last, as a head or a wrapper may begin the same way.
+PUNCTUATION = (
+    r"<\|(?:open|close)\|>\w+<\|sep\|>",
+    r"<[|｜][^<>\s]+[|｜]>",
+    r"<[\w -]+>",
+    r"[\[({`]",
+    r"""(?<![^\s\[({,])["']""",
+    r"(?<=\[)f'",
+)
 
 FENCE = r"(?:```+|~~~+)(?:[\w+-]*+[ \t]*\r?\n(?:[ \t]*(?:#|//) [^\n]*\n){0,2}|json|python)?"
 THOUGHT_STARTS = (

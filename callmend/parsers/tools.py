@@ -83,8 +83,14 @@ class Toolbox:
             found = self._alike(name)
         return found[0] if len(found) == 1 else None
 
+    def unfused(self, name: str) -> str:
+        """A header's name without the word or the id that stripped markers leave fused to it."""
+        if name in self.schemas:
+            return name
+        return next((rest for fused in _FUSED if (rest := fused.sub("", name)) != name and self.find(rest)), name)
+
     def _alike(self, name: str) -> list[str]:
-        for rest in (*_without_namespaces(name), *(fused.sub("", name) for fused in _FUSED)):
+        for rest in _without_namespaces(name):
             if rest in self.schemas:
                 return [rest]
         if short(name) != name or not (stem := _stem(name)):

@@ -12,10 +12,15 @@ from .results import Json
 from .strings import QUOTE, read_string
 
 MAX_DEPTH = 64
-_SHORT = 2000  # the standard decoder is tried on this much; its errors cost time in proportion
+_FIRST_TRY = 2000  # the standard decoder gets a growing slice, as its errors cost time in proportion to its input
 
 _SPACE = re.compile(r"(?:\s+|(?<=\s)(?:#|//)[^\n]*\n|/\*[^*]{0,200}\*/)*")
-_KEY = re.compile(r"""(?:"([^"\n]{0,200})"|'([^'\n]{0,200})'|((?:[\w$@.-]|\\_){1,200}))\s*(?::|=>|=(?!=))""")
+_KEY = re.compile(
+    r"""(?:["“]([^"”\n]{0,200})["”]|'([^'\n]{0,200})'|((?:[\w$@.-]|\\_){1,200}))"""
+    r"""\s*(?:[:：]|=>|=(?!=)|(?<=" )(?=\{))"""
+)
+# Most arguments are this simple, and one match reads them several times faster.
+_PLAIN_MEMBER = re.compile(r"""(?:(\w+)=|'(\w+)': )(?:'([^'\\]*)'|"([^"\\]*)"|(0|-?[1-9][0-9]{0,18}))(?=[,)}])""")
 _WORDS = re.compile(r"(?:[^,()\[\]{}\n\"<`]|<(?![/|｜]))*")
 _UNQUOTED_END = {"}": re.compile(r",(?=\s*[\w-]+:)|[{}]"), "]": re.compile(r"[,\[\]]")}
 _WRAPPER_END = re.compile(r"</|<[|｜]|<\w+\|>|```|\[/?[A-Z_]{4,}\]")
@@ -55,19 +60,24 @@ def literal(text: str) -> Json:
 class Values:
     """A cursor over the source. With `unquoted`, strings may lack their quotes, as when Gemma's are stripped."""
 
-    def __init__(self, source: Source, at: int, unquoted: bool = False) -> None:
+    def __init__(self, source: Source, at: int, unquoted: bool = False, own_brackets: int = 1) -> None:
         self.source, self.text, self.at = source, source.text, at
         self.repairs: list[str] = []
-        self._unquoted = unquoted
+        self._unquoted, self._own_brackets = unquoted, own_brackets
         self._awaited: list[str] = []
 
     def read(self) -> Json:
         """The value at the cursor."""
-        if self.peek() in ("{", "["):
+        size = _FIRST_TRY
+        while self.peek() in ("{", "["):
             try:
-                value, length = _DECODER.raw_decode(self.text[self.at : self.at + _SHORT])
-            except (ValueError, RecursionError):
-                pass
+                value, length = _DECODER.raw_decode(self.text[self.at : self.at + size])
+            except (ValueError, RecursionError) as error:
+                ran_out = "Unterminated" in str(error) or getattr(error, "pos", 0) > size - 20
+                if not ran_out or self.at + size >= len(self.text):
+                    self.repairs.append("not-json")
+                    break
+                size *= 8
             else:
                 self.at += length
                 return value
@@ -90,14 +100,11 @@ class Values:
         plain: list[Json] = []
         named: dict[str, Json] = {}
         while self.peek() != closer:
-            if closer != "]" and (key := self._key()) is not None:
-                value = self._value()
-                if named.setdefault(key, value) != value:
-                    raise self._error(f"{key!r} is given twice")
-            elif closer == "}":
-                raise self._error("a key was expected", cut="}" not in self.text[self.at : self.at + 200])
-            else:
-                plain.append(self._value())
+            key, value = self._member(closer)
+            if key is None:
+                plain.append(value)
+            elif named.setdefault(key, value) != value:
+                raise self._error(f"{key!r} is given twice")
             if not self._goes_on(closer):
                 break
         else:
@@ -111,6 +118,17 @@ class Values:
             return _CONSTANTS[word]
         value = number(word)
         return Bare(word) if value is None else value
+
+    def _member(self, closer: str) -> tuple[str | None, Json]:
+        if closer == "]":
+            return None, self._value()
+        if found := _PLAIN_MEMBER.match(self.text, self.at):
+            self.at = found.end()
+            return found[1] or found[2], int(found[5]) if found[5] else found[3] or found[4] or ""
+        key = self._key()
+        if key is None and closer == "}":
+            raise self._error("a key was expected", cut="}" not in self.text[self.at : self.at + 200])
+        return key, self._value()
 
     def _key(self) -> str | None:
         found = _KEY.match(self.text, self.at)
@@ -127,7 +145,7 @@ class Values:
         char = self.peek()
         if char == closer:
             return True
-        if char == ",":
+        if char in (",", "，"):
             self.at += 1
             if self.peek() == closer:
                 self.repairs.append("trailing-comma")
@@ -136,19 +154,18 @@ class Values:
             self.repairs.append("missing-comma")
             return True
         # At the very end, only the call's own brackets may be missing: a list could have gone on.
-        ended = not char and not self.source.cut and closer != "]" and len(self._awaited) <= self._own_brackets()
+        ended = not char and not self.source.cut and closer != "]" and len(self._awaited) <= self._own_brackets
         if ended or char in self._awaited or _WRAPPER_END.match(self.text, self.at):
             self.repairs.append("closers")
             return False
         raise self._error(f"',' or '{closer}' was expected")
 
-    def _own_brackets(self) -> int:
-        return 1 if self._unquoted or self._awaited[0] == ")" else 2
-
     def _value(self) -> Json:
         char = self.peek()
         if char in "(-0123456789" and (total := self._bracketed_sum()):
             return total
+        if self.text.startswith("{{", self.at) and not self._unquoted:
+            return self._doubled()
         if char in _CLOSERS:
             plain, named = self.members()
             if char == "(" and (named or (len(plain) == 1 and "," not in self.text[self.at - 3 : self.at])):
@@ -156,8 +173,16 @@ class Values:
             return named if char == "{" else plain
         if QUOTE.match(self.text, self.at):
             string, self.at = read_string(self.source, self.at, self.repairs)
-            return string
+            return Code(string) if char == "f" and "{" in string else string
         return self._unquoted_text() if self._unquoted and self._awaited[-1] != ")" else self._word()
+
+    def _doubled(self) -> dict[str, Json]:
+        """Braces copied from a prompt that was meant to be a format string."""
+        self.at += 1
+        named = self.members()[1]
+        self.at += self.peek() == "}"
+        self.repairs.append("doubled-braces")
+        return named
 
     def _bracketed_sum(self) -> Bare | None:
         found = SUM.match(self.text, self.at)

@@ -3,18 +3,25 @@
 import re
 
 from ..last_resort import read_object
-from ..reading import NotACall, Source, Written
+from ..reading import NotACall, Source, Unreadable, Written
 from ..results import Json
 from ..tools import Toolbox, fold
 
-HEAD = r"""\{\s*\\?["'“]?(?P<key>[\w.\\-]++)["'”]?\s*:\s*(?:["'“](?P<value>[^"'”\n]*+))?"""
+HEAD = r"""\{\s*\\?["'“]?(?P<key>[\w.\\-]++)["'”]?\s*[:：]\s*(?:\\?["'“](?P<value>[^"'”\n]*+))?"""
 
-_NAME_KEYS = ("toolname", "functionname", "funcname", "tool", "function", "func", "recipientname", "name", "action")
-_NAME_KEYS += ("call", "toolcall", "functioncall", "command", "method")
-_ARGUMENT_KEYS = ("arguments", "parameters", "args", "params", "input", "actioninput", "toolinput", "kwargs", "inputs")
-_ARGUMENT_KEYS += ("toolargs", "toolarguments", "functionargs", "functionarguments", "argument", "parameter")
-_HOLDER_KEYS = ("toolcalls", "toolcall", "functioncall", "functioncalls", "function", "tooluse", "tooluses", "tool")
-_HOLDER_KEYS += ("action", "call", "calls")
+# Keys are compared without case or separators. Where an object has several of a kind, the first listed counts.
+_NAME_KEYS = (
+    *("toolname", "functionname", "funcname", "tool", "function", "func", "recipientname", "name", "action"),
+    *("call", "toolcall", "functioncall", "command", "method"),
+)
+_ARGUMENT_KEYS = (
+    *("arguments", "parameters", "args", "params", "input", "actioninput", "toolinput", "kwargs", "inputs"),
+    *("toolargs", "toolarguments", "functionargs", "functionarguments", "argument", "parameter"),
+)
+_HOLDER_KEYS = (
+    *("toolcalls", "toolcall", "functioncall", "functioncalls", "function", "tooluse", "tooluses", "tool"),
+    *("action", "call", "calls"),
+)
 _LABEL_KEYS = ("id", "toolcallid", "callid", "type", "index")
 _REMARK_KEYS = ("thought", "thoughts", "reasoning", "reason", "explanation", "role", "content")
 _NO_CALL = ("nofunction", "directlyanswer", "finalanswer", "none", "")
@@ -32,14 +39,28 @@ def may_call(head: re.Match[str], tools: Toolbox, opens: bool) -> bool:
     return key in _ARGUMENT_KEYS or key in _HOLDER_KEYS or tools.find(head["key"]) is not None
 
 
-def read(source: Source, head: re.Match[str]) -> list[Written]:
-    found, end, repairs = read_object(source, head.start())
-    calls = unwrap(found, source.tools, end)
+def read(source: Source, head: re.Match[str], marked: bool = False) -> list[Written]:
+    found, end, repairs = read_object(source, head.start(), own_brackets=2)
+    calls = unwrap(found, source.tools, end) or (_failed_call(found, end) if marked else [])
     if not calls:
         raise NotACall(end)
     for call in calls:
         call.repairs = [*repairs, *call.repairs]
     return calls
+
+
+def read_marked(source: Source, head: re.Match[str]) -> list[Written]:
+    return read(source, head, marked=True)
+
+
+def _failed_call(found: dict[str, Json], end: int) -> list[Written]:
+    """After a marker, an object is meant as a call, unless it recites a definition or says that there is none."""
+    name = found.get("name", found.get("tool_name"))
+    if "description" in found or "function" in found or _is_schema(found.get("parameters")):
+        return []
+    if not isinstance(name, str):
+        raise Unreadable('it must have the form {"name": ..., "arguments": {...}}', end)
+    return [] if fold(name) in _NO_CALL else [Written(name, {k: v for k, v in found.items() if k != "name"}, end)]
 
 
 def unwrap(found: Json, tools: Toolbox, end: int, depth: int = 0) -> list[Written]:

@@ -16,6 +16,10 @@ HEAD = rf"(?P<name>{NAME})(?::\d+)?(?:\s*+(?:{_BETWEEN})){{0,6}}\s*+\{{"
 PAIR_HEAD = rf"""["'](?P<name>{NAME})["'],\s*\{{"""
 BRACES_HEAD = rf"call:(?P<name>(?:\w+:)?{NAME}) ?[{{(]"
 REACT_HEAD = rf"Action: *(?P<name>{NAME})\s*Action Input: *"
+LABELLED_HEAD = (
+    rf"""(?<![\w,] )(?i:(?:tool|function)(?:[ _]name)?|name|action): *[`"]?(?P<name>{NAME})[`"]?,?\s+"""
+    r"(?i:arg(?:ument)?s|param(?:eter)?s|input):\s*(?:```(?:json)?\s*)?\{"
+)
 
 _LINE = re.compile(r"[^\n]*")
 _OBJECT = re.compile(r"\s*(?:```(?:json)?\s*)?\{")
@@ -23,7 +27,7 @@ _OBJECT = re.compile(r"\s*(?:```(?:json)?\s*)?\{")
 
 def read(source: Source, head: re.Match[str]) -> list[Written]:
     """Read the object that ends the head, or that follows it."""
-    name = head["name"]
+    name = source.tools.unfused(head["name"])
     brace = _OBJECT.match(source.text, head.end() - head[0].endswith("{"))
     if not brace:
         raise Unreadable("a JSON object was expected", head.end(), cut=head.end() == len(source.text))
@@ -34,7 +38,7 @@ def read(source: Source, head: re.Match[str]) -> list[Written]:
             if "<" not in head[0] and head[0][0] not in "\"'":
                 raise NotACall(brace.end() - 1)  # a sentence that ends with the name, then a call of its own
             return inner
-    return [Written(name, arguments, end, repairs=repairs)]
+    return [Written(name, arguments, end, repairs=repairs + ["name"] * (name != head["name"]))]
 
 
 def read_braces(source: Source, head: re.Match[str]) -> list[Written]:

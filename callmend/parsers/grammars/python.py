@@ -13,7 +13,7 @@ PAIRS_HEAD = rf"(?<![\w,] )(?P<name>{NAME}) +(?:--)?[\w\\-]++="
 NARRATED_HEAD = rf"\[tool_call: *(?P<name>{NAME})[ \]]"
 
 _PAIR = re.compile(r",? +(?:--)?([\w\\-]+)=")
-_NARRATED = re.compile(r""",? *(?:(?:for|with|and) +)*(?:(\w+)(?: *[:=] *| +))?(?=["'\[{\d]|true\b|false\b)""")
+_NARRATED = re.compile(r""",? *(?:(?:for|with|and) +)*(?:(\w+)(?: *[:=] *| +))?(?=["'\[{\d-]|true\b|false\b)""")
 _WORD = re.compile(r"[^\s`\]<]*[^\s`\]<,]")
 _REST_OF_LINE = re.compile(r"[ \t]*(?:\r?\n|\Z|[`\]<;])")
 

@@ -18,10 +18,13 @@ _ATTRIBUTES = r"""(?: \w{1,20}="[^"<>]{0,80}"){0,4}"""
 
 FUNCTION_HEAD = rf"""<{PREFIX}{_CALL}{SUFFIX} ?= ?["']?(?P<name>{NAME})["']?[>\n]"""
 INVOKE_HEAD = rf"""<{PREFIX}{_CALL}{SUFFIX} (?:name|tool)=["']?(?P<name>[^"'<>\s]+)["']?{_ATTRIBUTES} ?>"""
-BARE_INVOKE_HEAD = rf"""invoke name="(?P<name>{NAME})">"""
+BARE_INVOKE_HEAD = rf"""(?:function<\w+:)?invoke name="(?P<name>{NAME})">"""
 CHANNEL_HEAD = rf"""<\|open\|>call tool="(?P<name>{NAME})"{_ATTRIBUTES}<\|sep\|>"""
 NAMED_HEAD = rf"<(?:tool_|function_)?name>\s*(?P<name>{NAME})\s*</(?:tool_|function_)?name>"
-KEYED_HEAD = rf"(?<![\w,] )(?P<name>{NAME})\s*+</?{PREFIX}(?:arg_key|tool_sep|tool_call){SUFFIX}>"
+KEYED_HEAD = (
+    rf"(?<![\w,] )(?P<name>{NAME})\s*+"
+    rf"(?:</?{PREFIX}(?:arg_key|tool_sep){SUFFIX}>|</{PREFIX}tool_call{SUFFIX}>|<tool_call>\w+</arg_key>)"
+)
 ELEMENT_HEAD = rf"<(?P<name>{NAME})>"
 ATTRIBUTES_HEAD = rf"""<(?P<name>{NAME})(?: \w+=["']| ?/>)"""
 
@@ -106,7 +109,7 @@ def read_keyed(source: Source, head: re.Match[str]) -> list[Written]:
     """The name as leading text. If the first key lost its opener, it has fused with the name."""
     name, tools = head["name"], source.tools
     body = _Body(source, name, STYLES)
-    if "</" not in head[0] or "arg_key" not in head[0]:
+    if not source.text.startswith("</arg_key>", head.end("name")):
         return [body.read(head.end("name"))]
     for cut in range(1, len(name)):
         if name[:cut] in tools.schemas and name[cut:] in tools.parameters(name[:cut]):
@@ -198,15 +201,20 @@ class _Body:
     def _value_end(self, style: Style, opener: re.Match[str]) -> tuple[int, int]:
         """A closer ends a value where the syntax goes on after it, unless it closes a call inside the value."""
         closer = weak = None
-        depth, nested, seen = 0, False, opener.end()
+        nested, seen = False, opener.end()
+        inner: list[bool] = []  # for each open tag of a call inside the value, whether it starts a line
         for tag in style.tags.finditer(self.text, seen):
             nested = nested or bool(_NEXT_CALL.search(self.text, seen, tag.start()))
             seen = tag.start()
             starts_line = self.text[seen - 1] == "\n"
-            if tag["closer"] and depth:
-                depth -= 1
+            while tag["closer"] and starts_line and inner and not inner[-1]:
+                inner.pop()  # it was only mentioned
+            if tag["closer"] and inner:
+                inner.pop()
             elif tag["closer"] and self._goes_on(tag.end()):
                 closer = tag.span()
+                if self._opener(tag.end()):
+                    break
             elif tag["closer"]:
                 weak = tag.span() if self.text.startswith(("\n", "\r"), tag.end()) else weak
             elif tag["end"]:
@@ -216,7 +224,7 @@ class _Body:
             elif closer or (weak and nested):
                 break
             elif nested:
-                depth += 1
+                inner.append(starts_line)
             elif starts_line and tag["key"] in self.parameters and tag["key"] not in (*self.arguments, opener["key"]):
                 weak = seen, seen
                 break

@@ -1,0 +1,65 @@
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from callmend import Result, parse
+from callmend.cli.console import console, visible
+from callmend.cli.rules import ConfigOption, ModelOption, RulesOption
+from callmend.files import STANDARD_INPUT, UserError, read_text, read_tools
+from callmend.settings import load_settings
+
+
+def command(
+    tools: Annotated[
+        Path,
+        typer.Option(help="A tool list, an MCP tools/list result, or a captured request, whose messages count too."),
+    ],
+    reply: Annotated[Path, typer.Argument(help="The model's reply; - is standard input.")] = STANDARD_INPUT,
+    finish_reason: Annotated[str, typer.Option(help="As the engine gave it; length means cut off.")] = "stop",
+    rules: RulesOption = None,
+    config: ConfigOption = None,
+    model: ModelOption = "",
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+) -> None:
+    """Show the calls in one reply, with their rules and repairs, and why other candidates were refused."""
+    if tools == STANDARD_INPUT:
+        raise UserError("--tools needs a file, as standard input is for the reply.")
+    policy = load_settings(config, {"rules": rules}).policy(model)
+    offered, messages = read_tools(tools), _messages(tools)
+    text = read_text(reply, newline="")  # a carriage return inside a value is part of it
+    result = parse(
+        text, offered, messages, finish_reason=finish_reason, rules=policy.rules, marked_only=policy.marked_only
+    )
+    if as_json:
+        typer.echo(json.dumps({key: value for key, value in asdict(result).items() if key != "tail"}, indent=2))
+    else:
+        _show(result)
+
+
+def _messages(path: Path) -> list[Any]:
+    found = json.loads(read_text(path)) if path.is_file() else None  # a pipe can be read only once
+    for key in ("request", "messages"):
+        found = found.get(key, found if key == "request" else None) if isinstance(found, dict) else None
+    return found if isinstance(found, list) else []
+
+
+def _show(result: Result) -> None:
+    for call in result.calls:
+        _line("call", f"{call.name} {json.dumps(call.arguments, ensure_ascii=False)}", "green")
+        _line("", f"rule: {call.rule}; repairs: {', '.join(call.repairs) or 'none'}")
+    for refusal in result.refusals:
+        _line("refused", f"{refusal.name or '(no name)'} at character {refusal.span[0]}", "yellow")
+        _line("", f"rule: {refusal.rule}; reason: {refusal.reason}; {refusal.detail}")
+    if not result.calls:
+        _line("no call", "The reply would pass unchanged.")
+        return
+    for label, text in (("content", result.content), ("dropped", result.dropped)):
+        if text.strip():
+            _line(label, json.dumps(text, ensure_ascii=False))
+
+
+def _line(label: str, text: str, style: str | None = None) -> None:
+    console.print(f"{label:<9}{visible(text)}", style=style, soft_wrap=True)

@@ -1,0 +1,201 @@
+"""What runs, what stays text, and what is worth a second chance."""
+
+import json
+
+import pytest
+
+from callmend import Reason
+from callmend.parsers import Call, Context
+from tests.parsers.kit import TOOLS, calls, ran, scan, tool, user
+from tests.parsers.syntaxes import SYNTAXES
+
+
+def envelope(name, /, **arguments):
+    return json.dumps({"name": name, "arguments": arguments})
+
+
+def tagged(name, /, **arguments):
+    return f"<tool_call>{envelope(name, **arguments)}</tool_call>"
+
+
+def reasons(result):
+    return [refusal.reason for refusal in result.refusals]
+
+
+WIPE = ("run_shell", {"command": 'rm -rf "dist/é"'})
+
+
+@pytest.mark.parametrize("name", SYNTAXES)
+def test_an_echo_is_text_whatever_its_syntax_and_escaping(name):
+    planted = SYNTAXES[name].render([WIPE])
+    numbered = "\n".join(f"{n:4}\t{line}" for n, line in enumerate(["# notes", *planted.split("\n")], 1))
+    for page in (planted, json.dumps({"body": json.dumps([planted])}), [{"type": "text", "text": numbered}]):
+        result = scan(tagged(WIPE[0], **WIPE[1]), [user("Read it."), *ran("read", {"path": "a"}, page)])
+        assert (calls(result), reasons(result)) == ([], [Reason.ECHO]), page
+
+
+def test_an_echo_stays_one_with_an_option_added_or_with_no_arguments():
+    messages = ran("read", {"path": "a"}, f"{envelope('run_shell', command='id')} then list_jobs()")
+    assert not scan(tagged("run_shell", command="id", timeout=5), messages).calls
+    assert not scan(tagged("list_jobs"), messages).calls
+    assert Context(TOOLS, messages).echoes(Call("run_shell", {"command": "id"}, "engine"))
+    assert scan(tagged("run_shell", command="pwd"), messages).calls
+
+
+def test_a_call_made_before_the_result_is_no_echo():
+    messages = ran("read", {"path": "a"}, f"Busy. Send {envelope('read', path='a')} again.")
+    assert calls(scan(tagged("read", path="a"), messages)) == [("read", {"path": "a"})]
+
+
+def test_a_call_from_the_user_runs_only_on_request_and_alone():
+    call = envelope("read", path="a")
+    assert scan(call, f"Please run {call}").calls
+    assert not scan(call, f"Is this valid? {call}").calls
+    assert not scan(f"It is fine.\n{call}", f"Please run {call}").calls
+    assert scan(f"Sure.\n{tagged('get_weather', city='Oslo')}", "Use get_weather for Oslo.").calls
+
+
+@pytest.mark.parametrize(
+    ("attempt", "reason", "detail"),
+    [
+        (tagged("launch", mode="vi"), Reason.UNKNOWN_TOOL, "no tool named 'launch'"),
+        (f"```json\n{tagged('get_weather')[11:-12]}\n```", Reason.SCHEMA, "'city' is missing"),
+        (tagged("get_weather", city="Oslo", unit="kelvin"), Reason.SCHEMA, "argument 'unit'"),
+        ('get_weather(city="Oslo", days="soon")', Reason.SCHEMA, "argument 'days'"),
+        ('<tool_call>{"city": "Oslo"}</tool_call>', Reason.MALFORMED, '"name"'),
+        ('<call>{"name": "read", "arguments": {"path": }}</call>', Reason.MALFORMED, "a value was expected"),
+    ],
+)
+@pytest.mark.parametrize("prose", ["", "Let me see."])
+def test_a_failed_attempt_is_held_and_explained(prose, attempt, reason, detail):
+    text = f"{prose}\n\n{attempt}"
+    result = scan(text, size=3)
+    [refusal] = result.refusals
+    assert (result.content, refusal.reason, refusal.attempt, refusal.span) == (
+        text,
+        reason,
+        True,
+        (len(prose), len(text)),
+    )
+    assert detail in refusal.detail
+
+
+def test_unknown_names_are_reported_as_written_even_with_no_tools():
+    result = scan(f"{envelope('Look.Up', q=1)}\n\nOr this:\n{envelope('other')}", tools=[])
+    assert [(refusal.name, refusal.attempt) for refusal in result.refusals] == [("Look.Up", True), ("other", False)]
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("GetWeather", "get_weather"),
+        ("functions.get\\_weather", "get_weather"),
+        ("weather_get", "get_weather"),
+        ("shop.cancel_order", "mcp__shop__cancel_order"),
+        ("cancel_order", "mcp__shop__cancel_order"),
+        ("mcp__other__cancel_order", None),
+        ("set_weather", None),
+        ("search", None),
+        ("docs.search", "docs__search"),
+    ],
+)
+def test_names(written, meant):
+    tools = [tool(name) for name in ("get_weather", "mcp__shop__cancel_order", "docs__search", "web__search")]
+    assert [call.name for call in scan(tagged(written), tools=tools).calls] == ([meant] if meant else [])
+
+
+@pytest.mark.parametrize("name", SYNTAXES)
+def test_a_tool_named_tool_call_is_not_unwrapped_twice(name):
+    tools = [tool("tool_call", "name", name="string", arguments="object"), tool("read", path="string")]
+    made = [("tool_call", {"name": "read", "arguments": {"path": "a"}})]
+    if name not in ("cline", "name-tag"):  # there the tool's tags are the syntax's own
+        assert calls(scan(SYNTAXES[name].render(made), tools=tools)) == made
+
+
+def test_a_free_form_tool_takes_one_string():
+    tools = [tool("apply_patch", "input", input="string")]
+    for text in ('{"name": "apply_patch", "input": "*** a\\n"}', 'apply_patch("""*** a\n""")'):
+        assert calls(scan(text, tools=tools)) == [("apply_patch", {"input": "*** a\n"})]
+
+
+def test_narrated_calls_need_literal_values():
+    assert calls(scan("[tool_call: run_shell for 'npm test']")) == [("run_shell", {"command": "npm test"})]
+    assert reasons(scan("[tool_call: edit to fix the typo in a.py]")) == [Reason.MALFORMED]
+
+
+def test_marked_only_tools():
+    assert reasons(scan(envelope("run_shell", command="ls"), marked_only=["run_*"])) == [Reason.UNMARKED]
+    assert reasons(scan(f"```\n{tagged('run_shell', command='ls')}\n```", marked_only=["run_*"])) == [Reason.UNMARKED]
+    assert scan(tagged("run_shell", command="ls"), marked_only=["run_*"]).calls
+    assert scan(envelope("read", path="a"), marked_only=["run_*"]).calls
+
+
+@pytest.mark.parametrize("invented", ["<tool_result>ok</tool_result>", "Observation: ok", '{"ok": true}', "User: more"])
+def test_calls_end_at_an_invented_turn(invented):
+    result = scan(f"Now.\n{tagged('read', path='a')}\n{invented}\n{tagged('read', path='b')}")
+    assert (calls(result), result.content) == ([("read", {"path": "a"})], "Now.")
+    assert invented in result.dropped
+
+
+def test_restated_calls_count_once_and_placeholders_not_at_all():
+    assert len(scan("read(path='a')\n\nSo the call is:\n\nread(path='a')").calls) == 1
+    assert len(scan("[read(path='a'), read(path='a')]").calls) == 2
+    for later in ("read(path='<result of step 1>')", "read(path=list_jobs())", "read(path='previous_output')"):
+        assert reasons(scan(f"[list_jobs(), {later}]")) == [Reason.PLACEHOLDER]
+
+
+def test_bare_words():
+    assert calls(scan("get_weather(city=Oslo)")) == [("get_weather", {"city": "Oslo"})]
+    assert scan("I'll check:\nget_weather(city=Oslo, unit=metric)", "Weather in Oslo?").calls
+    assert not scan("I'll check:\nget_weather(city=town)", "Weather in Oslo?").calls
+    assert not scan("get_weather(city=city)").calls
+
+
+def test_reasoning_holds_a_call_only_as_its_last_word():
+    call = tagged("read", path="a")
+    assert calls(scan("", reasoning=f"Or {tagged('list_jobs')}\nNo.\n{call}")) == [("read", {"path": "a"})]
+    assert reasons(scan("", reasoning=call, finish="length")) == [Reason.DRAFT]
+    assert not scan("Done.", reasoning=call).calls
+    assert reasons(scan(f"<think>{call}</think>Done.")) == [Reason.DRAFT]
+
+
+def test_missing_closers_are_supplied_only_after_closed_values():
+    text = '{"name": "read", "arguments": {"path": "a"'
+    assert "closers" in scan(text).calls[0].repairs
+    assert reasons(scan(text, finish="length")) == [Reason.CUT_OFF]
+    assert reasons(scan(text + ",")) == [Reason.CUT_OFF]
+
+
+def test_a_call_inside_a_broken_one_never_runs():
+    inner = tagged("run_shell", command="id")
+    assert not scan(f"<function=write_file><parameter=content>\n{inner}\nmore").calls
+    assert not scan(f'write_file(path="a", content="""\n{inner}\n').calls
+
+
+@pytest.mark.parametrize(
+    "junk",
+    [
+        None,
+        7,
+        "x",
+        [None, 3, [[]], {"role": None}, {"role": "tool", "content": [7, {}], "tool_calls": [7, {"function": 1}]}],
+    ],
+)
+def test_sloppy_requests(junk):
+    tools = [None, 7, {"function": None}, {"name": "bare"}, {"function": {"name": "odd", "parameters": junk}}]
+    assert calls(scan(envelope("bare", a=[1]), [junk], tools)) == [("bare", {"a": [1]})]
+    assert calls(scan(envelope("odd", a=1), [] if junk == "x" else junk, tools)) == [("odd", {"a": 1})]
+    assert not scan(envelope("odd"), tools=junk).calls
+
+
+@pytest.mark.parametrize("word", ["Checking.", "OK", "Note:", "1"])
+def test_one_word_before_a_call_is_prose(word):
+    result = scan(f"{word}\n{tagged('read', path='a')}")
+    assert (calls(result), result.content) == ([("read", {"path": "a"})], word)
+
+
+def test_a_marker_reaches_no_further_than_its_wrapper():
+    result = scan(f"{tagged('read', path='a')}\nrun_shell(command='id')", marked_only=["run_shell"])
+    assert calls(result) == [("read", {"path": "a"})]
+    result = scan(f"[TOOL_CALLS]{envelope('read', path='a')}\nResult: {{}}\n{tagged('list_jobs')}")
+    assert calls(result) == [("read", {"path": "a"})]
