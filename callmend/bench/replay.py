@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import lru_cache
 
-from callmend.adapters import edits
+from callmend.adapters.edits import REPAIR, mend_edit
 from callmend.adapters.jsontext import Json, objects
-from callmend.adapters.mending import ENGINE, mend
+from callmend.adapters.mending import ENGINE
 from callmend.adapters.policy import Policy
 from callmend.bench.diagnosis import HEURISTICS, diagnose
 from callmend.bench.examples import Examples
@@ -69,7 +69,7 @@ class Summary:
         marks = {
             NOT_SALVAGEABLE: diagnosis.missed and not rules,
             "against-label": bool(outcome.fault),
-            "mendable-edit": self._add_edits(reply, policy, outcome),
+            "mendable-edit": self._add_edits(reply, outcome),
             "differs-from-recording": self._add_recorded(reply, outcome),
         }
         flags = [*diagnosis.flags, *(mark for mark, is_set in marks.items() if is_set)]
@@ -87,11 +87,11 @@ class Summary:
         for refusal in outcome.mended.refusals:
             self.refusals[refusal.reason] += 1
 
-    def _add_edits(self, reply: Reply, policy: Policy, outcome: Outcome) -> bool:
-        if not outcome.calls or len(objects(reply.request.get("messages"))) < 3:  # a call and its failure come first
+    def _add_edits(self, reply: Reply, outcome: Outcome) -> bool:
+        tools, messages = reply.request["tools"], objects(reply.request.get("messages"))
+        if len(messages) < 3:  # a call and its failure come first
             return False
-        calls = mend(reply.request, reply.said, replace(policy, mend_edits=True)).calls
-        mended = sum(edits.REPAIR in call.repairs for call in calls)
+        mended = sum(REPAIR in call.repairs or bool(mend_edit(call, tools, messages)) for call in outcome.mended.calls)
         self.edits += mended
         return bool(mended)
 

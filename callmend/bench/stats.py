@@ -16,19 +16,20 @@ def wilson(hits: float, total: int) -> tuple[float, float]:
     return max(0.0, (centre - spread) / (total + _Z**2)), min(1.0, (centre + spread) / (total + _Z**2))
 
 
-def percent(share: float) -> str:
-    """A share to one decimal, which reads 0% or 100% only when it is."""
+def percent(share: float, decimals: int = 1) -> str:
+    """A share that reads 0% or 100% only when it is."""
     if math.isclose(share, round(share), abs_tol=1e-12):
         return f"{round(share):.0%}"
-    return f"{min(max(share, 0.001), 0.999):.1%}"
+    least = 0.01 / 10**decimals
+    return f"{min(max(share, least), 1 - least):.{decimals}%}"
 
 
 def rate(hits: float, total: int) -> str:
     """A share with its 95% interval, as in `93.3% (85.3% to 97.1%)`."""
     if not total:
         return "-"
-    low, high = wilson(hits, total)
-    return f"{percent(hits / total)} ({percent(low)} to {percent(high)})"
+    share, low, high = (percent(share, 2 if total > 1000 else 1) for share in (hits / total, *wilson(hits, total)))
+    return f"{share} ({low} to {high})"
 
 
 def paired_test(gained: int, lost: int) -> float:

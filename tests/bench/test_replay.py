@@ -1,5 +1,6 @@
 import json
 
+import httpx
 import pytest
 
 from callmend.bench import examples
@@ -7,6 +8,7 @@ from callmend.bench.labels import fault_in
 from callmend.bench.replay import replay
 from callmend.bench.traces import Traces
 from callmend.bench.verdict import describe
+from callmend.proxy.server import serving
 from callmend.settings import Settings
 from tests.bench.kit import ASK, BARE, CALL, NATIVE, TAGGED, TOOLS, case, figures, saved
 
@@ -170,6 +172,20 @@ def recording(contents, sent):
 def test_a_recording_is_checked_against_what_the_proxy_sent(tmp_path, contents, sent, replies, differing):
     found = figures(saved(tmp_path, recording(contents, sent)))
     assert (found["replies"], found["recorded"]) == (replies, {"replies": 1, "differing": differing})
+
+
+@pytest.mark.parametrize("route", ["/v1/chat/completions", "/api/chat"])
+async def test_a_real_recording_replays_to_the_calls_that_the_client_got(tmp_path, engine, route):
+    engine.says(BARE, "Hello.", BARE.replace("city", "town"), TAGGED)
+    body, got = {"model": "m", "messages": [ASK], "tools": TOOLS, "stream": False}, []
+    settings = Settings(upstream=engine.url, port=0, record=tmp_path / "turns.jsonl", tools="native")
+    async with serving(settings) as url, httpx.AsyncClient(trust_env=False) as client:
+        for _ in range(3):
+            answer = (await client.post(url + route, json=body)).json()
+            got += answer.get("choices", [answer])[0]["message"].get("tool_calls", [])
+    found = figures(settings.record)
+    assert (len(got), found["salvageable"], found["missed"], found["replies"]) == (2, 2, 3, 4)
+    assert found["recorded"] == {"replies": 3, "differing": 0}
 
 
 def test_edits_that_would_have_been_mended_are_counted(tmp_path):

@@ -18,6 +18,7 @@ def test_wilson_gives_known_intervals(hits, total, interval):
 def test_a_share_is_never_rounded_to_all_or_none():
     assert [percent(share) for share in (0, 0.00001, 0.5, 0.99999, 1)] == ["0%", "0.1%", "50.0%", "99.9%", "100%"]
     assert rate(20, 20) == "100% (83.9% to 100%)"
+    assert rate(4999, 5000) == "99.98% (99.89% to 99.99%)"
     assert rate(0, 0) == "-"
 
 

@@ -83,11 +83,19 @@ def _response_in(value: Json) -> list[Json]:
         listed = [record.value for record in read_records(io.StringIO(inner), "") if isinstance(record, Record)]
     if chunks := [chunk for chunk in objects(listed) if _is_response(chunk) or chunk.get("error")]:
         return chunks
-    if not fields.get(*_REQUEST, *MESSAGES) or not _request_in(value):
-        return []
+    return _plain_response(value, inner) if fields.has(*_REQUEST, *MESSAGES) and _request_in(value) else []
+
+
+def _plain_response(value: Json, inner: Json) -> list[Json]:
+    """Beside a request: only the text or the message that came back, or only the error."""
+    fields = Fields(value)
+    status = Fields(fields.get(*_RESPONSE), value).get("statuscode", "status")
+    if isinstance(status, int) and status >= 400:
+        return [{"error": text_of(inner) or fields.error() or f"HTTP {status}"}]
     if isinstance(inner, str) or role_of(inner):
         return [{"message": inner if role_of(inner) else {"content": inner}}]
-    return [{"error": fields.error()}] if fields.error() and not fields.has(*MESSAGES) else []
+    is_answered = any(role_of(last) == "assistant" for last in objects(fields.get(*MESSAGES))[-1:])
+    return [{"error": fields.error()}] if fields.error() and not is_answered else []
 
 
 def _is_response(value: Json) -> bool:

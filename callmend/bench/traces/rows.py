@@ -31,7 +31,7 @@ def may_be_row(value: Json) -> bool:
     has_outcome = isinstance(row.get(*_MAYBE_ANSWER), str) or bool(row.error())
     if isinstance(row.get(*_TRACE), list):
         return has_outcome or row.has("error", *_EXPECTED, *MODEL)
-    return has_outcome and row.has(*_EXPECTED, *MODEL, "category")
+    return has_outcome and row.has(*_EXPECTED, *MODEL, "category", "prompt")
 
 
 def read_row(record: Record) -> Iterator[Reply | Problem]:

@@ -59,6 +59,8 @@ def test_the_history_of_a_logged_request_is_not_replayed_again(tmp_path):
         [{"request": REQUEST, "response": {"error": {"message": "no tools"}}}],
         [{"request": REQUEST, "response": None, "error": "no tools"}],
         [REQUEST | {"response": {"error": "no tools"}}],
+        [REQUEST | {"error": "no tools"}],
+        [{"request": REQUEST, "response": {"status": 400, "body": "no tools"}}],
         [REQUEST, {"error": {"message": "no tools"}}],
     ],
 )
