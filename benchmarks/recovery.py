@@ -1,6 +1,6 @@
 """How many calls callmend and two peers recover from the same labelled cases, and how many they invent.
 
-usage: python benchmarks/recovery.py [FILE...]     the default is the bundled samples
+usage: python -m benchmarks.recovery [FILE...]     the default is the bundled samples
 
 The peers are not dependencies: docs/recovery.md shows how to install them in an environment of their own.
 """

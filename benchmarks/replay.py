@@ -1,6 +1,6 @@
 """The speed and memory of `callmend replay`, on some traces and on ten times as much.
 
-usage: python benchmarks/replay.py [FILE...]     JSON Lines, plain or gzipped; the default is the bundled samples
+usage: python -m benchmarks.replay [FILE...]     JSON Lines, plain or gzipped; the default is the bundled samples
 """
 
 import json

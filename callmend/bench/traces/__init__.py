@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import cast
 
@@ -109,26 +109,28 @@ def _records(file: _File, advance: Callable[[float], None]) -> Iterator[Record |
 
 
 def _known(file: _File, records: Iterable[Record | Problem], reading: Reading) -> Iterator[tuple[Format, Record]]:
-    """The records in a known format. The rest are bad lines if there are any such; if not, the file is no trace."""
-    faults: list[Problem] = []
-    is_trace = False
-    for known, record in (pair for item in records for pair in _identified(item)):
-        if known and not is_trace:
-            is_trace = True
-            reading.files += 1
-        if not known:
-            faults.append(record if isinstance(record, Problem) else Problem(record.where, "in no known format"))
-        while is_trace and faults:
-            reading.skip(faults.pop(0))
-        if known and isinstance(record, Record):
-            yield known, record
-        elif len(faults) > _PATIENCE:
+    """The records in a known format. If there are any, the rest are bad lines; if not, the file is no trace."""
+    items = chain.from_iterable(map(_sorted_out, records))
+    opening: list[tuple[Format, Record] | Problem] = []
+    for item in islice(items, _PATIENCE):
+        opening.append(item)
+        if not isinstance(item, Problem):
             break
-    if not is_trace and file.is_named:
-        reading.skip(faults[0] if faults else Problem(file.name, "empty"))
-    elif not is_trace:
-        reading.other_files += 1
+    else:
+        if file.is_named:
+            reading.skip(cast(Problem, opening[0]) if opening else Problem(file.name, "empty"))
+        else:
+            reading.other_files += 1
+        return
+    reading.files += 1
+    for item in chain(opening, items):
+        if isinstance(item, Problem):
+            reading.skip(item)
+        else:
+            yield item
 
 
-def _identified(item: Record | Problem) -> Iterable[tuple[Format | None, Record | Problem]]:
-    return identified(item) if isinstance(item, Record) else [(None, item)]
+def _sorted_out(item: Record | Problem) -> list[tuple[Format, Record] | Problem]:
+    if isinstance(item, Problem):
+        return [item]
+    return [(known, each) if known else Problem(each.where, "in no known format") for known, each in identified(item)]

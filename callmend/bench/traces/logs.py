@@ -12,6 +12,7 @@ from callmend.bench.traces.messages import chat_messages, role_of, said_in
 from callmend.bench.traces.records import read_records
 from callmend.bench.traces.reply import Record, Reply
 
+_NONE = Record({}, "")
 _BODY = ("body", "json", "data")
 _REQUEST = ("request", "req", "requestbody", "requestjson", "input", "kwargs", "payload", *_BODY)
 _RESPONSE = ("response", "resp", "res", "responsebody", "responsejson", "completion", "output", "result", "chunks")
@@ -31,31 +32,27 @@ def is_log(value: Json) -> bool:
 
 def read_log(records: Iterable[Record]) -> Iterator[Reply]:
     """A response may follow its request on a line of its own, and a stream may take a line for each chunk."""
-    asked: Record | None = None
-    stream: list[Json] = []
-    last = Record({}, "")
+    asked = answered = _NONE
+    chunks: list[Json] = []
     for record in records:
-        request, chunks = _request_in(record.value), _response_in(record.value)
-        if request or (chunks and _is_whole(chunks[0])):
-            if stream or request:
-                yield from _replies(asked, last, stream)
-                asked = record if request else None
-            stream = []
-        last = record if not stream else last
-        stream += chunks
-        if stream and (request or _is_last(stream[-1])):
-            yield from _replies(asked, last, stream)
-            asked, stream = None, []
-    yield from _replies(asked, last, stream)
+        has_request, more = bool(_request_in(record.value)), _response_in(record.value)
+        if has_request or (chunks and _is_whole(more[0])):  # what came before was never answered, or never ended
+            yield from _replies(asked, answered, chunks)
+            asked, chunks = record if has_request else _NONE, []
+        answered = answered if chunks else record
+        chunks += more
+        if chunks and (has_request or _is_last(chunks[-1])):
+            yield from _replies(asked, answered, chunks)
+            asked, chunks = _NONE, []
+    yield from _replies(asked, answered, chunks)
 
 
-def _replies(asked: Record | None, answered: Record, chunks: list[Json]) -> Iterator[Reply]:
-    if not chunks:
-        if asked:  # nothing answered it, so it is a transcript
-            yield from replies_in(entries(asked.value, asked.where))
+def _replies(asked: Record, answered: Record, chunks: list[Json]) -> Iterator[Reply]:
+    if not chunks:  # nothing answered it, so it is a transcript
+        yield from replies_in(entries(asked.value, asked.where))
         return
-    body = _request_in(asked.value) if asked else {}
-    outer = answered.value, asked.value if asked else None, body
+    body = _request_in(asked.value)
+    outer = answered.value, asked.value, body
     history = history_in(Fields(body).get(*MESSAGES, "input"))
     request = without(body, "tools") | request_for(history, Fields(body, *outer))
     for choice in _choices(chunks):
