@@ -6,6 +6,7 @@ from enum import Enum, auto
 from functools import cached_property, lru_cache
 
 from . import syntaxes
+from .grammars import NAME
 from .reading import Rule
 
 _LONGEST_RUN = 120
@@ -16,6 +17,8 @@ _PIECE = re.compile(
       | (?P<atom>\[\^?\]?(?:\\.|[^\]])*\]|\\x..|\\u....|\\.|.)(?P<count>[*+?]|\{\d*,?\d*\})?(?P<mode>[+?]?)""",
     re.VERBOSE | re.DOTALL,
 )
+_SEVERAL = re.compile(r"\{(?![01]?[,}])")
+_STARTS_WITH_NAME = re.compile(r"(?:\(\?<!.*?\))?" + re.escape(f"(?P<name>{NAME})"))
 _STARTS_WITH_WORD = re.compile(
     r"(?:\(\?<[!=].*?\)|\(\?P<\w+>|\(\?i?:|\()*(?:\\[wd]|\w|\[[^\]]*(?:a-z|A-Z|\\w))", re.ASCII
 )
@@ -28,6 +31,7 @@ _CLOSERS = (
 
 class Token(Enum):
     LEAD_IN = auto()
+    ASSIGNMENT = auto()
     FENCE = auto()
     THOUGHT_START = auto()
     THOUGHT_END = auto()
@@ -49,6 +53,8 @@ def rewritten(pattern: str, partial: bool) -> str:
         count = piece["count"] or ""
         bounded = {"*": f"{{0,{_LONGEST_RUN}}}", "+": f"{{1,{_LONGEST_RUN}}}"}.get(count, count)
         atom = piece["atom"] + bounded + piece["mode"]
+        if partial and _SEVERAL.match(count) and piece["atom"] != ")":
+            return rf"(?:{atom}|{piece['atom']}{{0,{_LONGEST_RUN}}}\Z)"
         optional = piece["atom"] == ")" or count in ("*", "?") or not piece.start()
         return rf"(?:{atom}|\Z)" if partial and not optional else atom
 
@@ -79,8 +85,12 @@ class Lexicon:
         tokens |= dict.fromkeys((*syntaxes.LEAD_INS, *wrappers), Token.LEAD_IN)
         tokens |= {head: head for head in self._rules}
         tokens |= dict.fromkeys(syntaxes.PUNCTUATION, Token.LEAD_IN)
-        self._words = [pattern for pattern in tokens if _STARTS_WITH_WORD.match(pattern)]
+        # Tokens that begin with any word come last, so that where one matches, no keyword can.
+        self.named_heads = [head for head in self._rules if _STARTS_WITH_NAME.match(head)]
+        self._keywords = [p for p in tokens if _STARTS_WITH_WORD.match(p) and p not in self.named_heads]
+        self._words = [*self._keywords, *self.named_heads, syntaxes.ASSIGNMENT]
         self._signs = [pattern for pattern in tokens if pattern not in self._words]
+        tokens[syntaxes.ASSIGNMENT] = Token.ASSIGNMENT
         self.meanings = [tokens[pattern] for pattern in self._signs + self._words]
         self.heads = {head: re.compile(head, re.ASCII) for head in self._rules}
         self._wrappers = {rule.name: _any(rule.wrappers) for rule in rules if rule.wrappers}
@@ -94,6 +104,11 @@ class Lexicon:
     @cached_property
     def partial(self) -> re.Pattern[str]:
         return self._compiled(partial=True)
+
+    @cached_property
+    def keyword(self) -> re.Pattern[str]:
+        """Matches where a token begins, or may begin, with a fixed word."""
+        return _any(rewritten(pattern, partial=True) for pattern in self._keywords)
 
     def _compiled(self, partial: bool) -> re.Pattern[str]:
         """Each token ends in an empty group, whose number gives its meaning. The guards keep prose cheap."""

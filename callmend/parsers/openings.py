@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from . import syntaxes
 from .context import Context
 from .evidence import Place, doubt_before, in_code_span
 from .grammars import envelope, header, python
@@ -16,6 +17,9 @@ _PLAIN_TAG = re.compile(r"<[\w-]+>")
 _FENCE = re.compile(r"([`~]+)(\S*)")
 _BULLET = re.compile(r"^(?:[-*]|\d+[.)]) ", re.MULTILINE)
 _WRAPPER_CLOSES = re.compile(r"[<`]|\[[/A-Z]")
+_PLAIN_CHUNK = re.compile(r" ?(([A-Za-z]\w*)[,.]? ?|[,.] ?)", re.ASCII)
+_WORD = re.compile(r"\w+", re.ASCII)
+_ASSIGNS = re.compile(r"\s*" + syntaxes.ASSIGNMENT)
 _JOINERS = " \t\r\n,;+-*/&|"
 
 
@@ -69,13 +73,39 @@ class Walk:
             self.at = start + offset
             if self._lead is not None and self.at - self._lead > _LONGEST_LEAD:
                 self._lead = None
-            if not token or (not final and token.end() == len(text)):
+            if not token:
                 return None
             meaning = self._lexicon.meanings[(token.lastindex or 0) - 1]
-            if isinstance(meaning, Token):
+            if self._lead is None and (skipped := self._ordinary_word(meaning, token[0])):
+                self._prose()
+                self.at += skipped
+            elif not final and token.end() == len(text):
+                return None
+            elif isinstance(meaning, Token):
                 self._step(meaning, token[0])
             elif opening := self._opening(meaning, token[0]):
                 return opening
+
+    def is_prose(self, chunk: str) -> bool:
+        """A short cut for the commonest chunk, one word that can begin nothing. Pass such chunks to `skip`."""
+        plain = _PLAIN_CHUNK.fullmatch(chunk)
+        if not plain or not (word := plain[2]):
+            return plain is not None
+        return not self.context.tools.may_begin(word) and not self._lexicon.keyword.match(plain[1])
+
+    def skip(self, prose: str) -> None:
+        self.add(prose)
+        self._prose()
+        self.at += len(prose)
+
+    def _ordinary_word(self, meaning: Token | str, token: str) -> int:
+        """The length of the token's first word, if that shows it to be prose. It need not be held then."""
+        if meaning is not Token.ASSIGNMENT and meaning not in self._lexicon.named_heads:
+            return 0
+        word = _WORD.match(token)
+        if not word or self._joined or (meaning is not Token.ASSIGNMENT and self.context.tools.may_begin(word[0])):
+            return 0
+        return word.end()
 
     def resume(self, opening: Opening, closers: str, end: int) -> None:
         """Go on after a call that has been read. A wrapper that is still open marks the next call too."""
@@ -92,14 +122,16 @@ class Walk:
         return self.text[max(position - _LOOK_BACK, self._floor) - self.offset : position - self.offset]
 
     def _before_space(self, position: int) -> int:
+        """Line breaks go with the call after them. A space after a word does not, so that it need not be held."""
         near = self.text[max(position - _LONGEST_SPACE, self._floor) - self.offset : position - self.offset]
-        return position - len(near) + len(near.rstrip())
+        space = near[len(near.rstrip()) :]
+        return position - len(space if self._blank else space.lstrip(" "))
 
     def _line(self) -> str:
         return self._before(self.at).rpartition("\n")[2]
 
     def _step(self, meaning: Token, token: str) -> None:
-        leads = meaning is Token.LEAD_IN and not (token == "`" and in_code_span(self._line()))
+        leads = meaning in (Token.LEAD_IN, Token.ASSIGNMENT) and not (token == "`" and in_code_span(self._line()))
         if meaning is Token.FENCE:
             glued_name = self._fence and self.context.tools.find(token.strip("`\n"))
             token = self._fence if glued_name else token
@@ -139,7 +171,8 @@ class Walk:
         lead = self.text[start - self.offset : self.at - self.offset]
         own_rule = self._lexicon.rule(pattern, lead + token)
         rule = self._lexicon.rule(pattern, self._wrapper + lead + token) if self._wrapper else own_rule
-        named = bool(own_rule and own_rule.marked) or self._names_a_tool(pattern, token)
+        vouched = own_rule and own_rule.marked and (lead or pattern not in self._lexicon.named_heads)
+        named = bool(vouched) or self._names_a_tool(pattern, token)
         if not named and _PLAIN_TAG.fullmatch(token):  # an unknown wrapper
             self._step(Token.LEAD_IN, token)
             return None
@@ -155,13 +188,14 @@ class Walk:
         return opening
 
     def _place(self, rule: Rule, start: int, lead: str) -> Place:
-        listed = bool(_BULLET.search(lead))
+        before, listed = self._before(start), bool(_BULLET.search(lead))
+        assigned = before if self._floor == self.thought_end and _ASSIGNS.fullmatch(before) else ""
         return Place(
-            lead=self._wrapper + lead,
-            before=self._before(start),
+            lead=assigned + self._wrapper + lead,
+            before=before,
             marked=rule.marked,
             code_like=rule.head in (python.HEAD, python.PAIRS_HEAD),
-            opens=self._blank and not listed,
+            opens=(self._blank or bool(assigned)) and not listed,
             joined=self._joined,
             fenced=bool(self._fence),
             buried=bool(self._fence) and (self._fence_at < start or listed),

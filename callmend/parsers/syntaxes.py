@@ -115,7 +115,6 @@ LEAD_INS = (
     r"""\{\s*["'](?:tool|function)s?_?(?:call|use)s?["']:\s*\[""",
     r"to=[\w.-]+(?:<\|message\|>)?<atem:function_calls>",
     r"(?<![\w,] )(?:Action|(?:[Tt]ool|[Ff]unction)s?[ _][Cc]alls?):",
-    r"(?<![\w,.:] )(?:(?:const|let|var) )?\w++(?:, \w++)? = ",
     r"(?<![\w,] )(?:return|await) ",
     r"print\(",
     r"(?<![^\n])\d\d?[.)] ",
@@ -124,11 +123,13 @@ LEAD_INS = (
     r"<start_of_turn>model",
     r"\]<\]minimax\[>\[",
 )
+ASSIGNMENT = r"(?<![\w,.:] )(?:(?:const|let|var) )?\w++(?:, \w++)? = "
 # These are tried last, as a head or a wrapper may begin the same way.
 PUNCTUATION = (
     r"<\|(?:open|close)\|>\w+<\|sep\|>",
     r"<[|｜][^<>\s]+[|｜]>",
     r"<[\w -]+>",
+    r"[\[({]{8,120}",  # a model in a loop
     r"[\[({`]",
     r"""(?<![^\s\[({,])["']""",
     r"(?<=\[)f'",

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 
 from .results import Json
 
-_DECORATION = re.compile(r"<[^<>]*>.*|:\d+$|\(\)$", re.DOTALL)
+_DECORATION = re.compile(r"<[^<>]*>.*|:\d+$|\(\)$|\.call$", re.DOTALL)
 _LEADING_TAGS = re.compile(r"^(?:\s*(?:<[^<>]*>|\[[A-Z_]+\]))+")
 _NAMESPACE = re.compile(r"__|[./:]")
 _STOCK_NAMESPACE = re.compile(r"(?:functions?|default_api|tools?|api)[.:]", re.IGNORECASE)
@@ -19,11 +19,14 @@ _SEPARATOR = re.compile(r"[\W_]+")
 
 def undecorated(name: str) -> str:
     """A name or key without stray tags, markdown escapes or a call counter."""
+    if name.isidentifier():
+        return name
     return _DECORATION.sub("", _LEADING_TAGS.sub("", name[:300])).replace("\\", "").strip()
 
 
 def fold(name: str) -> str:
-    return _SEPARATOR.sub("", name).lower()
+    plain = name.replace("_", "")
+    return (plain if plain.isalnum() else _SEPARATOR.sub("", plain)).lower()
 
 
 def short(name: str) -> str:
@@ -41,6 +44,23 @@ def _stem(name: str) -> tuple[str, ...]:
     return tuple(sorted(words) if len(words) == 2 else words)
 
 
+class _Index:
+    """The folded spellings of some tools' names. A whole name hides the same letters at the end of a longer one."""
+
+    def __init__(self, names: tuple[str, ...]) -> None:
+        whole, partial = defaultdict(list), defaultdict(list)
+        for name in names:
+            whole[fold(name)].append(name)
+            for rest in _without_namespaces(name):
+                partial[fold(rest)].append(name)
+        self.tools = {key: tools for key, tools in (partial | whole).items() if key}
+        self.beginnings = (*self.tools, "function", "defaultapi", "tool", "api")
+        self.listed = " " + " ".join(self.beginnings)
+
+
+_index_of = lru_cache(maxsize=64)(_Index)  # an agent offers the same tools on every turn
+
+
 class Toolbox:
     def __init__(self, tools: Json) -> None:
         self._tools = tools
@@ -56,14 +76,13 @@ class Toolbox:
         return schemas
 
     @cached_property
-    def _spellings(self) -> dict[str, list[str]]:
-        """Tools by folded name. A whole name hides the same letters at the end of a longer one."""
-        whole, partial = defaultdict(list), defaultdict(list)
-        for name in self.schemas:
-            whole[fold(name)].append(name)
-            for rest in _without_namespaces(name):
-                partial[fold(rest)].append(name)
-        return {key: names for key, names in (partial | whole).items() if key}
+    def _index(self) -> _Index:
+        return _index_of(tuple(self.schemas))
+
+    def may_begin(self, word: str) -> bool:
+        """Whether a word could grow into a name that `find` knows. A stream holds no other word."""
+        folded, index = fold(word), self._index
+        return " " + folded in index.listed or folded.startswith(index.beginnings)
 
     def parameters(self, written: str) -> dict[str, Json]:
         found = self.schemas.get(self.find(written, loosely=True) or "", {}).get("properties")
@@ -75,10 +94,10 @@ class Toolbox:
             return written
         name = undecorated(written)
         if stock := _STOCK_NAMESPACE.match(name):
-            name = name if fold(name) in self._spellings else name[stock.end() :]
+            name = name if fold(name) in self._index.tools else name[stock.end() :]
         if name in self.schemas:
             return name
-        found = self._spellings.get(fold(name), [])
+        found = self._index.tools.get(fold(name), [])
         if loosely and not found:
             found = self._alike(name)
         return found[0] if len(found) == 1 else None

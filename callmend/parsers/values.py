@@ -85,7 +85,7 @@ class Values:
 
     def peek(self) -> str:
         char = self.text[self.at : self.at + 1]
-        if char in " \n\t\r/" and (space := _SPACE.match(self.text, self.at)):
+        if (char.isspace() or char == "/") and (space := _SPACE.match(self.text, self.at)):
             self.at = space.end()
             return self.text[self.at : self.at + 1]
         return char

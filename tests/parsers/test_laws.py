@@ -4,7 +4,7 @@ import cProfile
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from callmend import Reason
@@ -39,7 +39,7 @@ SCRAPS += [
 ]
 SCRAPS += ["<result>", "<|im_start|>", "x = ", "read(", '{"name": ', "<|content_text|>", "[" * 450]
 each_rule = pytest.mark.parametrize("rule", RULES.known, ids=lambda rule: rule.name)
-seeded = settings(max_examples=12, derandomize=True, deadline=None, database=None)
+seeded = settings(max_examples=12, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
 
 
 def replies(rule):

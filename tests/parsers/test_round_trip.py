@@ -1,7 +1,7 @@
 """Random calls, rendered in every syntax, are read back exactly."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from callmend import Rules
@@ -35,7 +35,7 @@ CALL = st.tuples(st.sampled_from(NAMES), st.fixed_dictionaries({"text": TEXT}, o
 PROSE = st.sampled_from(["", "I'll save that.\n\n", "<think>Easy.</think>"])
 
 
-@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@settings(max_examples=40, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
 @given(st.lists(CALL, min_size=1, max_size=3), PROSE, st.integers(1, 40))
 def test_calls_are_read_back(made, prose, size):
     strings = "".join(value for value in leaves([arguments for _, arguments in made]) if isinstance(value, str))

@@ -29,16 +29,15 @@ def test_prose_streams(text):
     assert released.startswith(text[:-6])
 
 
-def test_prose_needs_neither_tools_nor_history():
+def test_ordinary_words_come_back_at_once_and_read_no_history():
     class Untouchable(list):
         def __iter__(self):
             raise AssertionError("it was read")
 
-    scanner = Scanner(Context(Untouchable(), Untouchable()))
-    assert (
-        scanner.feed("Just a few words, and a full stop.") + scanner.finish().tail
-        == "Just a few words, and a full stop."
-    )
+    scanner = Scanner(Context(TOOLS, Untouchable()))
+    chunks = ["Hello", " there", ",", " my", " fri", "end", ". ", "Nice ", "day", "!", " 42", " 東京"]
+    assert [scanner.feed(chunk) for chunk in chunks] == chunks
+    assert (scanner.feed(" get"), scanner.feed("ting"), scanner.finish().tail) == (" ", "getting", "")
 
 
 @pytest.mark.parametrize("size", [None, 1, 7])

@@ -7,7 +7,7 @@ from ..reading import NotACall, Source, Unreadable, Written
 from ..results import Json
 from ..tools import Toolbox, fold
 
-HEAD = r"""\{\s*\\?["'“]?(?P<key>[\w.\\-]++)["'”]?\s*[:：]\s*(?:\\?["'“](?P<value>[^"'”\n]*+))?"""
+HEAD = r"""\{[\s\xa0]*\\?["'“]?(?P<key>[\w.\\-]++)["'”]?\s*[:：][\s\xa0]*(?:\\?["'“](?P<value>[^"'”\n]*+))?"""
 
 # Keys are compared without case or separators. Where an object has several of a kind, the first listed counts.
 _NAME_KEYS = (

@@ -39,7 +39,7 @@ def _read_brackets(source: Source, name: str, at: int) -> Written:
     if "\\_" in name:  # a model that escapes its markdown does so in strings too
         named = {key: _unescaped(value) for key, value in named.items()}
     repairs = [repair for repair in values.repairs if repair != "trailing-comma"]
-    return Written(name.removesuffix(".call"), named, values.at, positional, repairs)
+    return Written(name, named, values.at, positional, repairs)
 
 
 def _unescaped(value: Json) -> Json:
