@@ -13,7 +13,7 @@ from callmend.adapters.wires import CHAT, Failure
 from callmend.adapters.wires.base import reasoning_in
 
 _TOOL, _CITY = "get_weather", "Paris"
-_TRIAL_TOKENS = 1024
+_TRIAL_TOKENS = 512  # room for some thinking, and an end to a model that rambles
 _AGENT_CONTEXT = 16_384  # a coding agent's instructions and tools alone can take 10,000 tokens
 _PIECE = re.compile(r"<[^<>\s]+>|\[[A-Z_/]+\]|\w+|.", re.DOTALL)
 _THINKING_TAG = re.compile(r"</?think>")

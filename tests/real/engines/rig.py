@@ -16,12 +16,15 @@ from pathlib import Path
 
 import httpx
 
+from tests.real.engines.asking import CALL, drill
+
 HERE = Path(__file__).resolve().parent
 RIG = HERE.parents[2] / ".rigs" / "engines"
 TEMPLATES = HERE / "templates"
 WITH_GRANITE = os.environ.get("GRANITE") == "1"
 THREADS = os.environ.get("ENGINE_THREADS", "1")
 START_SECONDS = 180
+END_OF_RAMBLE = "\n\n"  # the tiny model would go on for hundreds of slow tokens
 
 # A prefix each: in a shared one, Ollama loads llama.cpp's libggml and crashes.
 PACKAGES = {"ollama": "ollama=0.24.0=cpu*", "llama-server": "llama.cpp=9222=cpu*"}
@@ -101,6 +104,7 @@ def free_port():
 @contextmanager
 def started(command, env, health_url):
     """Run a server until the block ends. It has a process group of its own, so its runners end with it."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # by default, SIGTERM would skip the clean-up
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(command, env=env, stdout=log, stderr=log, start_new_session=True)
         try:
@@ -151,13 +155,12 @@ def ollama():
 
 
 @contextmanager
-def llama_server(model_file, template=None, context=4096):
+def llama_server(model_file, *flags):
     """Yield the URL of a llama-server. It names the model after its file, and by default uses that file's template."""
     port = free_port()
     url = f"http://127.0.0.1:{port}"
     command = [program("llama-server"), "--model", model_file, "--alias", model_file.stem, "--host", "127.0.0.1"]
-    command += ["--port", str(port), "--threads", THREADS, "--ctx-size", str(context), "--parallel", "1"]
-    command += ["--chat-template-file", TEMPLATES / template] if template else []
+    command += ["--port", str(port), "--threads", THREADS, "--ctx-size", "4096", "--parallel", "1", *flags]
     with started(command, {"OMP_NUM_THREADS": THREADS, "MKL_NUM_THREADS": THREADS}, f"{url}/health"):
         yield url
 
@@ -166,27 +169,20 @@ def template(name):
     return f'TEMPLATE """{(TEMPLATES / name).read_text(encoding="utf-8")}"""\n'
 
 
-def examples(turns):
-    return "".join(f'MESSAGE user {question}\nMESSAGE assistant """{answer}"""\n' for question, answer in turns)
-
-
-def weather_examples(before="", after=""):
-    """Turns after which the tiny model answers a question about the weather with a call, written as text."""
-    call = '{"name": "get_weather", "arguments": {"city": "CITY"}}'
-    cities = ["Rome", "Oslo", "Lima"]
-    return examples((f"What is the weather in {c}?", before + call.replace("CITY", c) + after) for c in cities)
+def examples(answer):
+    return "".join(f'MESSAGE {turn["role"]} """{turn["content"]}"""\n' for turn in drill(answer))
 
 
 def create_models(server):
     # With Ollama's default penalty, a model this small cannot repeat an example.
     steady = f"PARAMETER temperature 0\nPARAMETER repeat_penalty 1\nPARAMETER num_thread {THREADS}\n"
     modelfiles = {
-        "tiny": f"FROM {tiny_file()}\n{steady}",
+        "tiny": f'FROM {tiny_file()}\n{steady}PARAMETER stop """{END_OF_RAMBLE}"""',
         "tiny-blind": "FROM tiny\n" + template("blind.gotmpl"),
         "tiny-tags": "FROM tiny\n" + template("tags.gotmpl"),
-        "tiny-leak": "FROM tiny-tags\n" + weather_examples(),
-        "tiny-native": "FROM tiny-tags\n" + weather_examples("<tool_call>", "</tool_call>"),
-        "tiny-notools-caller": "FROM tiny\n" + weather_examples(),
+        "tiny-leak": "FROM tiny-tags\n" + examples(CALL),
+        "tiny-native": "FROM tiny-tags\n" + examples(f"<tool_call>{CALL}</tool_call>"),
+        "tiny-notools-caller": "FROM tiny\n" + examples(CALL),
     }
     if WITH_GRANITE:
         modelfiles["granite-notools"] = f"FROM {granite_file()}\n{steady}" + template("granite-notools.gotmpl")
@@ -195,7 +191,6 @@ def create_models(server):
 
 
 def main():
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         server = stack.enter_context(ollama())
         create_models(server)

@@ -1,0 +1,42 @@
+import json
+import subprocess
+
+from tests.support.process import COMMAND
+
+EVERYTHING = ["definitions", "calls", "results"]
+
+
+def doctor(url, *models):
+    done = subprocess.run([*COMMAND, "doctor", "--json", "--upstream", url, *models], capture_output=True, check=True)
+    return json.loads(done.stdout)
+
+
+def summary(checkup):
+    template = checkup["template"]
+    renders = [part for part in EVERYTHING if template[part]]
+    return checkup["verdict"], renders, template["wrapper"], checkup["direct"]["right"]
+
+
+def test_doctor_tells_ollamas_models_apart(ollama):
+    report = doctor(ollama.url, "tiny", "tiny-notools-caller", "tiny-blind", "tiny-leak", "tiny-native")
+    models = {checkup["model"]: checkup for checkup in report["models"]}
+    assert report["engine"] == "Ollama"
+    assert {name: summary(checkup) for name, checkup in models.items()} == {
+        "tiny": ("hidden-tools", [], None, False),
+        "tiny-notools-caller": ("hidden-tools", [], None, False),
+        "tiny-blind": ("hidden-tools", [], None, False),
+        "tiny-leak": ("lost-call", EVERYTHING, "<tool_call>", False),
+        "tiny-native": ("native", EVERYTHING, "<tool_call>", True),
+    }
+    assert [checkup["direct"]["status"] for checkup in models.values()] == [400, 400, 200, 200, 200]
+    assert {checkup["callmend"]["status"] for checkup in models.values()} == {200}
+    assert all(models[name]["callmend"]["right"] for name in ("tiny-notools-caller", "tiny-leak", "tiny-native"))
+    assert {checkup["context"] for checkup in models.values()} == {4096}
+
+
+def test_doctor_tells_llama_servers_templates_apart(llama_plain, llama_tags):
+    plain, tags = doctor(llama_plain), doctor(llama_tags)
+    assert plain["engine"] == tags["engine"] == "llama-server"
+    assert [summary(checkup) for checkup in plain["models"]] == [("hidden-tools", ["results"], None, False)]
+    assert [summary(checkup) for checkup in tags["models"]] == [("no-call", EVERYTHING, "<tool_call>", False)]
+    assert tags["models"][0]["context"] == 4096

@@ -1,0 +1,107 @@
+"""Templates that refuse tools, hide them or reject a history."""
+
+import time
+
+import pytest
+
+from callmend.adapters.prompt import written_call
+from tests.real.engines.asking import HTTP, OLLAMA, OPENAI, PARIS, ask, drill, post, question, user
+
+RESULT = "17 degrees and fog"
+
+
+def after_a_call(way):
+    return [question(), *way.exchange(PARIS, RESULT)]
+
+
+def test_a_model_that_ollama_refuses_gets_its_tools(ollama, proxy_for, way):
+    direct = ask(way, ollama.url, "tiny")
+    assert direct.status == 400
+    assert "does not support tools" in direct.error
+
+    proxy = proxy_for(ollama.url)
+    answered = ask(way, proxy, "tiny", tokens=4)
+    assert (answered.status, answered.error) == (200, None)
+    assert answered.content
+    assert ask(way, proxy, "tiny", [*drill(written_call("get_weather", {"city": "CITY"})), question()]).calls == [PARIS]
+
+
+def test_clients_are_told_that_a_refused_model_has_tools(ollama, proxy_for):
+    def capabilities(url):
+        return HTTP.post(f"{url}/api/show", json={"model": "tiny"}).json()["capabilities"]
+
+    assert "tools" not in capabilities(ollama.url)
+    assert "tools" in capabilities(proxy_for(ollama.url))
+
+
+@pytest.mark.parametrize("way", [OPENAI, OLLAMA], ids=str)
+def test_a_blind_template_gets_the_tool_the_call_and_the_result(ollama, proxy_for, way):
+    def prompt(url, model):
+        reply = post(way, url, model, after_a_call(way), _debug_render_only=True)
+        return reply.json()["_debug_info"]["rendered_template"]
+
+    proxy = proxy_for(ollama.url)
+    direct, mended = prompt(ollama.url, "tiny-blind"), prompt(proxy, "tiny-blind")
+    for part in ("Does get_weather.", '{"city": "Paris"}', RESULT):
+        assert part not in direct
+        assert part in mended
+    assert prompt(proxy, "tiny-native") == prompt(ollama.url, "tiny-native")
+
+
+@pytest.mark.parametrize("parser", ["qwen3", "qwen3-coder", "qwen3.5", "deepseek3", "ministral", "gemma4", "olmo3"])
+def test_no_parser_of_ollamas_consumes_our_delimiters(ollama, parser):
+    ollama.create("tiny-parsed", f"FROM tiny\nPARSER {parser}")
+    messages = [*drill(written_call("get_weather", {"city": "CITY"})), question()]
+    reply = ask(OLLAMA, ollama.url, "tiny-parsed", messages, tools=[], think=False)
+    assert reply.content.split() == written_call(*PARIS).split()
+
+
+def test_llama_server_drops_tools_silently_and_callmend_notices(llama_plain, proxy_for, last_attempts):
+    def prompt_tokens(url, **fields):
+        return ask(OPENAI, url, "tiny", tokens=1, **fields).tokens[0]
+
+    proxy = proxy_for(llama_plain)
+    assert prompt_tokens(llama_plain) == prompt_tokens(llama_plain, tools=[])
+    assert prompt_tokens(proxy) > prompt_tokens(llama_plain) + 50
+    assert [attempt["quirks"] for attempt in last_attempts()] == [["no-tools"]]
+    messages = [*drill(written_call("get_weather", {"city": "CITY"})), question()]
+    assert ask(OPENAI, proxy, "tiny", messages).calls == [PARIS]
+
+
+@pytest.mark.parametrize("role", ["system", "developer"])
+def test_a_late_system_message_is_merged_and_that_is_remembered(llama_tags, proxy_for, last_attempts, role):
+    messages = [{"role": "system", "content": "Be brief."}, question(), {"role": role, "content": "Be kind."}]
+    direct = ask(OPENAI, llama_tags, "tiny", messages, tokens=4)
+    assert "System message must be at the beginning" in direct.error
+
+    proxy = proxy_for(llama_tags)
+    for statuses in ([direct.status, 200], [200]):
+        assert ask(OPENAI, proxy, "tiny", messages, tokens=4).content
+        assert [attempt["status"] for attempt in last_attempts()] == statuses
+
+
+@pytest.mark.parametrize("arguments", ["", '{"city": "Par'])
+def test_broken_arguments_in_the_history_no_longer_end_the_conversation(ollama, llama_tags, proxy_for, arguments):
+    messages = after_a_call(OPENAI)
+    messages[1]["tool_calls"][0] |= {"type": "function", "function": {"name": "get_weather", "arguments": arguments}}
+    assert ask(OPENAI, ollama.url, "tiny-tags", messages, tokens=4).status == 400
+    for engine in (ollama.url, llama_tags):
+        assert ask(OPENAI, proxy_for(engine), "tiny-tags", messages, tokens=4).status == 200
+
+
+def test_a_prompt_that_ollama_cut_is_warned_of(ollama, proxy_for, caplog):
+    def warnings():
+        return [record.getMessage() for record in caplog.records if record.levelname == "WARNING"]
+
+    ollama.create("tiny-short", "FROM tiny-tags\nPARAMETER num_ctx 512")
+    proxy = proxy_for(ollama.url)
+    assert 256 < ask(OPENAI, proxy, "tiny-short", [user("word " * 300)], tokens=1).tokens[0] < 512
+    cut = ask(OPENAI, proxy, "tiny-short", [user("word " * 600)], tokens=1)
+    assert (cut.status, cut.tokens[0]) == (200, 512)
+
+    deadline = time.monotonic() + 20  # the proxy looks after it has answered
+    while not warnings() and time.monotonic() < deadline:
+        time.sleep(0.1)
+    (warning,) = warnings()
+    assert "512 tokens" in warning
+    assert "OLLAMA_CONTEXT_LENGTH" in warning
