@@ -10,7 +10,7 @@ import typer
 from callmend.adapters.wires import Failure
 from callmend.bench.eval.arms import Arm
 from callmend.bench.eval.folder import Folder
-from callmend.bench.eval.report import describe_run, failures
+from callmend.bench.eval.report import describe_run
 from callmend.bench.eval.run import Plan, remaining, run
 from callmend.bench.eval.scores import grouped, model_figures
 from callmend.bench.eval.suites import BUILT_IN, load_suites
@@ -91,7 +91,6 @@ def _publish(plan: Plan, folder: Folder, skipped: list[str], as_json: bool, html
     models = {model: model_figures(own) for model, own in grouped(results, "model").items()}
     notes = [f"Skipped, as they run model-written code (see --run-code): {', '.join(skipped)}."] * bool(skipped)
     report = describe_run(models, [*notes, f"To see why replies failed: callmend replay {folder.turns}"])
-    report = replace(report, tables=[*report.tables, failures(results)])
     if html:
         replies = describe(replay(Traces([folder.recording(result.place) for result in results]), plan.settings))
         report = replace(report, bars=replies.bars, examples=replies.examples, examples_note=replies.examples_note)

@@ -105,6 +105,12 @@ def test_replay_explains_the_failures_of_the_direct_arm(trip, callmend, engine):
     assert json.loads(out)["by_category"]["direct/trip"]["salvageable"] == 2
 
 
+def test_a_fault_that_many_items_share_is_one_row(evaluate, engine):
+    engine.script = without_tools
+    _, out, _ = evaluate("--arm", "direct", "--suite", "tool", "--limit", 5)
+    assert (out.count("HTTP 400"), out.count("3 more")) == (1, 1)
+
+
 def test_text_from_the_model_stays_text(trip, engine, tmp_path):
     engine.says({"text": "<script>alert(1)</script>", "calls": [("\x1b[2J[bold]", {})]})
     _, out, _ = trip("--arm", "direct", "--suite", "no-tool", "--limit", 1, "--html", "page.html")

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from callmend.bench.eval.folder import Result
 from callmend.bench.eval.scores import Figures
 from callmend.bench.report import Report, Table
+
+_NAMED = 2
 
 
 def describe_run(models: dict[str, Figures], notes: list[str]) -> Report:
@@ -13,14 +14,9 @@ def describe_run(models: dict[str, Figures], notes: list[str]) -> Report:
         for model, figures in models.items()
     )
     warnings = [f"{model}: {warning}" for model, figures in models.items() for warning in _warnings(figures)]
-    parts = (_passes, _gains, _costs, _toolsets, _settings)
+    parts = (_passes, _gains, _costs, _toolsets, _settings, _failures)
     tables = [part(model, figures) for model, figures in models.items() for part in parts]
     return Report("callmend eval", " ".join(answers), [*warnings, *notes], tables)
-
-
-def failures(results: list[Result]) -> Table:
-    rows = [[r.model, r.arm, f"{r.suite}/{r.item}.{r.trial}", r.fault] for r in results if r.fault]
-    return Table("Failures", ["model", "arm", "item.trial", "why"], rows)
 
 
 def _warnings(figures: Figures) -> Iterator[str]:
@@ -67,12 +63,22 @@ def _toolsets(model: str, figures: Figures) -> Table:
 
 
 def _settings(model: str, figures: Figures) -> Table:
-    asked = figures["asked"] | {"context": f"{figures['longest_prompt']} (the longest prompt)"}
+    longest = figures["longest_prompt"]
+    asked = figures["asked"] | {"context": f"{longest} (the longest prompt)" if longest else "-"}
     rows = [
         [name, _number(value), ", ".join(map(_number, figures["used"].get(name, ()))) or "not reported"]
         for name, value in asked.items()
     ]
     return Table(f"{model}: settings", ["setting", "asked for", "used by the engine"], rows)
+
+
+def _failures(model: str, figures: Figures) -> Table:
+    rows = [
+        [arm, ", ".join(items[:_NAMED]) + f" and {len(items) - _NAMED} more" * (len(items) > _NAMED), fault]
+        for arm, own in reversed(figures["arms"].items())  # those that remain with the proxy matter most
+        for fault, items in own["faults"].items()
+    ]
+    return Table(f"{model}: failures", ["arm", "items", "why"], rows)
 
 
 def _tokens(totals: Figures) -> list[int]:

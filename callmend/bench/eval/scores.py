@@ -33,8 +33,13 @@ def _arm_figures(results: list[Result], direct: list[Result] | None) -> Figures:
     return _totals(results) | {
         "suites": {suite: _totals(own) for suite, own in grouped(results, "suite").items()},
         "toolsets": {toolset: _totals(own) for toolset, own in grouped(results, "toolset").items() if toolset},
+        "faults": {fault: _items(own) for fault, own in grouped(results, "fault").items() if fault},
         "against_direct": direct and _compared(_item_scores(results), _item_scores(direct)),
     }
+
+
+def _items(results: list[Result]) -> list[str]:
+    return list(dict.fromkeys(f"{result.suite}/{result.item}" for result in results))
 
 
 def _totals(results: list[Result]) -> Figures:
