@@ -94,7 +94,7 @@ def test_the_defaults_are_three_trials_at_temperature_0_from_seed_42(callmend, e
 def test_the_model_is_not_sent_what_the_judge_looks_for(evaluate, engine):
     evaluate("--arm", "direct", "--suite", "edit", "--run-code")
     assert len(engine.chats) == 9 * 10
-    assert not any(secret in seen.raw.decode() for seen in engine.chats for secret in ("Angstrom", "seven"))
+    assert not any(secret in seen.raw.decode() for seen in engine.chats for secret in ("Angstrom", "eleven"))
 
 
 def test_replay_explains_the_failures_of_the_direct_arm(trip, callmend, engine):

@@ -120,7 +120,7 @@ def test_no_file_gives_the_answer_away(item, solution):
         world.execute("read_file", json.dumps({"path": p})) for p in world.execute("list_files", "{}").split()
     )
     assert seen == "".join(item.files[path] for path in sorted(item.files))
-    assert not holds(seen, ["total_price", "assert", "7"])
+    assert not holds(seen, ["total_price", "assert", "11"])
 
 
 def test_leaving_out_the_blank_line_misses():
@@ -133,7 +133,7 @@ def test_renaming_too_much_fails():
     assert verdict(ITEMS["edit", "rename-symbol"], calls) == "report.py is not as expected"
 
 
-@pytest.mark.parametrize("answer", ["8", "17", "7.5", "0.7", "1,7", ""])
+@pytest.mark.parametrize("answer", ["12", "110", "11.5", "0.11", "1,11", ""])
 def test_a_wrong_count_fails(answer):
     calls = SOLUTIONS["edit"]["count-errors-replace"]["calls"]
     assert "the answer lacks" in verdict(ITEMS["edit", "count-errors-replace"], calls, answer)
