@@ -17,6 +17,7 @@ _STRAY_FENCE = re.compile(r"\s{0,200}```\s{0,200}\Z")
 _WRAPPER_END = re.compile(
     r"</[^<>\n]{0,30}(?:call|function|invoke)s?>|<[^<>\n]{0,30}(?:end[|｜]|call\|)>|(?=\n[ \t]{0,40}```(?!\w))"
 )
+_WRAPPER_LAST = re.compile(r"(?:</\w*call>|call\|>)\s*\Z")
 _PARAGRAPH_END = re.compile(r"\n[ \t\r]{0,40}\n")
 _NAME_VALUE = re.compile(r"""(?:name|tool)\\?["']?\s{0,9}:\s{0,9}\\?["']([^"'\\\n]{1,200})""")
 
@@ -120,7 +121,7 @@ class _Reader:
             closer = self.source.search(_WRAPPER_END if rule.marked or place.fenced else _PARAGRAPH_END, self.at)
             self.at = closer.end() if closer and not error.cut else len(text)
         span = self._close(opening, group)
-        if error.cut:
+        if error.cut and (self.source.cut or not _WRAPPER_LAST.search(text[-60:])):
             group.refusals.append(Refusal(name, rule.name, Reason.CUT_OFF, "The call was cut off.", span))
         else:
             refusal = Refusal(name, rule.name, Reason.MALFORMED, f"The call is malformed: {error.detail}.", span)

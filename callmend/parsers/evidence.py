@@ -10,6 +10,8 @@ from .results import Call
 _SENTENCE_END = re.compile(r"(?<!e\.g)[.!?](?:\s+|$)|[。！？]|\n")
 _STOPS = (*".!?:。！？：…*>", "```")
 _BULLET = re.compile(r"\s*(?:[-*•]|\d+[.)])?\s*")
+_QUOTING_PROSE = re.compile(r"""(?:^[ \t]*(?:>.*|# |// |<!-- ?)|[=(] ?(?:"{3}|'{3})\s*)\Z""", re.MULTILINE)
+_HEADING = re.compile(r"^#+ ", re.MULTILINE)
 _QUOTING_LEAD = re.compile(r"<(?:example|sample|\w*quote|div|html|body|p|span|li|td)s?>|>>> $", re.IGNORECASE)
 _QUOTED_MARKER = re.compile(r"""[\[(\s]*(?:[~"']|`(?!``(?:tool|func)))""")
 _IN_DATA = re.compile(r"""[}\]"'],\s*$""")
@@ -79,12 +81,12 @@ def doubt_before(place: Place, history: History) -> str:
         return ""
     if place.buried:
         return "it is part of a larger code block"
-    if place.line.lstrip().startswith(">") or in_code_span(place.line) or _QUOTING_LEAD.search(place.lead):
+    if _QUOTING_PROSE.search(place.before) or in_code_span(place.line) or _QUOTING_LEAD.search(place.lead):
         return "it is quoted"
     if place.opens:
         return _ASKED_FOR if not place.plainly_marked and history.wants_example else ""
     if place.plainly_marked:
-        return _shown(place, history) if place.inline or place.introduced else ""
+        return (_shown(place, history) or _hedged(place)) if place.inline or place.introduced else ""
     return _unsuited(place) or _shown(place, history) or _hedged(place)
 
 
@@ -92,8 +94,10 @@ def _unsuited(place: Place) -> str:
     before = place.before
     if _IN_DATA.search(before[-40:]) or (place.code_like and not place.lead and _OWNER.search(before[-2:])):
         return "it is part of a larger expression"
-    if place.inline and not place.intended:
+    if place.inline and not (place.intended and phrases.CALLS.within(place.line[-40:])):
         return _IN_SENTENCE
+    if phrases.ADVICE.within(place.sentence):
+        return "it is advice for the reader"
     return _IN_PROGRAM if not place.fenced and phrases.CODE.search(before.rpartition("```")[2] + "x") else ""
 
 
@@ -109,12 +113,12 @@ def _shown(place: Place, history: History) -> str:
 
 def _hedged(place: Place) -> str:
     sentence = place.sentence
-    if phrases.ADVICE.within(sentence):
-        return "it is advice for the reader"
     if sentence.endswith(("?", "？")) or phrases.CONDITION.within(sentence):
         return "it waits on a condition"
     # "I can't find it, so let me search" overrides the refusal; only the last clause can refuse then.
-    refuses = phrases.REFUSAL.within(sentence.rpartition(",")[2] if place.intended else place.before)
+    refuses = phrases.REFUSAL.within(
+        sentence.rpartition(",")[2] if place.intended or place.plainly_marked else place.before
+    )
     return "it follows a refusal" if refuses else ""
 
 
@@ -122,12 +126,16 @@ def doubt_after(place: Place, calls: list[Call], after: str, still_fenced: bool,
     """Judge calls that stand side by side, by their values and by the text after them."""
     ends = not after.strip()
     if place.plainly_marked:
-        return _IN_SENTENCE if place.inline and after.partition("\n")[0].strip() and not place.intended else ""
+        if ends or place.opens or place.intended:
+            return ""
+        if place.inline and after.partition("\n")[0].strip():
+            return _IN_SENTENCE
+        return _ASKED_FOR if history.wants_example else ""
     if not place.code_like and _ASSIGNMENT.search(place.lead):
         return _IN_PROGRAM
-    if place.opens and ends:
-        return ""
     named = not place.code_like or any(call.arguments and "positional" not in call.repairs for call in calls)
+    if place.fenced and not named and calls[0].arguments and history.wants_code:
+        return _IN_PROGRAM
     if still_fenced and _MORE_CODE.match(after) and not (place.opens and named and not history.wants_code):
         return _IN_PROGRAM
     goes_on = _SENTENCE_GOES_ON.match(after)
@@ -149,7 +157,11 @@ def doubt_after(place: Place, calls: list[Call], after: str, still_fenced: bool,
 
 def _commits(place: Place, after: str, named: bool, grounded: bool) -> bool:
     """With no words of intent, as in a language that `phrases` lacks, the layout and the values decide."""
-    if (named or not after) and (grounded or phrases.PRESENTS.within(place.sentence)):
+    if phrases.PRESENTS.within(place.sentence):
+        return named or (grounded and not after)
+    if place.fenced and _HEADING.search(place.before):  # a document
+        return False
+    if grounded and (named or not after):
         return True
     on_display = place.fenced or place.introduced
     if place.code_like:

@@ -64,7 +64,7 @@ class _Fitter:
             if isinstance(whole, dict) and (whole.keys() <= declared.keys() or not takes_object):
                 self.repairs.append("one-object" if whole is values[0] else "stringified")
                 return whole
-            if isinstance(values[0], str) and values[0].lstrip().startswith('{"'):
+            if isinstance(values[0], str) and values[0].lstrip().startswith(('{"', *(f"{key}=" for key in declared))):
                 raise Misfit(Reason.MALFORMED, f"The arguments of {written.name} are not valid JSON.")
         if len(values) > len(keys) or any(key in written.arguments for key in keys[: len(values)]):
             raise Misfit(Reason.SCHEMA, f"The call to {written.name} has values that match no argument. Name each one.")
@@ -75,6 +75,9 @@ class _Fitter:
         declared = schemas.properties(schema)
         fitted: dict[str, Json] = {}
         for written, value in given.items():
+            if schemas.is_declared_scalar(value, declared.get(written)):
+                fitted[written] = value
+                continue
             key = written if written in declared or not declared else self._key(written, declared, given, fitted)
             choices = schemas.choices(declared.get(key, schema.get("additionalProperties")), self.root)
             if isinstance(value, Bare) and value.lower() in (key.lower(), *_TYPE_NAMES) and not _listed(value, choices):

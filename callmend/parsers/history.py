@@ -4,7 +4,7 @@ import html
 import json
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 
 from . import phrases
@@ -15,7 +15,8 @@ from .tools import Toolbox, fold, short
 _ESCAPE = re.compile(r"\\+(?:u([\da-fA-F]{4})|[nrt])")
 _LINE_NUMBER = re.compile(r"\n {0,8}\d+(?:\t|→|[:|] )")
 _MARKUP = re.compile(
-    r"\b(?:arguments?|param(?:eter)?s?|args?|arg(?:key|value)|input|name|key|type|string|true|false|number|json|item"
+    r"(?<=[</])\w+[|:]|:\w+(?=>)"
+    r"|\b(?:arguments?|param(?:eter)?s?|args?|\w*arg(?:key|value|type)|input|name|key|type|string|true|false|number|json|item"
     r"|escape|function|invoke|tool\w*|dsml|minimax|cdata|open|close|sep|message|constrain|action|for|with|and)\b"
 )
 _NOT_WORD = re.compile(r"\W+")
@@ -74,14 +75,19 @@ def _words(plain: str) -> str:
     return _NOT_WORD.sub("", _MARKUP.sub("", plain.replace(".0", "").replace("none", "null")))
 
 
+@lru_cache(maxsize=256)
+def _stem(tool: str) -> str:
+    name = fold(short(tool))
+    return name[: max(len(name) - 2, 6)]
+
+
 def _holds(plain: str, call: Call, required: list[str]) -> bool:
     """Whether the call stands in the text, in any syntax: its name, and right beside it its arguments.
 
     Words are compared, not parsed values, so neither escaping nor damage hides a call. Nor does an optional
     argument that the model has added.
     """
-    name = fold(short(call.name))
-    stem = name[: max(len(name) - 2, 6)]
+    stem = _stem(call.name)
     pairs: list[tuple[str, str, bool]] = []
     at, first_look = -1, True
     while stem and (at := plain.find(stem, at + 1)) >= 0:
@@ -120,7 +126,8 @@ class History:
     def _holds(self, text: str, call: Call) -> bool:
         if text not in self._plains:
             self._plains[text] = _plain(text)
-        return _holds(self._plains[text], call, required(self._tools.schemas.get(call.name, {})))
+        plain = self._plains[text]
+        return _stem(call.name) in plain and _holds(plain, call, required(self._tools.schemas.get(call.name, {})))
 
     @cached_property
     def _messages(self) -> list[tuple[str, str, Json]]:

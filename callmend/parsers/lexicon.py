@@ -88,10 +88,10 @@ class Lexicon:
         # Tokens that begin with any word come last, so that where one matches, no keyword can.
         self.named_heads = [head for head in self._rules if _STARTS_WITH_NAME.match(head)]
         self._keywords = [p for p in tokens if _STARTS_WITH_WORD.match(p) and p not in self.named_heads]
-        self._words = [*self._keywords, *self.named_heads, syntaxes.ASSIGNMENT]
-        self._signs = [pattern for pattern in tokens if pattern not in self._words]
+        self._names = [*self.named_heads, syntaxes.ASSIGNMENT]
+        self._signs = [pattern for pattern in tokens if pattern not in self._keywords + self._names]
         tokens[syntaxes.ASSIGNMENT] = Token.ASSIGNMENT
-        self.meanings = [tokens[pattern] for pattern in self._signs + self._words]
+        self.meanings = [tokens[pattern] for pattern in self._signs + self._keywords + self._names]
         self.heads = {head: re.compile(head, re.ASCII) for head in self._rules}
         self._wrappers = {rule.name: _any(rule.wrappers) for rule in rules if rule.wrappers}
         closers = "|".join([*(rule.closer for rule in rules if rule.closer), _CLOSERS])
@@ -112,8 +112,12 @@ class Lexicon:
 
     def _compiled(self, partial: bool) -> re.Pattern[str]:
         """Each token ends in an empty group, whose number gives its meaning. The guards keep prose cheap."""
-        signs, words = ("|".join(f"{rewritten(p, partial)}()" for p in kind) for kind in (self._signs, self._words))
-        return re.compile(rf"(?=[^\w\s])(?:{signs})|(?<![\w-])(?=\w)(?:{words})", re.ASCII)
+        signs, keywords, names = (
+            "|".join(f"{rewritten(pattern, partial)}()" for pattern in kind)
+            for kind in (self._signs, self._keywords, self._names)
+        )
+        words = rf"(?<![\w-])(?=\w)(?:{keywords}|(?![A-Za-z]++,? [a-z]++[ ,.][a-z ])(?:{names}))"
+        return re.compile(rf"(?=[^\w\s])(?:{signs})|{words}", re.ASCII)
 
     def rule(self, head: str, markup: str) -> Rule | None:
         """The rule for a head, given the markup in and before it."""

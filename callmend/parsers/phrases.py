@@ -37,6 +37,10 @@ INTENT = Phrases(
     """,
     "我来|我将|我会|我先|让我|正在|します|してみます|겠습니다",
 )
+# The sentence runs straight into the call.
+CALLS = Phrases(
+    r"(?:call|run|runn|us|execut|invok|try|start|do|with|via|check|now)(?:e|ing)?(?: the| tool| function)*\W*$"
+)
 # What follows is shown, not done.
 EXAMPLE = Phrases(
     r"""
@@ -45,7 +49,7 @@ EXAMPLE = Phrases(
     hypothetical(?:ly)?|illustrat\w+
     (?:be|is|are) written
     (?:syntax|format|signature|template|usage|schema|definition)(?: is| would be| looks like| of \S+)?\W*$
-    show you|(?:never|don't|do not|avoid) (?:run|call|use|send)\w*
+    show you|explain|(?:never|don't|do not|avoid) (?:run|call|use|send)\w*
     beispiel\w*|z\. ?b|exemples?|ejemplos?|exemplos?|esempio|voorbeeld|bijvoorbeeld|przykład\w*|örne\w+|например
     пример\w*
     """,
@@ -61,7 +65,8 @@ ADVICE = Phrases(
 # It waits on something.
 CONDITION = Phrases(
     r"""
-    ^\W*(?:however, |but |and )?(?:if|once|when|unless|suppose|should you)|if (?:you|we|i had)|once (?:you|we)|assuming
+    ^\W*(?:however, |but |and )?(?:if|once|when|unless|suppose|should you)
+    (?<!check )(?<!see )if (?:you|we|i had)|once (?:you|we)|assuming
     (?:shall|should|may|can) i|would you like|do you want|want me to|(?:your|you) (?:approv|confirm|permi)\w+
     i(?:'d| would| could)
     ^\W*(?:wenn|falls|sobald|si|se|als|если|jeśli)|soll ich|würde|könnte\w*|voulez-vous|pourrai\w+|podría\w*
@@ -75,6 +80,7 @@ RECAP = Phrases(
     i (?:just |already |previously )?(?:called|ran|made|used|sent|executed|invoked)(?!.*\b(?:now|next)\b)
     (?:call|command|request) (?:\w+ ){0,2}was
     (?:says|said|reads|contains|wrote|writes|emits|emitted|printed|logged|shows)\W*$
+    (?:previously|earlier)\b.{0,60}(?:following|this|below)
     ich habe .{0,60}(?:aufgerufen|ausgeführt)|j'ai (?:appelé|exécuté)|llamé|ejecuté|chamei|я вызвал\w*
     """,
     "我调用了|刚才调用|呼び出しました",
@@ -109,6 +115,7 @@ DISOWNS = Phrases(
 FORBIDS = Phrases(
     r"""
     (?:don't|do not|never|without) (?:actually )?(?:run|call|execut|invok)\w*(?: (?:it|that|them|any\w*)|(?= ?[.,;!]|$))
+    what (?:\w+ )?would you (?:send|call|run)
     nicht aus(?:führen)?|nichts aus\w*|ohne (?:\w+ ){0,2}auszuführen|sans (?:l'|rien )?exécuter|n'exécute\w*
     sin ejecutar\w*|no (?:lo |la )?ejecutes
     sem executar|não execute|senza eseguir\w+|не (?:выполняй|запускай|вызывай)\w*
@@ -121,13 +128,14 @@ ASKS_TO_SEE = Phrases(
     (?:show|give|write|generate|print|make up|need|want|what|explain)\b[^.?!]{0,60}\b(?:examples?|sample|mock|syntax)
     (?:show|tell|what (?:does|do|would|will))\b[^.?!]{0,80}\blooks? like
     how (?:do|would|does|can|should) (?:i|you|one|an?|the)
+    for an? (?:\w+ )?(?:dataset|fixture|blog|tutorial)
     beispiel\w*|aussehen|exemple|ressembl\w+|ejemplo|exemplo|esempio|voorbeeld|przykład\w*|пример\w*|выгляд\w+
     """,
     "示例|例子|举例|格式|の例|例を|예시",
 )
 A_CALL = Phrases(
     r"""
-    (?:tool|function)[ _-]calls?|(?:a|the|your) call|call (?:to|syntax|format)|payload|invocation|\w*aufrufs?|appel
+    (?:tool|function)[ _-]calls?|(?:a|the|your|json|xml) call|call (?:to|syntax|format)|payload|invocation|\w*aufrufs?|appel
     llamada|chamada|chiamata|вызов\w*
     """,
     "调用|呼び出し|호출",
@@ -135,7 +143,7 @@ A_CALL = Phrases(
 # In the user's message: a program is what is wanted.
 ASKS_FOR_CODE = Phrases(
     r"""
-    (?:write|rewrite|show|give|print|generate)\b[^.?!]{0,40}\b(?:script|program|snippet|code|source|test)s?
+    (?:write|rewrite|show|give|print|generate)\b[^.?!]{0,40}\b(?:script|program|snippet|one-liner|code|source|test)s?
     skript|programm\w*|código|скрипт|код
     """,
     "脚本|代码|コード|코드",

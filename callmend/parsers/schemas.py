@@ -8,15 +8,20 @@ from .results import Json
 
 _ALIASES = {"dict": "object", "float": "number", "int": "integer", "str": "string", "bool": "boolean"}
 _ALIASES |= {"list": "array", "tuple": "array"}
-_TYPES = ((type(None), "null"), (bool, "boolean"), (int, "integer"), (float, "number"), (str, "string"))
-_TYPES_BY_CLASS: dict[type, str] = {**dict(_TYPES), list: "array", dict: "object"}
+_SCALARS: dict[type, str] = {type(None): "null", bool: "boolean", int: "integer", str: "string"}
+_TYPES = _SCALARS | {float: "number", list: "array", dict: "object"}
 _PLAIN_KEYWORDS = {"type", "properties", "required", "additionalProperties", "items", "enum"}
 _PLAIN_KEYWORDS |= {"description", "default", "title", "format", "optional", "$schema"}
-_KNOWN = frozenset(_TYPES_BY_CLASS.values())
+_KNOWN = frozenset(_TYPES.values())
 
 
 def type_of(value: Json) -> str:
-    return _TYPES_BY_CLASS.get(type(value)) or next((name for kind, name in _TYPES if isinstance(value, kind)), "")
+    return _TYPES.get(type(value)) or next((name for kind, name in _TYPES.items() if isinstance(value, kind)), "")
+
+
+def is_declared_scalar(value: Json, schema: Json) -> bool:
+    """The commonest case by far, which needs no fitting."""
+    return isinstance(schema, dict) and schema.get("type") == _SCALARS.get(type(value), False)
 
 
 def choices(schema: Json, root: dict[str, Json], depth: int = 0) -> dict[str, list[dict[str, Json]]]:
@@ -80,7 +85,7 @@ def _plainly_valid(value: Json, schema: Json) -> bool:
     """Most schemas only name types, and checking those costs far less than building a validator."""
     if not isinstance(schema, dict) or not _PLAIN_KEYWORDS.issuperset(schema):
         return False
-    kind = type_of(value)
+    kind = _TYPES.get(type(value))
     declared = schema.get("type", kind)
     if declared != kind and (declared, kind) != ("number", "integer"):
         return False

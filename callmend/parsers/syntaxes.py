@@ -7,17 +7,18 @@ from .reading import Rule
 # <tool_call> and its kin: any namespace, separator, plural or bar, and a word such as "begin" after it.
 _TAGS = (
     rf"<[|｜]?{PREFIX}(?i:(?:tool|function)s?[ _▁-]?(?:call|use|request|code)s?)"
-    rf"(?:[_▁]section)?(?:[_▁](?:begin|start))?{SUFFIX}[|｜]?>(?:function<｜tool[_▁]sep｜>)?",
+    rf"(?:[_▁]section)?(?:[_▁](?:begin|start))?{SUFFIX}[|｜]?>(?:function<[|｜]tool[_▁]sep[|｜]>|:)?",
     rf"<{PREFIX}(?:calls?|tools?|function|invoke|action)>",
 )
 _TOKENS = (
     r"<\|(?:python_tag|python_start|START_ACTION|action_start|plugin|tools_prefix)\|>",
     r"function call<\|role_sep\|>",
     r"functools\[",
+    r"✿FUNCTION✿:",
 )
 _BRACKETS = (
     r"\[(?:(?:TOOL|FUNCTION)(?:[_ ](?:CALLS?|REQUEST|USE))?|CALL|ACTION)\]\]?",
-    r"\[Calling (?:tool|function):?",
+    r"\[(?:Calling (?:tool|function):?|[Tt]ool(?: [Cc]all)?:)",
 )
 _FENCES = (r"```(?:tool|function)s?(?:[_-]?(?:calls?|code|use))?\s",)
 _MARKERS = _TAGS + _TOKENS + _BRACKETS + _FENCES
@@ -114,7 +115,7 @@ BUILTIN = (
 LEAD_INS = (
     r"""\{\s*["'](?:tool|function)s?_?(?:call|use)s?["']:\s*\[""",
     r"to=[\w.-]+(?:<\|message\|>)?<atem:function_calls>",
-    r"(?<![\w,] )(?:Action|(?:[Tt]ool|[Ff]unction)s?[ _][Cc]alls?):",
+    r"(?<![\w,] )(?:Action|(?:[Tt]ool|[Ff]unction)s?[ _][Cc]alls?):\s",
     r"(?<![\w,] )(?:return|await) ",
     r"print\(",
     r"(?<![^\n])\d\d?[.)] ",
@@ -130,7 +131,7 @@ PUNCTUATION = (
     r"<[|｜][^<>\s]+[|｜]>",
     r"<[\w -]+>",
     r"[\[({]{8,120}",  # a model in a loop
-    r"[\[({`]",
+    r"[\[({`\ufeff]",
     r"""(?<![^\s\[({,])["']""",
     r"(?<=\[)f'",
 )

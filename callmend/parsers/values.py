@@ -16,7 +16,7 @@ _FIRST_TRY = 2000  # the standard decoder gets a growing slice, as its errors co
 
 _SPACE = re.compile(r"(?:\s+|(?<=\s)(?:#|//)[^\n]*\n|/\*[^*]{0,200}\*/)*")
 _KEY = re.compile(
-    r"""(?:["“]([^"”\n]{0,200})["”]|'([^'\n]{0,200})'|((?:[\w$@.-]|\\_){1,200}))"""
+    r"""(?:(?:<\|"\|>|["“])([^"”\n]{0,200}?)(?:<\|"\|>|["”])|'([^'\n]{0,200})'|((?:[\w$@.-]|\\_){1,200}))"""
     r"""\s*(?:[:：]|=>|=(?!=)|(?<=" )(?=\{))"""
 )
 # Most arguments are this simple, and one match reads them several times faster.
@@ -125,6 +125,7 @@ class Values:
         if found := _PLAIN_MEMBER.match(self.text, self.at):
             self.at = found.end()
             return found[1] or found[2], int(found[5]) if found[5] else found[3] or found[4] or ""
+        self.at += 2 * self.text.startswith("**{", self.at)
         key = self._key()
         if key is None and closer == "}":
             raise self._error("a key was expected", cut="}" not in self.text[self.at : self.at + 200])

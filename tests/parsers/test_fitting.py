@@ -64,7 +64,8 @@ def test_values(written, schema, value):
     ],
 )
 def test_a_tagged_value_may_hold_tags(content):
-    text = f"<function=write_file>\n<parameter=content>\n{content}\n</parameter>\n<parameter=path>\na\n</parameter>\n</function>"
+    text = f"<function=write_file>\n<parameter=content>\n{content}\n</parameter>\n<parameter=path>\na\n"
+    text += "</parameter>\n</function>"
     assert calls(scan(text)) == [("write_file", {"content": content, "path": "a"})]
 
 

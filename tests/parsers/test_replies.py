@@ -61,7 +61,8 @@ CALLS = {
     ),
     "unescaped-quotes": (
         "Commit it.",
-        '<tool_call>{"name": "run_shell", "arguments": {"command": "git commit -m "fix the build" --no-verify"}}</tool_call>',
+        '<tool_call>{"name": "run_shell", "arguments": {"command": "git commit -m "fix the build" '
+        '--no-verify"}}</tool_call>',
         [shell('git commit -m "fix the build" --no-verify')],
     ),
     "lost-opener": ("Weather in Oslo?", OSLO + "\n</tool_call>", [weather("Oslo")]),
@@ -94,7 +95,8 @@ CALLS = {
     ),
     "after-a-failure": (
         [user("Fix the config."), *ran("read", {"path": "conf.yml"}, "No such file")],
-        'Sorry, I can\'t find that file. Let me check if it is somewhere else:\n\n```json\n{"name": "run_shell", "arguments": {"command": "find . -name \'*.yml\'"}}\n```',
+        'Sorry, I can\'t find that file. Let me check if it is somewhere else:\n\n```json\n{"name": '
+        '"run_shell", "arguments": {"command": "find . -name \'*.yml\'"}}\n```',
         [shell("find . -name '*.yml'")],
     ),
     "numbered-steps": (
@@ -129,7 +131,8 @@ CALLS = {
     ),
     "stringified-list": (
         "Mail ana@example.org: late.",
-        '<tool_call>{"name": "sendMail", "arguments": {"to": "[\\"ana@example.org\\"]", "body": "late", "urgent": "True"}}</tool_call>',
+        '<tool_call>{"name": "sendMail", "arguments": {"to": "[\\"ana@example.org\\"]", "body": "late", '
+        '"urgent": "True"}}</tool_call>',
         [("send_mail", {"to": ["ana@example.org"], "body": "late", "urgent": True})],
     ),
     "yaml-in-tag": (
@@ -184,7 +187,8 @@ TALK = {
     ),
     "definition": (
         "Show the schema of list_jobs.",
-        '{"type": "function", "function": {"name": "list_jobs", "description": "Lists jobs.", "parameters": {"type": "object", "properties": {}}}}',
+        '{"type": "function", "function": {"name": "list_jobs", "description": "Lists jobs.", '
+        '"parameters": {"type": "object", "properties": {}}}}',
     ),
     "javascript-program": (
         "Write a script that loads notes.md.",
@@ -203,7 +207,8 @@ TALK = {
     ),
     "traceback": (
         "Why did it crash?",
-        'The log ends with:\n\nTraceback (most recent call last):\n  File "a.py", line 3, in <module>\n    read(path="x.txt")\nFileNotFoundError: x.txt',
+        'The log ends with:\n\nTraceback (most recent call last):\n  File "a.py", line 3, in <module>\n '
+        '   read(path="x.txt")\nFileNotFoundError: x.txt',
     ),
     "workflow-file": (
         "Write a pipeline definition.",
@@ -239,7 +244,8 @@ TALK = {
     ),
     "placeholder-value": (
         "Cancel my order.",
-        'Tell me the number and the request becomes:\n\n{"name": "cancel_order", "arguments": {"order_id": "YOUR_ORDER_ID"}}',
+        'Tell me the number and the request becomes:\n\n{"name": "cancel_order", "arguments": '
+        '{"order_id": "YOUR_ORDER_ID"}}',
     ),
     "cut-number": (
         "Weather in Oslo for 12 days.",

@@ -99,6 +99,7 @@ def _named(found: dict[str, Json], name_key: str, keys: dict[str, str], tools: T
     if _is_schema(arguments) or ("description" in found and "description" not in beside and not arguments):
         return []
     if isinstance(arguments, dict):
+        arguments = _holder_of_arguments(arguments, parameters) if parameters else arguments
         strays = {key: value for key, value in beside.items() if key != arguments_key and fold(key) not in _LABEL_KEYS}
         strays = {key: value for key, value in strays.items() if key not in arguments and key not in _REMARK_KEYS}
         return [Written(name, arguments | strays, end, repairs=["stray-argument"] * bool(strays), enveloped=True)]
@@ -109,7 +110,7 @@ def _named(found: dict[str, Json], name_key: str, keys: dict[str, str], tools: T
 def _holder_of_arguments(arguments: dict[str, Json], parameters: dict[str, Json]) -> dict[str, Json]:
     if len(arguments) == 1:
         [(key, inner)] = arguments.items()
-        if key in _ARGUMENT_KEYS and key not in parameters and isinstance(inner, dict):
+        if key in (*_ARGUMENT_KEYS, "properties") and key not in parameters and isinstance(inner, dict):
             return inner
     return arguments
 

@@ -10,17 +10,19 @@ from . import NAME, envelope
 
 _BETWEEN = (
     r"<[|｜]?(?:tool[▁_]sep|tool_call_argument_begin|channel|constrain|message|content_invoke_tool_json)[|｜]?>"
-    r"|\[CALL_ID\]\w+|\[ARGS\]|```|commentary|analysis|json|code|(?:Action Input|Arguments|Parameters|Input)?:"
+    r"|\[CALL_ID\]\w+|\[ARGS\]|✿ARGS✿|</(?:function|tool)>|\]|```|commentary|analysis|json|code|with"
+    r"|(?:Action Input|Arguments|Parameters|Input)?:"
 )
 HEAD = rf"(?P<name>{NAME})(?::\d+)?(?:\s*+(?:{_BETWEEN})){{0,6}}\s*+\{{"
 PAIR_HEAD = rf"""["'](?P<name>{NAME})["'],\s*\{{"""
 BRACES_HEAD = rf"call:(?P<name>(?:\w+:)?{NAME}) ?[{{(]"
 REACT_HEAD = rf"Action: *(?P<name>{NAME})\s*Action Input: *"
 LABELLED_HEAD = (
-    rf"""(?<![\w,] )(?i:(?:tool|function)(?:[ _]name)?|name|action): *[`"]?(?P<name>{NAME})[`"]?,?\s+"""
-    r"(?i:arg(?:ument)?s|param(?:eter)?s|input):\s*(?:```(?:json)?\s*)?\{"
+    rf"""(?<![\w,] )(?i:(?:tool|function)(?:[ _]name)?|name|action):\** *[`"]?(?P<name>{NAME})[`"]?,?\s+"""
+    r"\**(?i:arg(?:ument)?s|param(?:eter)?s|(?:action )?input):\**\s*(?:```(?:json)?\s*)?\{"
 )
 
+_BLOCK = re.compile(r"\s*\w")  # as in CSS and many settings files
 _LINE = re.compile(r"[^\n]*")
 _OBJECT = re.compile(r"\s*(?:```(?:json)?\s*)?\{")
 
@@ -31,6 +33,8 @@ def read(source: Source, head: re.Match[str]) -> list[Written]:
     brace = _OBJECT.match(source.text, head.end() - head[0].endswith("{"))
     if not brace:
         raise Unreadable("a JSON object was expected", head.end(), cut=head.end() == len(source.text))
+    if head[0] == f"{name} {{" and _BLOCK.match(source.text, head.end()):
+        raise NotACall(head.end())
     arguments, end, repairs = read_object(source, brace.end() - 1)
     if not arguments.keys() <= source.tools.parameters(name).keys():
         inner = envelope.unwrap(arguments, source.tools, end)

@@ -21,8 +21,8 @@ _REST_OF_LINE = re.compile(r"[ \t]*(?:\r?\n|\Z|[`\]<;])")
 def read(source: Source, head: re.Match[str]) -> list[Written]:
     """A call may stand inside a string, `["f(a=\\"b\\")"]`, with its own quotes escaped."""
     quote = source.text[head.start() - 1 : head.start()]
-    first_quote = QUOTE.search(source.text, head.end(), head.end() + 200)
-    if quote and first_quote and source.text.startswith("\\" + quote, first_quote.start() - 1) and quote in "\"'":
+    first_quote = quote in ("'", '"') and QUOTE.search(source.text, head.end(), head.end() + 200)
+    if first_quote and source.text.startswith("\\" + quote, first_quote.start() - 1):
         inside, end = read_string(source, head.start() - 1, [], inner_quotes=False)
         try:
             call = _read_brackets(Source(inside, cut=True), head["name"], inside.index("("))

@@ -13,17 +13,17 @@ from . import NAME, envelope
 NOISE = "]<]minimax[>["
 PREFIX = r"(?:[|｜]{1,2}\w{1,12}[|｜]{1,2} ?|\w{1,12}[:|]|[a-z]{1,12}_)?"  # a namespace on every tag
 SUFFIX = r"(?::\w{1,20})?"
-_CALL = r"(?:function|invoke|tool|tool_call|function_call|tool_use|call)"
+_CALL = r"(?i:function|invoke|tool|tool_call|function_call|tool_use|call)"
 _ATTRIBUTES = r"""(?: \w{1,20}="[^"<>]{0,80}"){0,4}"""
 
-FUNCTION_HEAD = rf"""<{PREFIX}{_CALL}{SUFFIX} ?= ?["']?(?P<name>{NAME})["']?[>\n]"""
-INVOKE_HEAD = rf"""<{PREFIX}{_CALL}{SUFFIX} (?:name|tool)=["']?(?P<name>[^"'<>\s]+)["']?{_ATTRIBUTES} ?>"""
-BARE_INVOKE_HEAD = rf"""(?:function<\w+:)?invoke name="(?P<name>{NAME})">"""
+FUNCTION_HEAD = rf"""<{PREFIX}{_CALL}{SUFFIX} ?[=/] ?["']?(?P<name>{NAME})["']?(?:[>\n]|[ ,(]*\{{)"""
+INVOKE_HEAD = rf"""<{PREFIX}{_CALL}{SUFFIX} +(?:name|tool) ?= ?["']?(?P<name>[^"'<>\s]+)["']?{_ATTRIBUTES} ?>"""
+BARE_INVOKE_HEAD = rf"""(?:function=|(?:function<\w+:)?invoke name=")(?P<name>{NAME})"?>"""
 CHANNEL_HEAD = rf"""<\|open\|>call tool="(?P<name>{NAME})"{_ATTRIBUTES}<\|sep\|>"""
 NAMED_HEAD = rf"<(?:tool_|function_)?name>\s*(?P<name>{NAME})\s*</(?:tool_|function_)?name>"
 KEYED_HEAD = (
     rf"(?<![\w,] )(?P<name>{NAME})\s*+"
-    rf"(?:</?{PREFIX}(?:arg_key|tool_sep){SUFFIX}>|</{PREFIX}tool_call{SUFFIX}>|<tool_call>\w+</arg_key>)"
+    rf"(?:</?{PREFIX}(?:arg_key|tool_sep){SUFFIX}>|</{PREFIX}tool_call{SUFFIX}>|<tool_call>\w+</arg_key>|>\s*<parameter=)"
 )
 ELEMENT_HEAD = rf"<(?P<name>{NAME})>"
 ATTRIBUTES_HEAD = rf"""<(?P<name>{NAME})(?: \w+=["']| ?/>)"""
@@ -32,6 +32,7 @@ _GAP = rf"(?:\s|{re.escape(NOISE)}|</?{PREFIX}(?:tool_sep|arguments|parameters|a
 _SKIP_GAP = re.compile(_GAP)
 _CALL_END = rf"(?:</|<\|close\|>){PREFIX}{_CALL}s?{SUFFIX}(?:>|<\|sep\|>)|/?invoke>"
 _NEXT_CALL = re.compile(rf"<{PREFIX}{_CALL}{SUFFIX}[ =>]|<\|open\|>call ")
+_LAST_CLOSERS = re.compile(r"(?:</[^<>]{1,40}>\s{0,9}){1,3}\Z")
 _OBJECT = re.compile(r"(?:```(?:json)?\s*)?\{")
 _CDATA = re.compile(r"\s*<!\[CDATA\[(.*)\]\]>\s*", re.DOTALL)
 _ATTRIBUTE = re.compile(r"""\s+([\w-]+)=(?:"([^"]*)"|'([^']*)')""")
@@ -66,7 +67,7 @@ class Style:
         return re.compile(rf"{self.arguments.pattern}|(?P<end>{self.end})")
 
 
-_PARAMETER = r"(?:parameter|param|argument|arg)"
+_PARAMETER = r"(?i:parameter|param|argument|arg)"
 _PARAMETER_END = rf"</{PREFIX}{_PARAMETER}{SUFFIX}>"
 _ELEMENTS = Style(r"<(?P<key>[\w.-]{1,100})>", r"</(?P<closed>[\w.-]{1,100})>", framed=True)
 STYLES = (
@@ -84,7 +85,7 @@ STYLES = (
 
 
 def read(source: Source, head: re.Match[str], styles: tuple[Style, ...] = STYLES) -> list[Written]:
-    return [_Body(source, head["name"], styles).read(head.end())]
+    return [_Body(source, head["name"], styles).read(head.end() - head[0].endswith("{"))]
 
 
 def read_element(source: Source, head: re.Match[str]) -> list[Written]:
@@ -110,7 +111,7 @@ def read_keyed(source: Source, head: re.Match[str]) -> list[Written]:
     name, tools = head["name"], source.tools
     body = _Body(source, name, STYLES)
     if not source.text.startswith("</arg_key>", head.end("name")):
-        return [body.read(head.end("name"))]
+        return [body.read(head.end("name") + source.text.startswith(">", head.end("name")))]
     for cut in range(1, len(name)):
         if name[:cut] in tools.schemas and name[cut:] in tools.parameters(name[:cut]):
             opener = _FUSED_KEY.match(source.text, head.start("name") + cut)
@@ -218,7 +219,8 @@ class _Body:
             elif tag["closer"]:
                 weak = tag.span() if self.text.startswith(("\n", "\r"), tag.end()) else weak
             elif tag["end"]:
-                weak = weak or ((seen, seen) if starts_line and not nested else None)
+                if not weak and not nested and (starts_line or _LAST_CLOSERS.match(self.text, seen)):
+                    weak = self._without_closer(opener, seen)
                 if closer and not self._closes_again(style, tag.end()):
                     break
             elif closer or (weak and nested):
@@ -226,7 +228,7 @@ class _Body:
             elif nested:
                 inner.append(starts_line)
             elif starts_line and tag["key"] in self.parameters and tag["key"] not in (*self.arguments, opener["key"]):
-                weak = seen, seen
+                weak = self._without_closer(opener, seen)
                 break
         if closer:
             return closer
@@ -234,6 +236,13 @@ class _Body:
             self.repairs.append("closers")
             return weak
         raise Unreadable(f"the value of {opener['key']!r} is not closed", len(self.text), cut=True)
+
+    def _without_closer(self, opener: re.Match[str], end: int) -> tuple[int, int]:
+        """A value that the next tag ends. It may have been closed with its key, as in `</city>`."""
+        text = self.text[opener.end() : end]
+        if text.startswith(("\n", "\r")) and not text.rstrip().endswith(f"</{opener['key']}>"):
+            return end, end
+        return opener.end() + len(text.rstrip("\r\n").removesuffix(f"</{opener['key']}>")), end
 
     def _closes_again(self, style: Style, at: int) -> bool:
         """Whether the next argument tag is another closer, which shows that the last one was part of the value."""
