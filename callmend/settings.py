@@ -10,7 +10,16 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    field_validator,
+)
 
 from callmend.adapters.policy import Policy, ToolsMode
 from callmend.files import UserError, read_text
@@ -32,6 +41,8 @@ def _as_text(value: Any) -> Any:
 
 T = TypeVar("T")
 Several = Annotated[tuple[T, ...], BeforeValidator(_as_list)]
+# pathlib's expanduser would raise at an unknown user.
+UserPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111
 Positive = Annotated[int, Field(gt=0)]
 
 
@@ -58,10 +69,10 @@ class Settings(ModelSettings):
     allow_origins: Several[str] = ()
     api_key: SecretStr | None = None
     upstream_key: SecretStr | None = None
-    record: Path | None = None
+    record: UserPath | None = None
     observe: bool = False
     verbose: bool = False
-    rule_files: Several[Path] = ()
+    rule_files: Several[UserPath] = ()
     max_request_bytes: Positive = 64 * 2**20
     max_nesting: int = Field(default=128, gt=0, le=250)
     max_frame_bytes: Positive = 32 * 2**20
@@ -92,7 +103,7 @@ class Settings(ModelSettings):
         """The built-in rules, those of installed packages and those of the rule files."""
         rules = Rules.builtin().with_plugins()
         for path in self.rule_files:
-            rules = rules.with_file(read_text(path.expanduser()), str(path))
+            rules = rules.with_file(read_text(path), str(path))
         return rules
 
     @cached_property
@@ -143,7 +154,7 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise UserError(f"{path} is not valid TOML: {error}.") from None
 
     def beside(value: Any) -> Any:
-        return path.parent / Path(value).expanduser() if isinstance(value, str) else value
+        return path.parent / value if isinstance(value, str) and not value.startswith("~") else value
 
     if isinstance(files := _as_list(table.get("rule_files")), list):
         table["rule_files"] = list(map(beside, files))

@@ -39,6 +39,7 @@ def test_the_upstream_may_be_given_loosely(given):
         ('api_key = "hunter2\\n"', "printable"),
         ('[models.a]\nrules = "all,-nonesuch"', "nonesuch"),
         ('rule_files = ["gone.toml"]', "Cannot read .*gone.toml"),
+        ('rule_files = ["~nobody-here/a.toml"]', "Cannot read ~nobody-here"),
         ("port = ", "not valid TOML.*"),
     ],
 )

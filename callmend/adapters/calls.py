@@ -4,7 +4,7 @@ import hashlib
 import secrets
 import string
 
-from callmend.adapters.jsontext import Json, dig, dumps, objects
+from callmend.adapters.jsontext import Json, dig, dumps, object_in, objects
 
 _ALPHABET = string.ascii_letters + string.digits
 _ID_LENGTH = 9  # Mistral's templates accept nothing else
@@ -39,6 +39,15 @@ def argument_text(call: Json) -> str:
     return arguments if isinstance(arguments, str) else dumps({} if arguments is None else arguments).decode()
 
 
+def argument_object(call: Json) -> dict[str, Json] | None:
+    """None where the arguments cannot be read."""
+    return object_in(dig(call, "function", "arguments") or {})
+
+
+def as_text(call: Json) -> str:
+    return f'{{"name": {dumps(dig(call, "function", "name")).decode()}, "arguments": {argument_text(call)}}}'
+
+
 class Assembly:
     """Joins streamed fragments into whole calls, keeping fields that we do not know."""
 
@@ -47,8 +56,9 @@ class Assembly:
         self._by_index: dict[int, tuple[Json, list[str]]] = {}
 
     def add(self, fragments: Json) -> None:
+        earlier = len(self._calls)
         for fragment in objects(fragments):
-            call, pieces = self._slot(fragment)
+            call, pieces = self._slot(fragment, follows_new_call=len(self._calls) > earlier)
             function = fragment.get("function")
             for key, value in function.items() if isinstance(function, dict) else ():
                 if key == "arguments" and isinstance(value, str):
@@ -59,12 +69,14 @@ class Assembly:
                     call["function"][key] = value
             call.update({key: value for key, value in fragment.items() if key != "function" and not call.get(key)})
 
-    def _slot(self, fragment: Json) -> tuple[Json, list[str]]:
+    def _slot(self, fragment: Json, follows_new_call: bool) -> tuple[Json, list[str]]:
         """The call that a fragment continues. Some engines give no index, and some give every call index 0."""
         index = fragment.get("index")
         slot = self._by_index.get(index) if isinstance(index, int) else self._calls[-1] if self._calls else None
-        is_named = dig(fragment, "function", "name")
-        if slot is None or (is_named and (index is None or fragment.get("id") not in (None, "", slot[0].get("id")))):
+        may_be_new = (
+            follows_new_call or index is None or (slot and fragment.get("id") not in (None, "", slot[0].get("id")))
+        )
+        if slot is None or (may_be_new and dig(fragment, "function", "name")):
             slot = ({"function": {}}, [])
             self._calls.append(slot)
             if isinstance(index, int):

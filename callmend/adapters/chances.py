@@ -3,21 +3,19 @@
 A second chance never replaces text that the client may have. It adds calls, or an answer where there was none.
 """
 
-import re
 from collections.abc import Generator
 from dataclasses import dataclass, replace
 
 from callmend.adapters.ask import Ask
-from callmend.adapters.calls import argument_text
+from callmend.adapters.calls import as_text
 from callmend.adapters.faults import Fault, Finding, answer_in, find_fault
 from callmend.adapters.history import name_of
-from callmend.adapters.jsontext import Json, dig, dumps, without
+from callmend.adapters.jsontext import Json, dig, without
 from callmend.adapters.mending import Mended, Said, mend
 from callmend.adapters.quirks import Quirk, Quirks
 from callmend.adapters.reply import Reply
 
 _FORCED_CALL_TOKENS = 4096  # under a schema, Ollama can write spaces for as long as it is let
-_TEXT_IN_ERROR = re.compile(r"Failed to parse input at pos \d+: (.*)|tool call: raw='(.*)', err=", re.DOTALL)
 _ANSWERLESS = (Fault.THINKING, Fault.SWALLOWED, Fault.PARSER_ERROR)
 _ADVICE = {
     Fault.BAD_CALL: "That call did not run: {detail}. Send the corrected call, or say so if no tool fits.",
@@ -43,7 +41,7 @@ def second_chances(
     finding: Finding | None = original
     reply, tried = first, set[Fault]()
     while finding:
-        if rescued := _call_in_error(reply):
+        if rescued := _call_in_error(reply, finding):
             return _joined(original, first, rescued)
         if finding.fault in tried and finding.fault != Fault.BAD_CALL:
             return None
@@ -52,11 +50,12 @@ def second_chances(
         if (attempt.body, attempt.quirks) == (earlier.body, earlier.quirks):
             return None
         previous, reply = reply, (yield attempt)
-        if reply.failure and finding.fault == Fault.NO_CALL:  # this engine may lack constrained decoding
+        if finding.fault == Fault.NO_CALL and not any(mended.calls for mended in reply.mended.values()):
+            # The engine may lack constrained decoding, or the rules may not take a call without a marker.
             reply = yield replace(attempt, body=_advised(earlier.body, previous, finding), quirks=earlier.quirks)
         finding = find_fault(reply)
-        if not finding and reply.is_judged and not reply.failure:
-            return _joined(original, first, next(iter(reply.mended.values())))
+        if not finding and not reply.failure and (judged := reply.judged()):
+            return _joined(original, first, judged[1])
     return None
 
 
@@ -78,8 +77,8 @@ def _retry(attempt: Attempt, reply: Reply, finding: Finding, on_ollama: bool) ->
 
 def _advised(body: Json, reply: Reply, finding: Finding) -> Json:
     """The conversation, with the failed reply as text and our advice after it."""
-    said = next(iter(reply.said.values()))
-    calls = [f'{{"name": {dumps(name_of(c)).decode()}, "arguments": {argument_text(c)}}}' for c in said.tool_calls]
+    said, *_ = reply.said.values()
+    calls = map(as_text, said.tool_calls)
     tools = ", ".join(map(name_of, reply.ask.allowed_tools()))
     turns = [
         {"role": "assistant", "content": "\n".join([answer_in(said.content), *calls]).strip() or "..."},
@@ -104,19 +103,21 @@ def _call_schema(ask: Ask) -> Json:
     return {"anyOf": shapes} | shared
 
 
-def _call_in_error(reply: Reply) -> Mended | None:
-    if reply.failure and (found := _TEXT_IN_ERROR.search(reply.failure.message)):
-        # We cannot know why the model stopped, so nothing unfinished counts.
-        rescued = mend(reply.ask.body, Said(found[1] or found[2] or "", finish_reason="length"), reply.ask.policy)
-        return rescued if rescued.calls else None
-    return None
+def _call_in_error(reply: Reply, finding: Finding) -> Mended | None:
+    """The prose before it may show it to be a quotation. We cannot know why it ends, so nothing unfinished counts."""
+    if not (reply.failure and reply.failure.model_output):
+        return None
+    rescued = mend(
+        reply.ask.body, Said(finding.kept + reply.failure.model_output, finish_reason="length"), reply.ask.policy
+    )
+    return replace(rescued, content=rescued.content[len(finding.kept) :]) if rescued.calls else None
 
 
 def _joined(original: Finding, first: Reply, later: Mended) -> Mended | None:
     """The first reply's prose, with what a later one adds to it."""
     if later.calls and any(map(first.ask.context.echoes, later.calls)):
         return None
-    refusals = (*next(iter(first.mended.values())).refusals, *later.refusals)
+    refusals = tuple(refusal for mended in (*first.mended.values(), later) for refusal in mended.refusals)
     if original.fault in _ANSWERLESS and not answer_in(original.kept):
         is_open = "<think>" in original.kept and "</think>" not in original.kept
         content = original.kept + ("\n</think>\n\n" if is_open else "") + later.content

@@ -1,9 +1,7 @@
 """The last frames of a reply, once its turn is decided. A frame that needs no change keeps its bytes."""
 
-from copy import deepcopy
-
 from callmend.adapters.calls import new_id
-from callmend.adapters.jsontext import Json, without
+from callmend.adapters.jsontext import Json, loads, without
 from callmend.adapters.mending import Mended
 from callmend.adapters.reply import Reply
 from callmend.adapters.wires import Frame, Usage
@@ -19,26 +17,22 @@ def held_text(reply: Reply) -> list[Frame]:
 
 def last_frames(reply: Reply, verdicts: dict[int, Mended], usage: Usage | None) -> list[Frame]:
     """The rest of the text, the calls and the reply's own closing frames. `usage` replaces the reply's own."""
-    wire = reply.wire
-    closing = [] if reply.failure else reply.closing
-    closed = {part.choice for frame in closing for part in wire.parts(frame.body)}
-    if reply.stream or not closing:
-        closing = [Frame(wire.closing(reply.head, i, reply.stream)) for i in verdicts if i not in closed] + closing
+    wire, closing = reply.wire, _closing(reply)
     if reply.passive:
         return closing
-
-    frames = []
-    waiting = dict(verdicts)
+    frames, waiting = [], dict(verdicts)
     for frame in closing:
-        body = deepcopy(frame.body)
+        body = loads(frame.encoded())
         for index, message, finish_reason in wire.parts(body):
-            verdict = waiting.pop(index, None)
-            if verdict is None:
-                message.update({key: "" for key in ("content",) if message.get(key)})
-                message.pop("tool_calls", None)
-                continue
-            if delta := _patch(reply, message, verdict, reply.choices[index].sent):
-                frames.append(Frame(wire.chunk(reply.head, index, delta)))
+            verdict = waiting.pop(index, None) or Mended("", finish_reason=finish_reason)
+            wanted = _with_verdict(reply, message, verdict, reply.choices[index].sent)
+            if reply.stream and wanted != message:  # some clients ignore what a closing frame carries
+                frames.append(Frame(wire.chunk(reply.head, index, wanted)))
+                wanted = {
+                    key: "" if key == "content" else message[key] for key in ("role", "content") if key in message
+                }
+            message.clear()
+            message.update(wanted)
             if verdict.finish_reason and verdict.finish_reason != finish_reason:
                 wire.set_finish(body, index, verdict.finish_reason)
         if usage and (wire.usage(body) or frame is closing[-1]):
@@ -47,24 +41,22 @@ def last_frames(reply: Reply, verdicts: dict[int, Mended], usage: Usage | None) 
     return frames
 
 
-def _patch(reply: Reply, message: Json, verdict: Mended, sent: int) -> Json:
-    """Put the verdict into a closing message. In a stream, return it as a delta to send first."""
-    before = dict(message)
-    text = verdict.content[sent:] if reply.stream else verdict.content
+def _closing(reply: Reply) -> list[Frame]:
+    """The engine's closing frames, and one of ours for each choice that has none."""
+    own = [] if reply.failure else reply.closing
+    closed = {part.choice for frame in own for part in reply.wire.parts(frame.body)}
+    return [Frame(reply.wire.closing(reply.head, i, reply.stream)) for i in reply.choices if i not in closed] + own
+
+
+def _with_verdict(reply: Reply, message: Json, verdict: Mended, sent: int) -> Json:
+    """A closing message that carries the verdict's unsent text and its calls."""
+    wanted = without(message, "tool_calls") if message.get("tool_calls") else dict(message)
     own_text = message.get("content") or ""
-    if text != own_text and isinstance(own_text, str):
-        message["content"] = text
-    if verdict.tool_calls:
-        calls = _with_distinct_ids(verdict.tool_calls)
-        message["tool_calls"] = [reply.wire.call(call, i, reply.stream) for i, call in enumerate(calls)]
-    elif message.get("tool_calls"):
-        del message["tool_calls"]
-    if not reply.stream or message == before:
-        return None
-    delta = dict(message)
-    message.clear()
-    message.update(without({"role": before.get("role"), "content": ""}, *({"role", "content"} - before.keys())))
-    return delta
+    if isinstance(own_text, str) and own_text != verdict.content[sent:]:
+        wanted["content"] = verdict.content[sent:]
+    if calls := _with_distinct_ids(verdict.tool_calls):
+        wanted["tool_calls"] = [reply.wire.call(call, i, reply.stream) for i, call in enumerate(calls)]
+    return wanted
 
 
 def _with_distinct_ids(calls: list[Json]) -> list[Json]:

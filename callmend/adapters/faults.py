@@ -12,6 +12,7 @@ from callmend.adapters.wires import Failure
 from callmend.parsers import Reason, Refusal
 
 _END_OF_TURN_TOKENS = 2  # an engine counts these even when the model says nothing
+_DISPATCHERS = ("tool_call", "tool_search")
 _PARSER_ERROR = re.compile(
     rf"failed to parse|error parsing tool call|does not match the expected|XML syntax error|invalid character"
     rf"|unexpected end of JSON|^(?:unexpected )?EOF$|{LOST_ERROR}",
@@ -47,23 +48,22 @@ class Finding:
 
 
 def find_fault(reply: Reply) -> Finding | None:
-    if not reply.is_judged:
+    if not (judged := reply.judged()):
         return None
-    ask = reply.ask
-    (said,), (mended,), (choice,) = reply.said.values(), reply.mended.values(), reply.choices.values()
+    ask, (said, mended, sent) = reply.ask, judged
     if reply.failure:
-        return Finding(Fault.PARSER_ERROR, _prose(ask, said, choice.sent)) if _is_parser_error(reply.failure) else None
+        return Finding(Fault.PARSER_ERROR, _prose(ask, said, sent)) if _is_parser_error(reply.failure) else None
     if mended.calls:
         return Finding(Fault.REPEAT, mended.content) if _repeats_a_failure(ask, mended) else None
     if attempt := _failed_attempt(ask, mended):
-        end = len(said.content) if attempt.rule == ENGINE else max(attempt.span[0], choice.sent)
+        end = len(said.content) if attempt.rule == ENGINE else max(attempt.span[0], sent)
         return Finding(Fault.BAD_CALL, said.content[:end], attempt.detail)
     if said.tool_calls:
         return None
-    return _fault_without_call(reply, said)
+    return _fault_without_call(reply, said, said.content[:sent])
 
 
-def _fault_without_call(reply: Reply, said: Said) -> Finding | None:
+def _fault_without_call(reply: Reply, said: Said, sent: str) -> Finding | None:
     ask = reply.ask
     if not answer_in(said.content):
         if said.reasoning.strip() or said.content.strip():
@@ -71,7 +71,6 @@ def _fault_without_call(reply: Reply, said: Said) -> Finding | None:
         was_silent = reply.usage and reply.usage.completion_tokens <= _END_OF_TURN_TOKENS
         if said.finish_reason == "stop" and not was_silent and not ask.must_call:
             return Finding(Fault.SWALLOWED, said.content)
-    sent = said.content[: next(iter(reply.choices.values())).sent]
     if ask.must_call:
         return Finding(Fault.NO_CALL, sent)
     if ask.policy.retry_claims and _claims_a_call(ask, answer_in(said.content)):
@@ -81,8 +80,9 @@ def _fault_without_call(reply: Reply, said: Said) -> Finding | None:
 
 def answer_in(content: str) -> str:
     """The content, less any thinking that the engine left in it."""
-    _, is_closed, answer = content.rpartition("</think>")
-    return "" if not is_closed and answer.lstrip().startswith("<think>") else answer.strip()
+    if content.lstrip().startswith("<think>"):
+        return content.partition("</think>")[2].strip()
+    return content.rpartition("\n</think>")[2].strip()  # the prompt may hold the opening tag
 
 
 def _prose(ask: Ask, said: Said, sent: int) -> str:
@@ -99,15 +99,16 @@ def _is_parser_error(failure: Failure) -> bool:
 
 def _failed_attempt(ask: Ask, mended: Mended) -> Refusal | None:
     for refusal in mended.refusals:
-        is_attempt = refusal.attempt or refusal.rule == ENGINE
-        if is_attempt and refusal.reason != Reason.CUT_OFF and not _is_hidden_tool(ask, refusal):
+        if refusal.attempt and refusal.reason != Reason.CUT_OFF and not _is_hidden_tool(ask, refusal):
             return refusal
     return None
 
 
 def _is_hidden_tool(ask: Ask, refusal: Refusal) -> bool:
-    """Some agents list further tools in their prompt alone, and run them when the engine reports a call."""
+    """Agents with a dispatcher list further tools in their prompt alone, and run direct calls to them too."""
     if refusal.rule != ENGINE or refusal.reason != Reason.UNKNOWN_TOOL or not ask.allows(refusal.name):
+        return False
+    if not any(name_of(tool) in _DISPATCHERS for tool in ask.tools):
         return False
     prompts = (text_of(m.get("content")) for m in ask.messages if m.get("role") in (*SYSTEM_ROLES, "user"))
     return any(refusal.name in re.findall(r"[\w.-]*\w", prompt) for prompt in prompts)

@@ -82,17 +82,14 @@ def looks_failed(result: str) -> bool:
     return bool(_OPENS_WITH_FAILURE.match(head) or _NAMES_FAILURE.search(head)) and not _DENIES_FAILURE.search(head)
 
 
-def merged(first: Json, second: Json) -> Json:
-    """Two messages as one, in the role of the first. Images are kept."""
-    contents = [content for content in (first.get("content"), second.get("content")) if content]
-    if all(part.get("type") == "text" for content in contents for part in objects(content)):
-        message = first | {"content": "\n\n".join(map(text_of, contents))}
-    else:
-        parts = [objects(content) or [{"type": "text", "text": content}] for content in contents]
-        message = first | {"content": [part for group in parts for part in group]}
-    if second.get("images"):
-        message["images"] = [*(first.get("images") or ()), *second["images"]]
-    return message
+def merged(*messages: Json) -> Json:
+    """Messages as one, in the role of the first. Images are kept."""
+    contents = [message["content"] for message in messages if message.get("content")]
+    parts = [part for content in contents for part in objects(content) or [{"type": "text", "text": content}]]
+    is_text = all(part.get("type") == "text" for part in parts)
+    images = [image for message in messages if isinstance(message.get("images"), list) for image in message["images"]]
+    content = "\n\n".join(map(text_of, contents)) if is_text else parts
+    return messages[0] | {"content": content} | ({"images": images} if images else {})
 
 
 def with_one_system_message(messages: Json) -> list[Json]:

@@ -24,6 +24,11 @@ class Said:
     tool_calls: list[Json] = field(default_factory=list)
     finish_reason: str | None = "stop"
 
+    @property
+    def is_cut(self) -> bool:
+        """Whether something other than the model ended it."""
+        return self.finish_reason in ("length", "abort", "error", "content_filter", "repetition")
+
 
 @dataclass(frozen=True)
 class Mended:
@@ -49,8 +54,8 @@ class Mender:
         self._scanner = Scanner(ask.context) if ask.wants_calls else None
 
     @property
-    def gave_up(self) -> bool:
-        return self._scanner is None
+    def is_working(self) -> bool:
+        return self._scanner is not None
 
     def feed(self, text: str) -> str:
         """The text that is known to be prose by now."""
@@ -61,11 +66,12 @@ class Mender:
             self._scanner = None
             return ""
 
-    def finish(self, said: Said) -> Mended:
+    def finish(self, said: Said, trusts_text: bool = True) -> Mended:
         try:
             if self._scanner:
                 drafts = "" if said.tool_calls else said.reasoning
-                return _mended(self._ask, said, self._scanner.finish(said.finish_reason or "stop", drafts))
+                scanned = self._scanner.finish("length" if said.is_cut else "stop", drafts)
+                return _mended(self._ask, said, scanned if trusts_text else Result(said.content))
         except Exception:
             log.exception("mending failed, so the reply goes through unchanged")
             self._scanner = None
@@ -89,7 +95,7 @@ def _mended(ask: Ask, said: Said, scanned: Result) -> Mended:
     was_cut = len(going) < len(found.calls) + len(fitted)
     going = [pair for pair in going if ask.allows(pair[0].name)] or going
     if ask.one_call:
-        going = going[:1]
+        going = ([pair for pair in going if isinstance(pair[0], Call)] or going)[:1]
     if ask.policy.mend_edits:
         going = [(_with_edit_mended(ask, verdict), original) for verdict, original in going]
 
@@ -100,7 +106,7 @@ def _mended(ask: Ask, said: Said, scanned: Result) -> Mended:
 
 
 def _fitted(ask: Ask, said: Said, call: Json) -> Call | Refusal:
-    may_be_cut = said.finish_reason == "length" and call is said.tool_calls[-1]
+    may_be_cut = said.is_cut and call is said.tool_calls[-1]
     arguments = dig(call, "function", "arguments")
     verdict = fit_call(name_of(call), "" if arguments is None else arguments, ask.context, cut=may_be_cut)
     return _not_chosen(ask, verdict) if isinstance(verdict, Call) and not ask.allows(verdict.name) else verdict

@@ -5,6 +5,7 @@ The rewrite is pure and goes message by message, so the same conversation prefix
 
 import json
 import re
+from itertools import groupby
 
 from callmend.adapters.ask import Ask
 from callmend.adapters.history import (
@@ -62,13 +63,7 @@ def _plain(message: Json, answered: Json) -> Json:
 
 def _alternating(messages: list[Json]) -> list[Json]:
     """Neighbours in one role become one message, since some templates insist on taking turns."""
-    turns: list[Json] = []
-    for message in messages:
-        if turns and turns[-1].get("role") == message.get("role"):
-            turns[-1] = merged(turns[-1], message)
-        else:
-            turns.append(message)
-    return turns
+    return [merged(*run) for _, run in groupby(messages, lambda message: message.get("role"))]
 
 
 def _inert(text: str) -> str:

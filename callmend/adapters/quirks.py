@@ -22,6 +22,9 @@ class Quirk(StrEnum):
 
 Quirks = frozenset[Quirk]
 
+# An engine may refuse one effort and take another, so that refusal says nothing about the next request.
+OF_ONE_REQUEST = Quirks({Quirk.NO_EFFORT})
+
 _REFUSALS = {
     Quirk.NO_TOOLS: r"does not support tools|--enable-auto-tool-choice|requires --tool-call-parser|requires --jinja",
     Quirk.ONE_SYSTEM_MESSAGE: r"system (?:message|prompt|role)s? must (?:be|come) (?:at the beginning|first|the first)"
@@ -34,7 +37,7 @@ _REFUSALS = {
 
 def refused_for(failure: Failure | None, ask: Ask) -> Quirks:
     """The quirks that an engine's error reveals, and that we may work around."""
-    if not failure or not failure.raw:
+    if not failure or not failure.raw or failure.model_output:
         return Quirks()
     found = {quirk for quirk, pattern in _REFUSALS.items() if re.search(pattern, failure.message, re.IGNORECASE)}
     return Quirks(found - {Quirk.NO_TOOLS} if ask.policy.tools == "native" else found)

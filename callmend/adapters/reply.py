@@ -17,6 +17,10 @@ log = logging.getLogger("callmend")
 LOST_ERROR = "the engine failed in mid-stream and gave no reason"
 
 
+class Garbage(Exception):
+    """Bytes that are no part of a chat reply."""
+
+
 class Choice:
     """What has come of one choice, and how much of its text the client has."""
 
@@ -76,22 +80,24 @@ class Reply:
         self._is_damaged = False
 
     def take(self, payload: bytes, whole: bool) -> Frame | None:
-        """Read a frame, and return it if it goes on now. Raises the `Failure` that it is or reports."""
+        """Read a frame, and return it if it goes on now. Raises `Garbage`, or the `Failure` that it reports."""
         if payload == b"[DONE]":
             self.is_over = True
             return None
         frame = self._decoded(payload)
         if whole and self.stream:
             frame = Frame(self.wire.as_chunk(frame.body))
-        self.is_over = whole or frame.body.get("done") is True
         usage = self.wire.usage(frame.body)
         self.usage = usage or self.usage
         parts = self.wire.parts(frame.body)
+        if whole and not parts:
+            raise Garbage(payload)
         for part in parts:
             if part.choice not in self.choices:
                 self.choices[part.choice] = Choice(self.ask)
                 self.head = frame.body
             self.choices[part.choice].add(part)
+        self.is_over = whole or frame.body.get("done") is True
         if whole or (usage and not parts) or any(part.finish_reason for part in parts):
             self.closing.append(frame)
             return None
@@ -107,10 +113,10 @@ class Reply:
         except ValueError:
             body = None
         if type(body) is not dict:
-            raise Failure(502, f"the engine sent something other than a JSON object: {payload[:80]!r}")
+            raise Garbage(payload)
         if body.get("error"):
             raise Failure.of_engine(502, payload)
-        if body.get("model") == "" and self.ask.model and self.head.get("system_fingerprint") == "fp_ollama":
+        if body.get("model") == "" and self.ask.model and body.get("system_fingerprint") == "fp_ollama":
             raise Failure(502, LOST_ERROR)  # all that Ollama's /v1 leaves of an error
         return Frame(body, payload)
 
@@ -140,12 +146,12 @@ class Reply:
             self.choices[0] = Choice(self.ask)
         for index, choice in self.choices.items():
             said = self.said[index] = choice.said()
-            if self.failure:
-                self.mended[index] = Mended(said.content)
-            else:
-                self.mended[index] = Mended.untouched(said) if self._is_damaged else choice.mender.finish(said)
+            trusts_text = not self._is_damaged
+            self.mended[index] = Mended(said.content) if self.failure else choice.mender.finish(said, trusts_text)
 
-    @property
-    def is_judged(self) -> bool:
-        """Whether there is one choice, and `mended` is a verdict on it."""
-        return len(self.choices) == 1 and not (self._is_damaged or next(iter(self.choices.values())).mender.gave_up)
+    def judged(self) -> tuple[Said, Mended, int] | None:
+        """The only choice, our verdict on it and the length of its text that is sent; None if we cannot judge it."""
+        (index, choice), *others = self.choices.items()
+        if others or self._is_damaged or not choice.mender.is_working:
+            return None
+        return self.said[index], self.mended[index], choice.sent

@@ -25,6 +25,7 @@ log = logging.getLogger("callmend")
 _ROUTES: dict[tuple[str, str], Callable[[Services, Client], Awaitable[None]]] = {
     **{("POST", path): routes.chat for path in routes.CHATS},
     ("POST", "/v1/messages/count_tokens"): routes.count_tokens,
+    ("HEAD", "/"): routes.heartbeat,
     ("GET", "/api/version"): routes.describe,
     ("GET", "/api/tags"): routes.describe,
     ("POST", "/api/show"): routes.describe,

@@ -60,6 +60,7 @@ class Engine:
         self._key = settings.upstream_key.get_secret_value().encode() if settings.upstream_key else None
         self._timeouts = {"timeout": {"connect": _CONNECT_SECONDS, "read": settings.timeout}}
         # The transport is used without a client, so no redirect is followed and no cookie or header is added.
+        # Our session verifies TLS. `verify` only concerns a session that the transport would make itself.
         self._transport = AiohttpTransport(client=_session, verify=False)
 
     async def close(self) -> None:
@@ -148,8 +149,6 @@ def raw_chunks(response: httpx.Response) -> AsyncIterator[bytes]:
 
 
 def _session() -> aiohttp.ClientSession:
-    """A session that is handed to the transport keeps its own TLS settings, which verify certificates."""
-
     async def note_reuse(*_: object) -> None:
         _was_pooled.set(True)
 

@@ -4,7 +4,7 @@ import asyncio
 
 import httpx
 
-from callmend.adapters.reply import Reply
+from callmend.adapters.reply import Garbage, Reply
 from callmend.adapters.wires import Failure, Frame
 from callmend.adapters.wires.framing import WholeBody
 from callmend.proxy.engine import Engine, Headers, decoded_headers, raw_chunks
@@ -28,6 +28,11 @@ async def take_in(
             await _read(response, reply, outlet, engine.max_frame_bytes)
         if not reply.is_finished:
             raise Failure(502, f"The engine at {engine.url} ended its stream before the reply was complete.")
+    except Garbage as garbage:
+        start = engine.without_key(garbage.args[0])[:80]
+        reply.failure = Failure(
+            502, f"The engine at {engine.url} sent {start!r}, which is no chat reply. Check --upstream."
+        )
     except Failure as failure:
         if failure.raw is not None:
             reply.failure = Failure.of_engine(failure.status, engine.without_key(failure.raw))

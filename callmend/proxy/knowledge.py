@@ -9,7 +9,7 @@ from cachetools import TLRUCache, TTLCache
 
 from callmend.adapters.ask import Ask
 from callmend.adapters.history import text_of
-from callmend.adapters.quirks import Quirk, Quirks, refused_for
+from callmend.adapters.quirks import OF_ONE_REQUEST, Quirk, Quirks, refused_for
 from callmend.adapters.wires import Failure, Usage
 from callmend.proxy import probe
 from callmend.proxy.engine import Engine, Headers
@@ -25,7 +25,7 @@ _MOST_CHARS_PER_TOKEN = 8  # twice the usual, so that only a prompt that cannot 
 _SMALLEST_CONTEXT = 256
 
 
-class Findings(Generic[T]):
+class SharedCache(Generic[T]):
     """Answers by key, each kept for as many seconds as it says. Concurrent askers share one search."""
 
     def __init__(self) -> None:
@@ -50,9 +50,9 @@ class Findings(Generic[T]):
 class Knowledge:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._kind = Findings[Kind]()
-        self._probed = Findings[Quirks]()
-        self._contexts = Findings[int | None]()
+        self._kind = SharedCache[Kind]()
+        self._probed = SharedCache[Quirks]()
+        self._contexts = SharedCache[int | None]()
         self._learned: TTLCache[int, Quirks] = TTLCache(_MODELS, _VERDICT_SECONDS)
         self._reported: TTLCache[int, bool] = TTLCache(_MODELS, float("inf"))
 
@@ -75,7 +75,7 @@ class Knowledge:
         return learned | await self._probed.get(ask.model, lambda: self._probe(ask, headers))
 
     def learn(self, ask: Ask, quirks: Quirks) -> None:
-        self._learned[hash(ask.model)] = self._learned.get(hash(ask.model), Quirks()) | quirks
+        self._learned[hash(ask.model)] = self._learned.get(hash(ask.model), Quirks()) | (quirks - OF_ONE_REQUEST)
 
     async def _probe(self, ask: Ask, headers: Headers) -> tuple[Quirks, float]:
         kind = await self.kind(headers)

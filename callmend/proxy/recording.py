@@ -3,7 +3,6 @@
 import logging
 import os
 import stat
-from collections.abc import Iterable
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,7 +17,6 @@ log = logging.getLogger("callmend")
 
 VERSION = 1
 _KEY_FIELDS = ("api_key", "apikey", "api-key", "authorization", "access_token")
-_SHORTEST_KEY = 8  # "none" and "ollama" stand in for keys, and are ordinary words in a prompt
 
 
 def entry(story: Story) -> Json:
@@ -61,7 +59,7 @@ class Recorder:
     """Appends entries to a file that only its owner can read. A line that cannot be written is lost, and no more."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path.expanduser()
+        self._path = path
         self._is_failing = False
         try:
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -69,13 +67,9 @@ class Recorder:
         except OSError as error:
             raise UserError(f"Cannot record to {path}: {error.strerror}. Give a file that you may write.") from error
 
-    def write(self, entry: Json, keys: Iterable[bytes] = ()) -> None:
-        line = dumps(entry)
-        for key in keys:
-            if len(key) >= _SHORTEST_KEY:
-                line = line.replace(dumps(key.decode(errors="replace"))[1:-1], b"[key]")
+    def write(self, entry: Json) -> None:
         try:
-            self._append(line + b"\n")
+            self._append(dumps(entry) + b"\n")
             self._is_failing = False
         except OSError as error:
             if not self._is_failing:

@@ -88,6 +88,16 @@ async def _made_up(services: Services, path: str, model: str, headers: Headers) 
     return description
 
 
+async def heartbeat(services: Services, client: Client) -> None:
+    """Ollama's command line gives up unless `HEAD /` succeeds."""
+    async with services.engine.open(client.method, client.target, end_to_end(client.headers), b"") as response:
+        status, headers = response.status_code, end_to_end(response.headers.raw)
+    if status >= 400 and (await services.knowledge.kind(client.headers_for_engine())).lacks_ollama_api:
+        status = 200
+    await client.start(status, headers)
+    await client.write(b"", last=True)
+
+
 async def relay(services: Services, client: Client) -> None:
     """Anything else, streamed both ways."""
     engine = services.engine

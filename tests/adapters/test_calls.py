@@ -33,3 +33,9 @@ def test_unknown_fields_are_kept():
     assembly = Assembly()
     assembly.add([part("a", index=0), part(None, "{}", index=0, signature="s")])
     assert assembly.calls()[0]["signature"] == "s"
+
+
+def test_the_calls_of_one_frame_are_distinct_whatever_their_numbers():
+    assembly = Assembly()
+    assembly.add([part(name, "{}", index=0, id="1") for name in "ab"])
+    assert [call["function"]["name"] for call in assembly.calls()] == ["a", "b"]

@@ -1,4 +1,4 @@
-"""No frame, however odd, makes the reader raise anything but a `Failure`."""
+"""No frame, however odd, makes the reader raise anything but a `Failure` or `Garbage`."""
 
 import json
 from contextlib import suppress
@@ -11,7 +11,7 @@ from callmend.adapters.ask import Ask
 from callmend.adapters.dialects import Messages, OllamaAsIs, OllamaOverChat, OpenAIAsIs, Responses
 from callmend.adapters.ending import last_frames
 from callmend.adapters.policy import Policy
-from callmend.adapters.reply import Reply
+from callmend.adapters.reply import Garbage, Reply
 from callmend.adapters.wires import Failure, Frame, Usage
 from tests.support.chat import QUESTION, TOOLS, WEATHER, bare
 
@@ -37,7 +37,7 @@ def test_odd_frames(speech, frames, stream):
     tools = [tool["function"] for tool in TOOLS] if speech in (Messages, Responses) else TOOLS
     dialect = speech(Frame({"messages": QUESTION, "input": "Hi", "tools": tools, "stream": stream}))
     reply = Reply(dialect.wire, Ask(dialect.request.body, Policy()))
-    with suppress(Failure):
+    with suppress(Failure, Garbage):
         for body in frames if stream else frames[:1]:
             dialect.write(list(filter(None, [reply.take(json.dumps(body).encode(), whole=not stream)])))
         reply.conclude()

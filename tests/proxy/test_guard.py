@@ -126,3 +126,10 @@ def test_a_large_request_gets_413_before_its_body_is_read(engine, serve):
     assert raw(proxy, CHAT, {"Content-Length": "1001"}, b"{", "POST") == 413
     assert HTTP.post(proxy + CHAT, content=iter([b" " * 600] * 2)).status_code == 413
     assert not engine.seen
+
+
+def test_a_clients_key_that_the_engine_quotes_is_not_logged(engine, proxy, caplog):
+    caplog.set_level("DEBUG", "callmend")
+    engine.says(lambda exchange: exchange.refuse(401, "bad key: client-secret"))
+    WHOLE.ask(proxy, {"Authorization": "Bearer client-secret"})
+    assert "bad key: [key]" in caplog.text

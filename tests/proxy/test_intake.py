@@ -56,10 +56,17 @@ def test_a_stream_that_dies_gives_its_held_text_and_an_error_but_no_call(engine,
     assert "out of memory" in got.error if death == "error" else "engine" in got.error
 
 
-@pytest.mark.parametrize("answer", [b"HTTP/1.1 200 OK\r\nContent-Length: 6\r\n\r\n<html>", b"SSH-2.0\r\n\r\n"])
-def test_garbage_gives_502(engine, proxy, way, answer):
+@pytest.mark.parametrize(
+    "answer",
+    [
+        b"HTTP/1.1 200 OK\r\nContent-Length: 6\r\n\r\n<html>",
+        b'HTTP/1.1 200 OK\r\nContent-Length: 7\r\n\r\n{"a":1}',
+        b"SSH-2.0\r\n\r\n",
+    ],
+)
+def test_garbage_is_an_error_that_names_the_upstream(engine, proxy, way, answer):
     engine.says(lambda exchange: exchange.wfile.write(answer))
-    assert way.ask(proxy).status == 502
+    assert engine.url in way.ask(proxy).error
 
 
 def test_a_pooled_connection_that_the_engine_closes_costs_nothing(engine, proxy, way):
@@ -146,3 +153,22 @@ def test_a_sloppy_request_is_for_the_engine_to_judge(engine, proxy, way, fields)
     request = json.dumps(way.request(**fields)).encode()
     assert read(HTTP.post(proxy + way.path, content=request)) == way.ask(engine.url)
     assert engine.chats[0].raw == request
+
+
+def test_the_error_line_of_an_older_llama_server_is_an_error_with_its_fields(engine, proxy):
+    def script(exchange):
+        exchange.open_stream()
+        exchange.write(bare(WEATHER))
+        exchange.wfile.write(b'error: {"code":400,"message":"context full"}\n\ndata: [DONE]\n\n')
+
+    engine.script = script
+    response = Way(CHAT, stream=True).post(proxy)
+    assert (read(response).error, read(response).calls) == ("context full", [])
+    assert '"code":400' in response.text
+
+
+@pytest.mark.parametrize("finish", ["length", "abort", "error", "content_filter"])
+def test_a_reply_that_something_else_ended_is_never_completed(engine, proxy, way, finish):
+    engine.says({"text": f"<tool_call>{bare(WEATHER)[:-2]}", "finish": finish})
+    got = way.ask(proxy)
+    assert (got.calls, got.finish) == ([], finish)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from callmend.proxy.knowledge import Findings
+from callmend.proxy.knowledge import SharedCache
 from tests.support.chat import HTTP, QUESTION, WAYS, WEATHER, bare
 from tests.support.engine import ollama_whole
 
@@ -157,6 +157,17 @@ def test_a_named_choice_that_lm_studio_refuses_becomes_required(engine, proxy):
     assert (engine.chats[1].body["tool_choice"], len(engine.chats[1].body["tools"])) == ("required", 1)
 
 
+@pytest.mark.parametrize(
+    ("status", "error"),
+    [(400, "invalid reasoning value"), (500, "Failed to parse input at pos 0: does not support tools")],
+)
+def test_one_failed_request_does_not_change_the_next(engine, proxy, status, error):
+    engine.says(lambda exchange: exchange.refuse(status, error), "Hi.")
+    for effort in ("minimal", "high"):
+        WAYS[0].ask(proxy, reasoning_effort=effort)
+    assert engine.chats[-1].body == WAYS[0].request(reasoning_effort="high")
+
+
 def test_a_refusal_that_we_cannot_help_is_passed_on_at_once(engine, proxy, way):
     engine.says(lambda exchange: exchange.refuse(400, "System message must be at the beginning."))
     assert (way.ask(proxy).status, len(engine.chats)) == (400, 1)
@@ -182,15 +193,15 @@ def test_a_prompt_that_ollama_cut_is_reported(engine, proxy, caplog, tokens, tex
     assert ("OLLAMA_CONTEXT_LENGTH" in caplog.text) == warned
 
 
-async def test_findings_expire_and_are_bounded():
-    findings, searches = Findings(), []
+async def test_verdicts_expire_and_are_bounded():
+    verdicts, searches = SharedCache(), []
 
     async def get(name, seconds):
         async def search():
             searches.append(name)
             return name, seconds
 
-        return await findings.get(name, search)
+        return await verdicts.get(name, search)
 
     for name, seconds in [("kept", 99), ("kept", 99), ("gone", 0), ("gone", 0)]:
         assert await get(name, seconds) == name

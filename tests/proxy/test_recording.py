@@ -63,3 +63,10 @@ def test_half_a_line_from_a_crash_costs_no_other_line(tmp_path):
 def test_a_path_that_cannot_be_written_is_refused_at_the_start(tmp_path):
     with pytest.raises(UserError, match="Is a directory"):
         Recorder(tmp_path)
+
+
+@pytest.mark.parametrize("key", ["callmend", "12345678"])
+def test_blanking_a_key_leaves_the_format_whole(serve, tmp_path, key):
+    WAYS[0].ask(serve(record=tmp_path / "turns.jsonl"), {"Authorization": f"Bearer {key}"}, seed=123456789)
+    (turn,) = lines(tmp_path / "turns.jsonl")
+    assert (turn["callmend_recording"], turn["request"]["seed"]) == (1, 123456789)

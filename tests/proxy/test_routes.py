@@ -94,3 +94,8 @@ def test_health_and_metrics(engine, proxy):
     assert "callmend_turn_seconds_count 1.0" in metrics
     assert "unbounded-name" not in metrics
     assert HTTP.get(proxy + "/callmend/health").json() == {"status": "ok"}
+
+
+def test_ollamas_heartbeat_is_answered_for_an_openai_engine(engine, proxy):
+    engine.answers("/v1/models", {"data": []})
+    assert HTTP.head(proxy).status_code == 200

@@ -5,7 +5,7 @@ import logging
 
 import pytest
 
-from tests.support.chat import QUESTION, READ, WAYS, WEATHER, Way, bare, tagged
+from tests.support.chat import QUESTION, READ, WAYS, WEATHER, Way, bare, tagged, tool
 from tests.support.engine import CHAT
 
 INVENTED = tagged(("launch_editor", {"mode": "vi"}))
@@ -20,8 +20,9 @@ def refusing(status, message):
     return lambda exchange: exchange.refuse(status, message)
 
 
-def test_prose_is_never_asked_again(engine, proxy, way):
-    engine.says("I ran get_weather, and it is sunny.")
+@pytest.mark.parametrize("prose", ["I ran get_weather, and it is sunny.", "Qwen ends its reasoning with </think>"])
+def test_prose_is_never_asked_again(engine, proxy, way, prose):
+    engine.says(prose)
     way.ask(proxy)
     assert len(engine.chats) == 1
 
@@ -65,6 +66,18 @@ def test_a_call_inside_an_engine_error_needs_no_second_request(engine, proxy, wa
     engine.says(refusing(500, f"Failed to parse input at pos 0: {tagged(WEATHER)}"))
     got = way.ask(proxy)
     assert (got.status, got.calls, got.error, len(engine.chats)) == (200, [WEATHER], None, 1)
+
+
+@pytest.mark.parametrize(("prose", "calls"), [("On it.\n", [READ]), ("Never run this example:\n\n```xml\n", [])])
+def test_the_prose_before_an_engine_error_counts_as_evidence(engine, proxy, prose, calls):
+    def script(exchange):
+        exchange.open_stream()
+        exchange.write(prose)
+        exchange.wfile.write(exchange.framed({"error": {"message": f"Failed to parse input at pos 9: {tagged(READ)}"}}))
+
+    engine.script = script
+    got = Way(CHAT, stream=True).ask(proxy)
+    assert (got.content, got.calls) == (prose, calls)
 
 
 def test_a_cut_call_inside_an_engine_error_stays_an_error(engine, proxy, way):
@@ -132,7 +145,10 @@ def test_a_failing_second_request_leaves_the_first_reply(engine, proxy, way):
 def test_a_tool_that_the_agent_lists_only_in_its_prompt_is_left_to_the_agent(engine, proxy, way):
     engine.says({"calls": [("cron_list", {})]})
     messages = [{"role": "system", "content": "You may also use cron_list."}, *QUESTION]
-    assert (way.ask(proxy, messages=messages).calls, len(engine.chats)) == ([("cron_list", {})], 1)
+    tools = [tool("tool_call", {"name": "string"})]
+    assert (way.ask(proxy, messages=messages, tools=tools).calls, len(engine.chats)) == ([("cron_list", {})], 1)
+    way.ask(proxy, messages=messages)
+    assert len(engine.chats) == 4
 
 
 @pytest.mark.parametrize("second", [{"text": tagged(READ)}, {"calls": [READ]}])
@@ -158,6 +174,11 @@ def test_an_engine_without_schemas_is_asked_in_words(engine, proxy, way):
     engine.says("Done.", refusing(400, "unknown field"), bare(WEATHER))
     assert way.ask(proxy, tool_choice="required").calls == [WEATHER]
     assert not {"format", "response_format"} & engine.chats[2].body.keys()
+
+
+def test_a_demanded_call_that_needs_a_marker_is_asked_for_in_words(engine, serve, way):
+    engine.says("Done.", bare(WEATHER), tagged(WEATHER))
+    assert (way.ask(serve(marked_only="*"), tool_choice="required").calls, len(engine.chats)) == ([WEATHER], 3)
 
 
 def test_a_demanded_call_that_never_comes_leaves_the_prose(engine, proxy, way):

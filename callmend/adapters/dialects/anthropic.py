@@ -33,8 +33,6 @@ class Messages(Translation):
         super().__init__(request)
         self._id = f"msg_{new_id()}"
         self._blocks: list[Json] = []
-        self._kind: TextKind | None = None
-        self._pieces: list[str] = []
 
     @classmethod
     def error(cls, failure: Failure) -> bytes:
@@ -55,17 +53,17 @@ class Messages(Translation):
     def idle(self) -> Iterator[Json]:
         yield {"type": "ping"}
 
-    def say(self, kind: TextKind, text: str) -> Iterator[Json]:
-        if kind != self._kind:
-            yield from self._close_text()
-            self._kind = kind
-            yield self._start(_BLOCKS[kind])
-        self._pieces.append(text)
+    def text_begins(self, kind: TextKind) -> Iterator[Json]:
+        yield self._start(_BLOCKS[kind])
+
+    def text_grows(self, kind: TextKind, piece: str) -> Iterator[Json]:
         key = _BLOCKS[kind]["type"]
-        yield self._block_event("delta", delta={"type": f"{key}_delta", key: text})
+        yield self._block_event("delta", delta={"type": f"{key}_delta", key: piece})
+
+    def text_ends(self, kind: TextKind, text: str) -> Iterator[Json]:
+        yield self._stop({_BLOCKS[kind]["type"]: text})
 
     def closing(self, calls: list[Json]) -> Iterator[Json]:
-        yield from self._close_text()
         for call in calls:
             arguments = arguments_of(call)
             yield self._start(
@@ -98,11 +96,6 @@ class Messages(Translation):
                 "output_tokens": dig(self.usage, "completion_tokens") or 0,
             },
         }
-
-    def _close_text(self) -> Iterator[Json]:
-        if self._kind:
-            yield self._stop({_BLOCKS[self._kind]["type"]: "".join(self._pieces)})
-            self._kind, self._pieces = None, []
 
     def _start(self, block: Json) -> Json:
         self._blocks.append(block)

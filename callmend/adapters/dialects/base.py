@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import ClassVar, Literal
 
-from callmend.adapters.calls import Assembly
+from callmend.adapters.calls import Assembly, argument_object, as_text
 from callmend.adapters.history import text_of
-from callmend.adapters.jsontext import Json, dumps
+from callmend.adapters.jsontext import Json, dumps, object_in
 from callmend.adapters.wires import CHAT, OLLAMA, Failure, Frame, Wire
 from callmend.adapters.wires.base import reasoning_in
 
@@ -66,7 +67,8 @@ class OpenAIAsIs(Dialect):
         return self.wire.stream_end
 
     def fail(self, failure: Failure) -> bytes:
-        return self.write([Frame(self.wire.error(failure))])
+        own = object_in(failure.raw)
+        return self.write([Frame(own if own and own.get("error") else self.wire.error(failure))])
 
     def whole(self, frame: Frame) -> bytes:
         return frame.encoded()
@@ -81,6 +83,8 @@ class OllamaAsIs(OpenAIAsIs):
 class Translation(Dialect):
     """Reads Chat Completions frames, and has a subclass say them as its own events."""
 
+    carries_broken_arguments: ClassVar[bool] = False
+
     def __init__(self, request: Frame) -> None:
         super().__init__(request)
         self.asked: Json = request.body
@@ -88,6 +92,8 @@ class Translation(Dialect):
         self.usage: Json = {}
         self._calls = Assembly()
         self._is_open = False
+        self._kind: TextKind | None = None
+        self._pieces: list[str] = []
         try:
             chat = self.to_chat(request.body)
         except (AttributeError, LookupError, TypeError) as error:
@@ -102,7 +108,13 @@ class Translation(Dialect):
     def opening(self) -> Iterable[Json]: ...
 
     @abstractmethod
-    def say(self, kind: TextKind, text: str) -> Iterable[Json]: ...
+    def text_begins(self, kind: TextKind) -> Iterable[Json]: ...
+
+    @abstractmethod
+    def text_grows(self, kind: TextKind, piece: str) -> Iterable[Json]: ...
+
+    @abstractmethod
+    def text_ends(self, kind: TextKind, text: str) -> Iterable[Json]: ...
 
     @abstractmethod
     def closing(self, calls: list[Json]) -> Iterable[Json]: ...
@@ -127,10 +139,10 @@ class Translation(Dialect):
         return self._stream(self.idle())
 
     def end(self) -> bytes:
-        return self._stream(self.closing(self._calls.calls()))
+        return self._stream(self._ending())
 
     def fail(self, failure: Failure) -> bytes:
-        return self._stream(self.failing(failure))
+        return self._stream(chain(self._end_text(), self.failing(failure)))
 
     def whole(self, frame: Frame) -> bytes:
         self.write([frame])
@@ -148,8 +160,31 @@ class Translation(Dialect):
             if choice:
                 continue
             if reasoning := reasoning_in(message):
-                yield from self.say("reasoning", reasoning)
+                yield from self._say("reasoning", reasoning)
             if text := text_of(message.get("content")):
-                yield from self.say("text", text)
+                yield from self._say("text", text)
             self._calls.add(message.get("tool_calls"))
             self.finish_reason = finish_reason or self.finish_reason
+
+    def _ending(self) -> Iterator[Json]:
+        calls = []
+        for call in self._calls.calls():
+            if self.carries_broken_arguments or argument_object(call) is not None:
+                calls.append(call)
+            else:  # as an empty object, it would run without what the model asked for
+                yield from self._say("text", as_text(call))
+        yield from self._end_text()
+        yield from self.closing(calls)
+
+    def _say(self, kind: TextKind, piece: str) -> Iterator[Json]:
+        if kind != self._kind:
+            yield from self._end_text()
+            self._kind = kind
+            yield from self.text_begins(kind)
+        self._pieces.append(piece)
+        yield from self.text_grows(kind, piece)
+
+    def _end_text(self) -> Iterator[Json]:
+        if self._kind:
+            yield from self.text_ends(self._kind, "".join(self._pieces))
+            self._kind, self._pieces = None, []

@@ -26,8 +26,7 @@ class OllamaOverChat(Translation):
     def __init__(self, request: Frame) -> None:
         super().__init__(request)
         self._began = time.monotonic_ns()
-        self._pieces: dict[str, list[str]] = {}
-        self._made: Json = {}
+        self._message: Json = {}
 
     @classmethod
     def error(cls, failure: Failure) -> bytes:
@@ -55,14 +54,21 @@ class OllamaOverChat(Translation):
     def idle(self) -> Iterator[Json]:
         yield OLLAMA.chunk(self.asked, 0, {})
 
-    def say(self, kind: TextKind, text: str) -> Iterator[Json]:
-        self._pieces.setdefault(_KEYS[kind], []).append(text)
-        yield OLLAMA.chunk(self.asked, 0, {_KEYS[kind]: text})
+    def text_begins(self, kind: TextKind) -> list[Json]:
+        return []
+
+    def text_grows(self, kind: TextKind, piece: str) -> Iterator[Json]:
+        yield OLLAMA.chunk(self.asked, 0, {_KEYS[kind]: piece})
+
+    def text_ends(self, kind: TextKind, text: str) -> list[Json]:
+        self._message[_KEYS[kind]] = self._message.get(_KEYS[kind], "") + text
+        return []
 
     def closing(self, calls: list[Json]) -> Iterator[Json]:
         if calls:
-            self._made = {"tool_calls": [OLLAMA.call(call, i, stream=True) for i, call in enumerate(calls)]}
-            yield OLLAMA.chunk(self.asked, 0, self._made)
+            made = {"tool_calls": [OLLAMA.call(call, i, stream=True) for i, call in enumerate(calls)]}
+            self._message |= made
+            yield OLLAMA.chunk(self.asked, 0, made)
         yield self._last_line()
 
     def failing(self, failure: Failure) -> Iterator[Json]:
@@ -70,7 +76,7 @@ class OllamaOverChat(Translation):
 
     def result(self) -> Json:
         line = self._last_line()
-        line["message"] |= {key: "".join(pieces) for key, pieces in self._pieces.items()} | self._made
+        line["message"] |= self._message
         return line
 
     def _last_line(self) -> Json:

@@ -30,14 +30,13 @@ _TEXT_ITEMS: dict[TextKind, tuple[Json, Json]] = {
 
 class Responses(Translation):
     name = "responses"
+    carries_broken_arguments = True
 
     def __init__(self, request: Frame) -> None:
         super().__init__(request)
         self._head = {"id": f"resp_{new_id()}", "object": "response", "created_at": int(time.time())}
         self._numbers = itertools.count()
         self._output: list[Json] = []
-        self._kind: TextKind | None = None
-        self._pieces: list[str] = []
 
     def to_chat(self, body: Json) -> Json:
         self._toolbox = Toolbox(body)
@@ -51,25 +50,27 @@ class Responses(Translation):
     def idle(self) -> Iterator[Json]:
         yield self._event("in_progress", response=self._response("in_progress"))
 
-    def say(self, kind: TextKind, text: str) -> Iterator[Json]:
+    def text_begins(self, kind: TextKind) -> Iterator[Json]:
         item, part = _TEXT_ITEMS[kind]
-        if kind != self._kind:
-            yield from self._close_text()
-            self._kind = kind
-            yield self._add_item(item | {"content": []})
-            yield self._item_event("content_part.added", content_index=0, part=part | {"text": ""})
-        self._pieces.append(text)
-        yield self._item_event(f"{part['type']}.delta", content_index=0, delta=text, logprobs=[])
+        yield self._add_item(item | {"content": []})
+        yield self._item_event("content_part.added", content_index=0, part=part | {"text": ""})
+
+    def text_grows(self, kind: TextKind, piece: str) -> Iterator[Json]:
+        yield self._item_event(f"{_TEXT_ITEMS[kind][1]['type']}.delta", content_index=0, delta=piece, logprobs=[])
+
+    def text_ends(self, kind: TextKind, text: str) -> Iterator[Json]:
+        part = _TEXT_ITEMS[kind][1] | {"text": text}
+        yield self._item_event(f"{part['type']}.done", content_index=0, text=text, logprobs=[])
+        yield self._item_event("content_part.done", content_index=0, part=part)
+        yield self._finish_item({"content": [part]})
 
     def closing(self, calls: list[Json]) -> Iterator[Json]:
-        yield from self._close_text()
         for call in calls:
             yield from self._call(call)
         response = self.result()
         yield self._event(response["status"], response=response)
 
     def failing(self, failure: Failure) -> Iterator[Json]:
-        yield from self._close_text()
         error = {"code": "server_error", "message": failure.message}
         yield self._event("failed", response=self._response("failed") | {"error": error})
 
@@ -104,14 +105,6 @@ class Responses(Translation):
         yield self._item_event(f"{event}.delta", delta=text)
         yield self._item_event(f"{event}.done", name=origin.name, **{key: text})
         yield self._finish_item({key: text})
-
-    def _close_text(self) -> Iterator[Json]:
-        if self._kind:
-            part = _TEXT_ITEMS[self._kind][1] | {"text": "".join(self._pieces)}
-            self._kind, self._pieces = None, []
-            yield self._item_event(f"{part['type']}.done", content_index=0, text=part["text"], logprobs=[])
-            yield self._item_event("content_part.done", content_index=0, part=part)
-            yield self._finish_item({"content": [part]})
 
     def _add_item(self, item: Json) -> Json:
         self._output.append(item | {"id": f"item_{new_id()}", "status": "in_progress"})

@@ -1,5 +1,6 @@
 """What a wire must tell us about its requests and frames. A whole reply is one frame; a stream is many."""
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 from callmend.adapters.jsontext import Json, dig, dumps, object_in
 from callmend.adapters.wires.framing import WholeBody
 
+_QUOTED_OUTPUT = re.compile(r"Failed to parse input at pos \d+: (.*)|tool call: raw='(.*)', err=", re.DOTALL)
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
 
 
@@ -51,6 +53,12 @@ class Failure(Exception):
         places = (dig(body, "error", "message"), dig(body, "error"), dig(body, "message"), dig(body, "detail"))
         message = next((text for text in places if isinstance(text, str)), raw.decode(errors="replace"))
         return cls(status, message or f"the engine answered with HTTP {status}", raw)
+
+    @property
+    def model_output(self) -> str:
+        """What the engine quotes of a reply that it could not parse."""
+        found = _QUOTED_OUTPUT.search(self.message)
+        return found[1] or found[2] or "" if found else ""
 
 
 def reasoning_in(message: Json) -> str:

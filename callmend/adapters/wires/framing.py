@@ -59,6 +59,8 @@ class Events(Lines):
             if line.startswith(b"data:"):
                 self._data += line[5:].strip()
                 self._check(len(self._data))
+            elif line.startswith(b"error:"):  # llama-server before September 2025
+                frames.append(b'{"error":%b}' % line[6:].strip())
             elif self._data and not line.strip():
                 frames.append(bytes(self._data))
                 self._data.clear()

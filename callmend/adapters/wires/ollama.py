@@ -2,8 +2,7 @@
 
 from datetime import UTC, datetime
 
-from callmend.adapters.calls import with_function
-from callmend.adapters.history import arguments_of
+from callmend.adapters.calls import argument_object, with_function
 from callmend.adapters.jsontext import Json, dig, without
 from callmend.adapters.wires.base import Failure, Part, Usage, Wire
 from callmend.adapters.wires.framing import Lines, WholeBody
@@ -24,6 +23,8 @@ class OllamaWire(Wire):
         return payload + b"\n"
 
     def parts(self, body: Json) -> list[Part]:
+        if "message" not in body and "done" not in body:
+            return []
         message = body.get("message")
         finish_reason = (body.get("done_reason") or "stop") if body.get("done") else None
         return [Part(0, message if type(message) is dict else {}, finish_reason)]
@@ -54,7 +55,9 @@ class OllamaWire(Wire):
     def call(self, call: Json, position: int, stream: bool) -> Json:
         is_numbered = "index" in call or dig(call, "function", "index") is not None
         index = {"index": position} if is_numbered else {}
-        return with_function(without(call, "index", "type"), **index, arguments=arguments_of(call))
+        arguments = argument_object(call)
+        readable = {} if arguments is None else {"arguments": arguments}
+        return with_function(without(call, "index", "type"), **index, **readable)
 
     def error(self, failure: Failure) -> Json:
         return {"error": failure.message}

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from callmend.adapters.dialects import Messages
@@ -52,3 +54,12 @@ def test_thinking_can_be_switched_off():
 def test_a_pdf_is_refused_rather_than_dropped():
     with pytest.raises(Failure, match="document"):
         chat(messages=[{"role": "user", "content": [{"type": "document", "source": {"type": "base64", "data": ""}}]}])
+
+
+def test_unreadable_arguments_become_text_and_never_an_empty_input():
+    call = {"id": "a", "function": {"name": "clean", "arguments": '{"dry_run": tru'}}
+    reply = json.loads(
+        Messages(Frame({"messages": []})).whole(Frame({"choices": [{"message": {"tool_calls": [call]}}]}))
+    )
+    assert reply["content"] == [{"type": "text", "text": '{"name": "clean", "arguments": {"dry_run": tru}'}]
+    assert reply["stop_reason"] == "end_turn"
