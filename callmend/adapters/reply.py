@@ -92,13 +92,15 @@ class Reply:
         parts = self.wire.parts(frame.body)
         if whole and not parts:
             raise Garbage(payload)
+        is_closing = whole or (usage and not parts)
         for part in parts:
             if part.choice not in self.choices:
                 self.choices[part.choice] = Choice(self.ask)
                 self.head = frame.body
             self.choices[part.choice].add(part)
+            is_closing = is_closing or bool(part.finish_reason)
         self.is_over = whole or frame.body.get("done") is True
-        if whole or (usage and not parts) or any(part.finish_reason for part in parts):
+        if is_closing:
             self.closing.append(frame)
             return None
         return frame if self.passive else self._with_prose_only(frame, parts)

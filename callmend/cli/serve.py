@@ -15,7 +15,7 @@ import uvicorn
 from callmend.adapters.wires import Failure
 from callmend.cli.console import console
 from callmend.files import UserError
-from callmend.proxy.app import create_app
+from callmend.proxy.app import Proxy
 from callmend.proxy.engine import Engine
 from callmend.proxy.probe import identify
 from callmend.proxy.server import configured, listen, url_of
@@ -65,7 +65,7 @@ def command(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     log.setLevel(logging.DEBUG if settings.verbose else logging.INFO)
     _refuse_loop(settings)
-    app = create_app(settings)
+    app = Proxy(settings)
     engine_state = asyncio.run(_engine_state(settings))
     listener = listen(settings.host, settings.port)
     _greet(settings, listener, engine_state)

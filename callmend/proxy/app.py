@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from fastapi import FastAPI, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from callmend.adapters.wires import Failure
 from callmend.proxy import routes
@@ -32,45 +32,35 @@ _ROUTES: dict[tuple[str, str], Callable[[Services, Client], Awaitable[None]]] = 
 }
 
 
-def create_app(settings: Settings) -> FastAPI:
-    engine = Engine(settings)
-    services = Services(settings, engine, Knowledge(engine), Journal(settings))
+class Proxy(FastAPI):
+    def __init__(self, settings: Settings) -> None:
+        engine = Engine(settings)
+        self._services = Services(settings, engine, Knowledge(engine), Journal(settings))
+        self._guard = Guard(settings)
+        super().__init__(lifespan=self._lifespan, openapi_url=None)
+        self.add_api_route(HEALTH, self._health, methods=["GET", "HEAD"])
+        self.add_api_route("/callmend/metrics", self._metrics)
 
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+    async def _lifespan(self, _: FastAPI) -> AsyncIterator[None]:
         yield
-        await engine.close()
+        await self._services.engine.close()
 
-    app = FastAPI(lifespan=lifespan, openapi_url=None)
-    app.add_middleware(EngineRoutes, services)
-
-    @app.api_route(HEALTH, methods=["GET", "HEAD"])
-    async def health() -> dict[str, str]:
+    async def _health(self) -> dict[str, str]:
         return {"status": "ok"}
 
-    @app.get("/callmend/metrics")
-    async def metrics() -> Response:
-        return Response(generate_latest(services.journal.registry), media_type=CONTENT_TYPE_LATEST)
-
-    return app
-
-
-class EngineRoutes:
-    """Guards every request, and serves all that are not for `/callmend/`."""
-
-    def __init__(self, app: ASGIApp, services: Services) -> None:
-        self._app = app
-        self._services = services
-        self._guard = Guard(services.settings)
+    async def _metrics(self) -> Response:
+        return Response(generate_latest(self._services.journal.registry), media_type=CONTENT_TYPE_LATEST)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Guards every request. Only our own go through FastAPI's layers, which add to each chunk of a stream."""
         if scope["type"] != "http":
-            return await self._app(scope, receive, send)
+            return await super().__call__(scope, receive, send)
         client = Client(scope, receive, send)
         try:
             self._guard.check(client)
             if client.path.startswith("/callmend/"):
-                await self._app(scope, receive, send)
+                await super().__call__(scope, receive, send)
             else:
                 await _ROUTES.get((client.method, client.path), routes.relay)(self._services, client)
         except ClientDisconnect:

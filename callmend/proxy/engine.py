@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import cast
 
 import aiohttp
@@ -56,7 +57,6 @@ class Engine:
         self.url = settings.upstream
         self.max_frame_bytes = settings.max_frame_bytes
         self._hides_client_key = bool(settings.api_key or settings.upstream_key)
-        self._root = httpx.URL(self.url)
         self._key = settings.upstream_key.get_secret_value().encode() if settings.upstream_key else None
         self._timeouts = {"timeout": {"connect": _CONNECT_SECONDS, "read": settings.timeout}}
         # The transport is used without a client, so no redirect is followed and no cookie or header is added.
@@ -75,7 +75,7 @@ class Engine:
             headers = [header for header in headers if header[0] not in KEY_HEADERS]
             headers += [(b"authorization", b"Bearer " + self._key)] if self._key else []
         try:
-            url = self._root.copy_with(raw_path=self._root.raw_path.rstrip(b"/") + target)
+            url = _url(self.url, target)
         except (httpx.InvalidURL, UnicodeError) as error:
             raise Failure(400, "The request's path is not valid.") from error
         with self._faults():
@@ -146,6 +146,12 @@ def decoded_headers(response: httpx.Response) -> Headers:
 def raw_chunks(response: httpx.Response) -> AsyncIterator[bytes]:
     """The body as it arrives, past httpx's three layers of chunkers."""
     return aiter(cast(httpx.AsyncByteStream, response.stream))
+
+
+@lru_cache(maxsize=16)
+def _url(upstream: str, target: bytes) -> httpx.URL:
+    root = httpx.URL(upstream)
+    return root.copy_with(raw_path=root.raw_path.rstrip(b"/") + target)
 
 
 def _session() -> aiohttp.ClientSession:

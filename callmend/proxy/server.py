@@ -10,7 +10,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from callmend.files import UserError
-from callmend.proxy.app import create_app
+from callmend.proxy.app import Proxy
 from callmend.settings import Settings
 
 
@@ -71,5 +71,5 @@ async def serving_app(app: ASGIApp, host: str = "127.0.0.1", port: int = 0) -> A
 
 @asynccontextmanager
 async def serving(settings: Settings) -> AsyncIterator[str]:
-    async with serving_app(create_app(settings), settings.host, settings.port) as url:
+    async with serving_app(Proxy(settings), settings.host, settings.port) as url:
         yield url
