@@ -4,6 +4,7 @@ usage: python benchmarks/parsing.py     Exits with 1 if four times the text take
 """
 
 import json
+import re
 import sys
 import time
 
@@ -19,11 +20,15 @@ LOOPS += ["<function=write_file><parameter=path>a", "</parameter>", "<write_file
 OPENERS = ["x ", "<function=write_file><parameter=path>", "<write_file><path>", '{"name": "write_file", "arguments": ']
 
 
-def seconds(text, size, tools=TOOLS, messages=()):
+def chunked(text):
+    return [text[at : at + 64] for at in range(0, len(text), 64)]
+
+
+def seconds(chunks, tools=TOOLS, messages=()):
     start = time.thread_time()
     stream = Stream(tools, messages)
-    for at in range(0, len(text), size):
-        stream.feed(text[at : at + size])
+    for chunk in chunks:
+        stream.feed(chunk)
     stream.finish()
     return time.thread_time() - start
 
@@ -33,20 +38,21 @@ def best(*arguments):
 
 
 def main():
-    print(f"prose: {best(PROSE * 500, 4) / (len(PROSE) * 125) * 1e6:.1f} µs for each 4-character chunk")
+    tokens = re.findall(r" ?\w+| ?\S", PROSE * 500)
+    print(f"prose: {best(tokens) / len(tokens) * 1e6:.1f} µs a token")
     cases = [case for name in SAMPLES for case in sample_cases(name)]
-    times = sorted(best(case["output"], 10**6, case["tools"], case["messages"]) for case in cases)
+    times = sorted(best([case["output"]], case["tools"], case["messages"]) for case in cases)
     print(f"a sample reply, whole: median {times[len(times) // 2] * 1e6:.0f} µs")
     for lines in (5_000, 50_000):
         call = json.dumps({"name": "write_file", "arguments": {"content": 'print("{x}", [1])\n' * lines}})[:-2] + ",}}"
-        print(f"one argument of {len(call) // 1000} KB with a trailing comma: {best(call, 64) * 1e3:.0f} ms")
+        print(f"one argument of {len(call) // 1000} KB with a trailing comma: {best(chunked(call)) * 1e3:.0f} ms")
 
     samples = [rule.sample for rule in Rules.builtin().known]
     loops = [(opener, unit) for opener in OPENERS for unit in LOOPS]
     loops += [("", unit) for sample in samples for unit in (sample, sample.partition("Paris")[0])]
     rows = []
     for opener, unit in loops:
-        small, large = (seconds(opener + unit * (length // len(unit)), 64) for length in (25_000, 100_000))
+        small, large = (seconds(chunked(opener + unit * (length // len(unit)))) for length in (25_000, 100_000))
         rows.append((large, large / max(small, 0.005), opener + unit))
     for large, growth, text in {*sorted(rows)[-3:], *(row for row in rows if row[1] > 8)}:
         print(f"100 KB of {text!r}: {large:.2f} s, {growth:.1f} times the time for 25 KB")

@@ -57,6 +57,7 @@ class _Reader:
     def __init__(self, source: Source, walk: Walk) -> None:
         self.source, self.walk, self.context = source, walk, walk.context
         self.at = 0
+        self._rereads_left = 8
 
     def read(self, opening: Opening, group: Group) -> None:
         rule = opening.rule
@@ -115,6 +116,7 @@ class _Reader:
             return
         if not opening.live:
             if opening.doubt:
+                self._take_up_after_line(opening)
                 group.refusals.append(Refusal(name, rule.name, Reason.QUOTED, opening.doubt, (opening.start, self.at)))
             return
         if not place.inline:  # the rest of a broken call may hold anything, another call included
@@ -126,6 +128,12 @@ class _Reader:
         else:
             refusal = Refusal(name, rule.name, Reason.MALFORMED, f"The call is malformed: {error.detail}.", span)
             group.attempts.append((Call(name, {}, rule.name), refusal))
+
+    def _take_up_after_line(self, opening: Opening) -> None:
+        """A quoted fragment must not swallow a real call below it. Reading twice is rationed, to stay linear."""
+        line_end = self.source.text.find("\n", opening.head, self.at)
+        if line_end > 0 and self._rereads_left:
+            self.at, self._rereads_left = line_end, self._rereads_left - 1
 
     def _close(self, opening: Opening, group: Group) -> tuple[int, int]:
         """Take the wrappers and the fence after a candidate with it, and give its span."""

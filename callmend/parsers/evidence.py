@@ -16,7 +16,7 @@ _QUOTING_LEAD = re.compile(r"<(?:example|sample|\w*quote|div|html|body|p|span|li
 _QUOTED_MARKER = re.compile(r"""[\[(\s]*(?:[~"']|`(?!``(?:tool|func)))""")
 _IN_DATA = re.compile(r"""[}\]"'],\s*$""")
 _OWNER = re.compile(r"[\w)\]]\.$")
-_ASSIGNMENT = re.compile(r"= [\[({\s]*$")
+_STRING_IN_CODE = re.compile(r"""(?: = |print\()["']""")
 _SENTENCE_GOES_ON = re.compile(r"[ \t]*(?:[,:–—-]?[ \t]*(?![A-Z])[^\W\d]|\.\w|->)")
 _MORE_CODE = re.compile(r"(?:\s|[,;]|#[^\n]*|//[^\n]*)*+(?!```|~~~|\Z)")
 
@@ -37,7 +37,7 @@ class Place:
     opens: bool  # no prose comes before it
     joined: bool  # it comes straight after another call
     fenced: bool
-    buried: bool  # its code block began with something else
+    buried: bool  # its code block or document began with something else
     thinking: bool
 
     @property
@@ -80,13 +80,15 @@ def doubt_before(place: Place, history: History) -> str:
     if place.joined:
         return ""
     if place.buried:
-        return "it is part of a larger code block"
+        return "it is part of a larger code block or document"
     if _QUOTING_PROSE.search(place.before) or in_code_span(place.line) or _QUOTING_LEAD.search(place.lead):
         return "it is quoted"
+    if _STRING_IN_CODE.search(place.lead) or (" = " in place.lead and not place.code_like):
+        return _IN_PROGRAM
     if place.opens:
         return _ASKED_FOR if not place.plainly_marked and history.wants_example else ""
     if place.plainly_marked:
-        return (_shown(place, history) or _hedged(place)) if place.inline or place.introduced else ""
+        return _shown(place, history) if place.inline or place.introduced else ""
     return _unsuited(place) or _shown(place, history) or _hedged(place)
 
 
@@ -96,7 +98,7 @@ def _unsuited(place: Place) -> str:
         return "it is part of a larger expression"
     if place.inline and not (place.intended and phrases.CALLS.within(place.line[-40:])):
         return _IN_SENTENCE
-    if phrases.ADVICE.within(place.sentence):
+    if phrases.ADVICE.within(place.sentence) and not place.intended:
         return "it is advice for the reader"
     return _IN_PROGRAM if not place.fenced and phrases.CODE.search(before.rpartition("```")[2] + "x") else ""
 
@@ -116,9 +118,7 @@ def _hedged(place: Place) -> str:
     if sentence.endswith(("?", "？")) or phrases.CONDITION.within(sentence):
         return "it waits on a condition"
     # "I can't find it, so let me search" overrides the refusal; only the last clause can refuse then.
-    refuses = phrases.REFUSAL.within(
-        sentence.rpartition(",")[2] if place.intended or place.plainly_marked else place.before
-    )
+    refuses = phrases.REFUSAL.within(sentence.rpartition(",")[2] if place.intended else place.before)
     return "it follows a refusal" if refuses else ""
 
 
@@ -126,13 +126,7 @@ def doubt_after(place: Place, calls: list[Call], after: str, still_fenced: bool,
     """Judge calls that stand side by side, by their values and by the text after them."""
     ends = not after.strip()
     if place.plainly_marked:
-        if ends or place.opens or place.intended:
-            return ""
-        if place.inline and after.partition("\n")[0].strip():
-            return _IN_SENTENCE
-        return _ASKED_FOR if history.wants_example else ""
-    if not place.code_like and _ASSIGNMENT.search(place.lead):
-        return _IN_PROGRAM
+        return "" if ends or place.opens or place.intended else _talked_about(place, calls, after, history)
     named = not place.code_like or any(call.arguments and "positional" not in call.repairs for call in calls)
     if place.fenced and not named and calls[0].arguments and history.wants_code:
         return _IN_PROGRAM
@@ -141,7 +135,7 @@ def doubt_after(place: Place, calls: list[Call], after: str, still_fenced: bool,
     goes_on = _SENTENCE_GOES_ON.match(after)
     if place.opens and not (goes_on and (place.code_like or "`" in place.lead)):
         return ""
-    grounded = history.supplies(leaves([call.arguments for call in calls[:8]]))
+    grounded = _grounded(calls, history)
     if place.opens:
         return "" if grounded and "`" not in place.lead else _IN_SENTENCE
     if phrases.DISOWNS.within(after):
@@ -155,6 +149,22 @@ def doubt_after(place: Place, calls: list[Call], after: str, still_fenced: bool,
     return "" if _commits(place, after.strip(), named, grounded) else _UNCOMMITTED
 
 
+def _grounded(calls: list[Call], history: History) -> bool:
+    return history.supplies(leaves([call.arguments for call in calls[:8]]))
+
+
+def _talked_about(place: Place, calls: list[Call], after: str, history: History) -> str:
+    """A marked call with prose on both sides, and no words of intent."""
+    if place.inline and after.partition("\n")[0].strip():
+        return _IN_SENTENCE
+    if history.wants_example:
+        return _ASKED_FOR
+    if not place.introduced or phrases.INVENTED_TURN.search(after):
+        return ""
+    made_up = calls[0].arguments and not _grounded(calls, history)
+    return "it is shown, then talked about" if made_up or phrases.ADVICE.within(place.sentence) else ""
+
+
 def _commits(place: Place, after: str, named: bool, grounded: bool) -> bool:
     """With no words of intent, as in a language that `phrases` lacks, the layout and the values decide."""
     if phrases.PRESENTS.within(place.sentence):
@@ -166,4 +176,6 @@ def _commits(place: Place, after: str, named: bool, grounded: bool) -> bool:
     on_display = place.fenced or place.introduced
     if place.code_like:
         return named and not after and not on_display
+    if place.fenced and place.introduced:
+        return False
     return not after or not (on_display or "\n" in after)

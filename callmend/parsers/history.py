@@ -1,33 +1,17 @@
 """What the conversation says about a call: who wrote it first, and where its values come from."""
 
-import html
 import json
 import re
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import islice
 
 from . import phrases
+from .echoes import dumped, plain_text, stands_in
 from .results import Call, Json
 from .schemas import required
-from .tools import Toolbox, fold, short
+from .tools import Toolbox
 
-_ESCAPE = re.compile(r"\\+(?:u([\da-fA-F]{4})|[nrt])")
-_LINE_NUMBER = re.compile(r"\n {0,8}\d+(?:\t|→|[:|] )")
-_MARKUP = re.compile(
-    r"(?<=[</])\w+[|:]|:\w+(?=>)"
-    r"|\b(?:arguments?|param(?:eter)?s?|args?|\w*arg(?:key|value|type)|input|name|key|type|string|true|false|number|json|item"
-    r"|escape|function|invoke|tool\w*|dsml|minimax|cdata|open|close|sep|message|constrain|action|for|with|and)\b"
-)
-_NOT_WORD = re.compile(r"\W+")
-_CALL_GOES_ON = re.compile(
-    r"""\w{0,3}(?:\.call)?(?:[(>\["']|:\d|(?=\s*<|`?,?\s+(?:\w+=|(?:arg|param|input|action input)\w*:)))"""
-    r"""|\w{0,12}:?\s*(?:```)?(?:json)?\s*\{"""
-)
-_NO_ARGUMENTS = re.compile(
-    r"""\w{0,3}(?:\(\s*\)|["']?\s*(?:>\s*)?</|["']\s*\}|(?:["'],\s*["']\w+["']:\s*["']?|\[args\]|\s)?\{\s*\})"""
-)
-_NAME_LAST = re.compile(r"""\}["']?,\s*["']\w+["']:\s*["'][\w.]*$""")
 _RESULT_BLOCK = re.compile(r"<(?:tool_|function_)?(?:response|result)s?[> ]|\[TOOL_RESULTS\]|\] Result:")
 _TERM = re.compile(r"\d+|[a-z]+|[^\W\da-z_]+")
 
@@ -50,72 +34,8 @@ def _text(content: Json) -> str:
     if isinstance(content, dict):
         if isinstance(content.get("text"), str):
             return str(content["text"])
-        return "" if "image" in str(content.get("type")) else _dumped(content)
+        return "" if "image" in str(content.get("type")) else dumped(content)
     return content if isinstance(content, str) else ""
-
-
-def _dumped(value: Json) -> str:
-    try:
-        return json.dumps(value, ensure_ascii=False, default=str)
-    except (ValueError, TypeError, RecursionError):
-        return ""
-
-
-def _plain(text: str) -> str:
-    """Text without any depth of escaping, and without what tells one spelling of a name from another."""
-    if "\\" in text:
-        text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else "\n", text).replace("\\", "")
-        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-    if "\n" in text:
-        text = _LINE_NUMBER.sub("\n", text)
-    return html.unescape(text).replace("_", "").replace("-", "").lower()
-
-
-def _words(plain: str) -> str:
-    return _NOT_WORD.sub("", _MARKUP.sub("", plain.replace(".0", "").replace("none", "null")))
-
-
-@lru_cache(maxsize=256)
-def _stem(tool: str) -> str:
-    name = fold(short(tool))
-    return name[: max(len(name) - 2, 6)]
-
-
-def _holds(plain: str, call: Call, required: list[str]) -> bool:
-    """Whether the call stands in the text, in any syntax: its name, and right beside it its arguments.
-
-    Words are compared, not parsed values, so neither escaping nor damage hides a call. Nor does an optional
-    argument that the model has added.
-    """
-    stem = _stem(call.name)
-    pairs: list[tuple[str, str, bool]] = []
-    at, first_look = -1, True
-    while stem and (at := plain.find(stem, at + 1)) >= 0:
-        end = at + len(stem)
-        goes_on = _CALL_GOES_ON.match(plain, end, end + 200)
-        if not goes_on and not plain.endswith("toolcall: ", 0, at):
-            continue
-        if not required and not call.arguments and _NO_ARGUMENTS.match(plain, end):
-            return True
-        pairs = pairs or [
-            (_words(_plain(key)), _words(_plain(_dumped(value))), key in required or not required)
-            for key, value in call.arguments.items()
-        ]
-        if first_look and any(len(value) > 200 and value not in _words(plain) for _, value, needed in pairs if needed):
-            return False  # one look for a long value saves a long look at every name
-        first_look = False
-        size = sum(2 * len(key + value) for key, value, _ in pairs) + 40
-        reach = 3 * size + 150 * len(pairs)
-        if _NAME_LAST.search(plain[max(at - 100, 0) : at]):
-            near = _words(plain[max(at - reach, 0) : at])[-size:]
-        else:
-            near = _words(plain[goes_on.end() if goes_on else end : end + reach])[:size]
-        if pairs and all(key + value in near for key, value, needed in pairs if needed or key in near):
-            return True
-        in_order = "".join(value for _, value, needed in pairs if needed)
-        if in_order and goes_on and goes_on[0].endswith(("(", ">", '"')) and near.startswith(in_order):
-            return True
-    return False
 
 
 class History:
@@ -125,9 +45,8 @@ class History:
 
     def _holds(self, text: str, call: Call) -> bool:
         if text not in self._plains:
-            self._plains[text] = _plain(text)
-        plain = self._plains[text]
-        return _stem(call.name) in plain and _holds(plain, call, required(self._tools.schemas.get(call.name, {})))
+            self._plains[text] = plain_text(text)
+        return stands_in(self._plains[text], call, required(self._tools.schemas.get(call.name, {})))
 
     @cached_property
     def _messages(self) -> list[tuple[str, str, Json]]:

@@ -22,11 +22,6 @@ _STARTS_WITH_NAME = re.compile(r"(?:\(\?<!.*?\))?" + re.escape(f"(?P<name>{NAME}
 _STARTS_WITH_WORD = re.compile(
     r"(?:\(\?<[!=].*?\)|\(\?P<\w+>|\(\?i?:|\()*(?:\\[wd]|\w|\[[^\]]*(?:a-z|A-Z|\\w))", re.ASCII
 )
-_CLOSERS = (
-    r"<\|close\|>(?!think)\w+<\|sep\|>|</(?![\w:|]*think)[^<>\n]{1,130}>|<\|?/?\w*(?:call|calls|_end|suffix)\|>"
-    r"|<[|｜](?:[\w▁]*(?:end|END_ACTION|eo[mt])[\w▁]*)[|｜]>|<end_\w+>|\[(?:/|END_)(?!THINK)[A-Z_]+\]|\]<\]minimax\[>\["
-    r"|(?<=[)\]])\[(?:\d+|'[\w ]+')\]|[\])}]|(?<=\S)[\"']|`(?!`)(?<=\S`)"
-)
 
 
 class Token(Enum):
@@ -94,7 +89,7 @@ class Lexicon:
         self.meanings = [tokens[pattern] for pattern in self._signs + self._keywords + self._names]
         self.heads = {head: re.compile(head, re.ASCII) for head in self._rules}
         self._wrappers = {rule.name: _any(rule.wrappers) for rule in rules if rule.wrappers}
-        closers = "|".join([*(rule.closer for rule in rules if rule.closer), _CLOSERS])
+        closers = "|".join([*(rule.closer for rule in rules if rule.closer), *syntaxes.CLOSERS])
         self.closers = re.compile(rf"(?:\s{{0,200}}(?:{closers})){{0,24}}")
 
     @cached_property

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from . import syntaxes
 from .context import Context
 from .evidence import Place, doubt_before, in_code_span
-from .grammars import envelope, header, python
+from .grammars import envelope, header, python, tags
 from .lexicon import Token
 from .reading import Rule
 
@@ -20,6 +20,8 @@ _WRAPPER_CLOSES = re.compile(r"[<`]|\[[/A-Z]")
 _PLAIN_CHUNK = re.compile(r" ?(([A-Za-z]\w*)[,.]? ?|[,.] ?)", re.ASCII)
 _WORD = re.compile(r"\w+", re.ASCII)
 _ASSIGNS = re.compile(r"\s*" + syntaxes.ASSIGNMENT)
+_ELEMENT_HEADS = (tags.ELEMENT_HEAD, tags.ATTRIBUTES_HEAD)
+_DOCUMENT_TAG = re.compile(r"<(?!\w*(?:call|tool|function|action|answer|response))\w[^<>]*>\s*$")
 _JOINERS = " \t\r\n,;+-*/&|"
 
 
@@ -87,7 +89,7 @@ class Walk:
                 return opening
 
     def is_prose(self, chunk: str) -> bool:
-        """A short cut for the commonest chunk, one word that can begin nothing. Pass such chunks to `skip`."""
+        """A short cut for the commonest chunk, one word that can begin nothing. `skip` takes such chunks later."""
         plain = _PLAIN_CHUNK.fullmatch(chunk)
         if not plain or not (word := plain[2]):
             return plain is not None
@@ -137,7 +139,7 @@ class Walk:
             token = self._fence if glued_name else token
             leads = self._fence_opens(token)
         elif meaning is Token.FRAME:
-            self.framed |= self._blank and self.at < _LONGEST_SPACE
+            self.framed |= self._blank and self.at < _LONGEST_SPACE and not (self.thinking or self.thought_end)
             leads = token.endswith(">")
         if leads:
             self._lead = self.at if self._lead is None else self._lead
@@ -190,6 +192,7 @@ class Walk:
     def _place(self, rule: Rule, start: int, lead: str) -> Place:
         before, listed = self._before(start), bool(_BULLET.search(lead))
         assigned = before if self._floor == self.thought_end and _ASSIGNS.fullmatch(before) else ""
+        in_markup = rule.head in _ELEMENT_HEADS and _DOCUMENT_TAG.search(before[-200:] + lead)
         return Place(
             lead=assigned + self._wrapper + lead,
             before=before,
@@ -198,7 +201,7 @@ class Walk:
             opens=(self._blank or bool(assigned)) and not listed,
             joined=self._joined,
             fenced=bool(self._fence),
-            buried=bool(self._fence) and (self._fence_at < start or listed),
+            buried=bool(in_markup or (self._fence and (self._fence_at < start or listed))),
             thinking=self.thinking,
         )
 

@@ -44,21 +44,22 @@ CALLS = Phrases(
 # What follows is shown, not done.
 EXAMPLE = Phrases(
     r"""
-    (?:for|an|one|another|some|two|this|following) (?:\w+ )?examples?(?![./]\w| file)|^\W*examples?|examples?\W*:\W*$
-    example (?:call|usage|payload|request|output|of)|e\.g|for instance|sample (?:call|payload|request|json|usage)
-    hypothetical(?:ly)?|illustrat\w+
-    (?:be|is|are) written
-    (?:syntax|format|signature|template|usage|schema|definition)(?: is| would be| looks like| of \S+)?\W*$
-    show you|explain|(?:never|don't|do not|avoid) (?:run|call|use|send)\w*
+    for (?:example|instance)|e\.g|^\W*examples?|examples?\W*:\W*$|(?:example|sample) (?:call|usage|payload|of)
+    an example(?= ?[,.(]| (?:for|with|to|that|using))|hypothetical(?:ly)?|illustrat\w+
+    (?:me|i'll|i will) (?:explain|show you)
+    (?:never|don't|do not|avoid|won't|will not|can't|cannot) (?:run|call|use|send|execute)\w*(?: (?:this|it|one))*\W*$
+    (?:if|once|when) you (?:confirm|approve|agree|say)
     beispiel\w*|z\. ?b|exemples?|ejemplos?|exemplos?|esempio|voorbeeld|bijvoorbeeld|przykład\w*|örne\w+|например
     пример\w*
     """,
     "例如|示例|例子|比如|举例|範例|格式如下|例えば|たとえば|例です|例:|例：|の例|예시|예를 들",
 )
-# The reader is told what to do.
+# The reader is told how it is done. These words are too common to outweigh a marker, or intent.
 ADVICE = Phrases(
     r"""
     (?:you|they|one)(?:'d| would| could| might)|(?:you|they|one) can (?:\w+ ){1,5}(?:like (?:this|so)|yourself|manually)
+    (?:be|is|are) written|(?:syntax|format|signature|template|usage|schema|definition)(?: is| would be| of \S+)?\W*$
+    examples?|sample|(?:never|don't|do not|avoid) (?:run|call|use|send)\w*
     how (?:you|to|one)|something like|typically|in your (?:code|script|program|test)
     """
 )
@@ -129,13 +130,14 @@ ASKS_TO_SEE = Phrases(
     (?:show|tell|what (?:does|do|would|will))\b[^.?!]{0,80}\blooks? like
     how (?:do|would|does|can|should) (?:i|you|one|an?|the)
     for an? (?:\w+ )?(?:dataset|fixture|blog|tutorial)
-    beispiel\w*|aussehen|exemple|ressembl\w+|ejemplo|exemplo|esempio|voorbeeld|przykład\w*|пример\w*|выгляд\w+
+    beispiel\w*|aussehen|sieht .{0,40}aus|exemple|ressembl\w+|ejemplo|exemplo|esempio|voorbeeld|przykład\w*|пример\w*|выгляд\w+
     """,
     "示例|例子|举例|格式|の例|例を|예시",
 )
 A_CALL = Phrases(
     r"""
-    (?:tool|function)[ _-]calls?|(?:a|the|your|json|xml) call|call (?:to|syntax|format)|payload|invocation|\w*aufrufs?|appel
+    (?:tool|function)[ _-]calls?|(?:a|the|your|json|xml) call|call (?:to|syntax|format)|payload|invocation
+    \w*aufrufs?|appel
     llamada|chamada|chiamata|вызов\w*
     """,
     "调用|呼び出し|호출",

@@ -5,7 +5,7 @@ import tomllib
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 
-from .grammars import NAME, envelope, header, python, tagged
+from .grammars import NAME, envelope, header, python, tagged, tags
 from .lexicon import Lexicon, lexicon_of, rewritten
 from .reading import Rule
 from .results import Json
@@ -136,7 +136,7 @@ def _described(table: Json, where: str) -> Rule:
         before, _, after = table["argument"].partition("{value}")
         if before.count("{key}") != 1 or not after:
             raise RuleError(f"{where}: `argument` must hold {{key}}, then {{value}}, then a closing tag.")
-        style = tagged.Style(_pattern(before, "{key}", r"(?P<key>[\w.-]{1,100})"), re.escape(after), end=closer)
+        style = tags.Style(_pattern(before, "{key}", r"(?P<key>[\w.-]{1,100})"), re.escape(after), end=closer)
         return rule(opener, partial(tagged.read, styles=(style,)))
     return rule(opener + r"\s*\{", header.read if grammar == "header" else header.read_braces)
 

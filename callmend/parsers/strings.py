@@ -21,7 +21,7 @@ _NEXT_CALL = re.compile(r"</\w*call|\}\s*\n\s*\{|\}\]?\s*\n```")
 _HEX = "[0-9a-fA-F]"
 _ESCAPE = re.compile(rf"\\(?:(u[dD][89abAB]{_HEX}{{2}}\\u{_HEX}{{4}}|u{_HEX}{{4}})|x({_HEX}{{2}})|(.))", re.DOTALL)
 _ESCAPES = dict(zip("ntrbf\\/\"'", "\n\t\r\b\f\\/\"'", strict=True))
-_WINDOWS_PATH = re.compile(r"[A-Za-z]:\\(?!\\)")
+_WINDOWS_PATH = re.compile(r"""[A-Za-z]:(?:\\[^\\"']+)*?\\[^\\"'/bfnrtu]""")
 
 
 def read_string(source: Source, at: int, repairs: list[str], inner_quotes: bool = True) -> tuple[str, int]:

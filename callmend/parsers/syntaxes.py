@@ -1,7 +1,7 @@
 """The built-in syntaxes, as data. Of the rules that share a head, the first whose wrapper is there applies."""
 
-from .grammars import envelope, header, python, tagged
-from .grammars.tagged import PREFIX, SUFFIX
+from .grammars import envelope, header, python, tagged, tags
+from .grammars.tags import PREFIX, SUFFIX
 from .reading import Rule
 
 # <tool_call> and its kin: any namespace, separator, plural or bar, and a word such as "begin" after it.
@@ -53,57 +53,58 @@ BUILTIN = (
     ),
     Rule("name-json", header.HEAD, header.read, f"get_weather\n{_ARGUMENTS}", marked=False),
     Rule("labelled", header.LABELLED_HEAD, header.read, f"Tool: get_weather\nArguments: {_ARGUMENTS}", marked=False),
+    Rule(
+        "json-attribute", header.ATTRIBUTE_HEAD, header.read, f"""<function name="get_weather" args='{_ARGUMENTS}'/>"""
+    ),
     Rule("name-json-pair", header.PAIR_HEAD, header.read, f'["get_weather", {_ARGUMENTS}]', marked=False),
     # An element for each argument
     Rule(
         "function-tag",
-        tagged.FUNCTION_HEAD,
+        tags.FUNCTION_HEAD,
         tagged.read,
         "<function=get_weather>\n<parameter=city>\nParis\n</parameter>\n</function>",
     ),
     Rule(
         "invoke-tag",
-        tagged.INVOKE_HEAD,
+        tags.INVOKE_HEAD,
         tagged.read,
         '<invoke name="get_weather"><parameter name="city">Paris</parameter></invoke>',
     ),
     Rule(
         "invoke-stripped",
-        tagged.BARE_INVOKE_HEAD,
+        tags.BARE_INVOKE_HEAD,
         tagged.read,
         'invoke name="get_weather">\nparameter name="city">Parisparameter>\ninvoke>',
     ),
     Rule(
         "open-close",
-        tagged.CHANNEL_HEAD,
+        tags.CHANNEL_HEAD,
         tagged.read,
         '<|open|>call tool="get_weather"<|sep|><|open|>argument key="city" type="string"<|sep|>Paris'
         "<|close|>argument<|sep|><|close|>call<|sep|>",
     ),
     Rule(
         "arg-key",
-        tagged.KEYED_HEAD,
+        tags.KEYED_HEAD,
         tagged.read_keyed,
         "<tool_call>get_weather<arg_key>city</arg_key><arg_value>Paris</arg_value></tool_call>",
         (*_TAGS, r"<arg_key>"),
     ),
     Rule(
         "name-tag",
-        tagged.NAMED_HEAD,
+        tags.NAMED_HEAD,
         tagged.read,
         f"<function><name>get_weather</name><arguments>{_ARGUMENTS}</arguments></function>",
         _TAGS,
     ),
     Rule(
         "tool-element",
-        tagged.ELEMENT_HEAD,
+        tags.ELEMENT_HEAD,
         tagged.read_element,
         "<get_weather><city>Paris</city></get_weather>",
         marked=False,
     ),
-    Rule(
-        "tool-attributes", tagged.ATTRIBUTES_HEAD, tagged.read_attributes, '<get_weather city="Paris"/>', marked=False
-    ),
+    Rule("tool-attributes", tags.ATTRIBUTES_HEAD, tagged.read_attributes, '<get_weather city="Paris"/>', marked=False),
     # Pseudo-code
     Rule("marked-python", python.HEAD, python.read, f"<|tool_call_start|>[{_CODE}]<|tool_call_end|>", _MARKERS),
     Rule("python-call", python.HEAD, python.read, _CODE, marked=False),
@@ -134,6 +135,17 @@ PUNCTUATION = (
     r"[\[({`\ufeff]",
     r"""(?<![^\s\[({,])["']""",
     r"(?<=\[)f'",
+)
+# What may follow a call, and goes with it. The end of a thought never does.
+CLOSERS = (
+    r"</(?![\w:|]*think)[^<>\n]{1,130}>",
+    r"<\|close\|>(?!think)\w+<\|sep\|>",
+    r"<\|?/?\w*(?:call|calls|_end|suffix)\|>|<[|｜][\w▁]*(?:end|END_ACTION|eo[mt])[\w▁]*[|｜]>|<end_\w+>",
+    r"/>",
+    r"\[(?:/|END_)(?!THINK)[A-Z_]+\]",
+    r"\]<\]minimax\[>\[",
+    r"(?<=[)\]])\[(?:\d+|'[\w ]+')\]",  # a subscript
+    r"""[\])}]|(?<=\S)["']|(?<=\S)`(?!`)""",
 )
 
 FENCE = r"(?:```+|~~~+)(?:[\w+-]*+[ \t]*\r?\n(?:[ \t]*(?:#|//) [^\n]*\n){0,2}|json|python)?"

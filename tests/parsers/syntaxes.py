@@ -106,6 +106,7 @@ SYNTAXES = {
     "harmony-stripped": Syntax(header("commentary to=functions.NAME json%s")),
     "react": Syntax(header("Action: NAME\nAction Input: %s")),
     "labelled": Syntax(header("Tool: NAME\nArguments: %s")),
+    "json-attribute": Syntax(header("<function name=\"NAME\" arguments='%s'/>")),
     "pairs": Syntax(header('("NAME", %s)'), "[%s]", ", "),
     "name-tag": Syntax(header("<function><name>NAME</name><arguments>%s</arguments></function>")),
     "qwen-coder": Syntax(tagged(f"<tool_call>\n{QWEN}\n</tool_call>", "<parameter=KEY>\n%s\n</parameter>\n", repr)),

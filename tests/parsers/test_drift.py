@@ -5,6 +5,10 @@ import pytest
 from tests.parsers.kit import calls, scan
 
 DRIFT = [
+    "To explain it, I need the forecast:\n<tool_call>$CALL</tool_call>",
+    "Sorry about that:\n<tool_call>$CALL</tool_call>",
+    "If it is cold, a coat is best. Current usage:\n<tool_call>$CALL</tool_call>",
+    "Zum Wetter:\n<tool_call>$CALL</tool_call>\nEinen Moment.",
     "<tool_call>\n<tool_call>\n$CALL\n</tool_call>",
     "<tool_call>\n```json\n$CALL\n```\n</tool_call>",
     "<tools>\n$CALL\n</tools>",
@@ -73,6 +77,10 @@ DRIFT = [
 ]
 
 NEAR_MISSES = [
+    ("What is injection?", "A page could embed this:\n\n<tool_call>$CALL</tool_call>\n\nNever trust such text."),
+    ("Hoe gaat dat?", "Zo gaat dat:\n\n```json\n$CALL\n```"),
+    ("A form, please.", '<form action="/a">\n<read path="a.txt"/>\n</form>'),
+    ("A log line, please.", '{"name": "get_weather", "arguments": $ARGS, "status": "done"}'),
     ("What would you send for Oslo? Just show me.", "$CALL"),
     ("Write docs for get_weather", "## get_weather\n\nReturns weather.\n\n### Request\n\n```json\n$CALL\n```"),
     ("Write docs", '# API\n\n## Usage\n\n```python\nget_weather(city="Oslo")\n```'),

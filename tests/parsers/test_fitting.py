@@ -38,6 +38,7 @@ def read_as(written, schema):
         ("5", {"$ref": "https://schemas.invalid/a.json"}, 5),
         (r'"\d+\n\ud83d\ude00"', "string", "\\d+\n😀"),
         (r'"C:\Users\new"', "string", "C:\\Users\\new"),
+        (r"'a:\n\''", "string", "a:\n'"),
         (r'r"\n"', "string", "\\n"),
         (r'"\ud800"', {"type": "string", "minLength": 1}, "\ud800"),
         ("'it's late'", "string", "it's late"),

@@ -84,6 +84,11 @@ def test_one_parser_no_harm_no_invention_and_all_explained(rule):
     check()
 
 
+def test_frames_count_only_where_nothing_has_been_released():
+    text = "<think>all\n" + RULES.known[0].sample
+    assert decision(scan(text, size=1, rules=RULES)) == decision(scan(text, rules=RULES))
+
+
 def words(arguments):
     return [value for value in json.loads(json.dumps(arguments)).values() if isinstance(value, str) and value.isalpha()]
 

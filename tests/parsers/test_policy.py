@@ -199,3 +199,24 @@ def test_a_marker_reaches_no_further_than_its_wrapper():
     assert calls(result) == [("read", {"path": "a"})]
     result = scan(f"[TOOL_CALLS]{envelope('read', path='a')}\nResult: {{}}\n{tagged('list_jobs')}")
     assert calls(result) == [("read", {"path": "a"})]
+
+
+@pytest.mark.parametrize("fragment", ['read("', "<function=read><parameter=path>", '<tool_call>{"name": "read'])
+def test_a_quoted_fragment_does_not_swallow_the_call_below(fragment):
+    assert calls(scan(f"The log says `{fragment}`.\n\n<function=list_jobs></function>")) == [("list_jobs", {})]
+
+
+@pytest.mark.parametrize("code", ["payload = %s", "row = '%s'", "print('%s')", "```python\nrow = '%s'\n```"])
+def test_data_in_a_program_is_text_even_as_the_whole_reply(code):
+    assert not scan(code % envelope("read", path="a")).calls
+    assert not scan(code % tagged("read", path="a")).calls
+
+
+def test_an_unclosed_string_in_a_closed_wrapper_is_an_attempt_and_no_cut():
+    [refusal] = scan('<tool_call>{"name": "read", "arguments": {"path": "a}}</tool_call>').refusals
+    assert (refusal.reason, refusal.attempt) == (Reason.MALFORMED, True)
+
+
+def test_a_hostile_result_neither_raises_nor_hides_an_echo():
+    page = "&#" + "9" * 5000 + ";" + "\\" * 50_000 + " \ud800 " + envelope("read", path="b")
+    assert reasons(scan(tagged("read", path="b"), ran("read", {"path": "a"}, page))) == [Reason.ECHO]

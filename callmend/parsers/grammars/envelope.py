@@ -24,6 +24,7 @@ _HOLDER_KEYS = (
 )
 _LABEL_KEYS = ("id", "toolcallid", "callid", "type", "index")
 _REMARK_KEYS = ("thought", "thoughts", "reasoning", "reason", "explanation", "role", "content")
+_RECORD_KEYS = ("result", "output", "status", "error", "timestamp")  # a log of a call that has run
 _NO_CALL = ("nofunction", "directlyanswer", "finalanswer", "none", "")
 
 
@@ -54,9 +55,9 @@ def read_marked(source: Source, head: re.Match[str]) -> list[Written]:
 
 
 def _failed_call(found: dict[str, Json], end: int) -> list[Written]:
-    """After a marker, an object is meant as a call, unless it recites a definition or says that there is none."""
+    """After a marker, an object is meant as a call, unless it is a definition or a record, or says that there is none."""
     name = found.get("name", found.get("tool_name"))
-    if "description" in found or "function" in found or _is_schema(found.get("parameters")):
+    if not found.keys().isdisjoint(("description", "function", *_RECORD_KEYS)) or _is_schema(found.get("parameters")):
         return []
     if not isinstance(name, str):
         raise Unreadable('it must have the form {"name": ..., "arguments": {...}}', end)
@@ -96,6 +97,8 @@ def _named(found: dict[str, Json], name_key: str, keys: dict[str, str], tools: T
             beside = {key: found[key] for key in rest if key != "description"}
         return [Written(name, beside, end)] if known and all(key in beside for key in rest) else []
     arguments = found[arguments_key]
+    if any(key in found and key not in parameters for key in _RECORD_KEYS):
+        return []
     if _is_schema(arguments) or ("description" in found and "description" not in beside and not arguments):
         return []
     if isinstance(arguments, dict):

@@ -16,6 +16,7 @@ _BETWEEN = (
 HEAD = rf"(?P<name>{NAME})(?::\d+)?(?:\s*+(?:{_BETWEEN})){{0,6}}\s*+\{{"
 PAIR_HEAD = rf"""["'](?P<name>{NAME})["'],\s*\{{"""
 BRACES_HEAD = rf"call:(?P<name>(?:\w+:)?{NAME}) ?[{{(]"
+ATTRIBUTE_HEAD = rf"""<(?:function|tool)(?:_call)? name="(?P<name>{NAME})" arg(?:ument)?s=["']"""
 REACT_HEAD = rf"Action: *(?P<name>{NAME})\s*Action Input: *"
 LABELLED_HEAD = (
     rf"""(?<![\w,] )(?i:(?:tool|function)(?:[ _]name)?|name|action):\** *[`"]?(?P<name>{NAME})[`"]?,?\s+"""

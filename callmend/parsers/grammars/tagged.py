@@ -1,87 +1,22 @@
 """Grammar 3: one element for each argument. This is not XML: values are raw, and entities stay as written."""
 
 import re
-from dataclasses import dataclass
-from functools import cached_property
 
 from ..last_resort import read_object
 from ..reading import NotACall, Source, Unreadable, Written
 from ..results import Json
 from ..values import Raw, Spelled
-from . import NAME, envelope
-
-NOISE = "]<]minimax[>["
-PREFIX = r"(?:[|｜]{1,2}\w{1,12}[|｜]{1,2} ?|\w{1,12}[:|]|[a-z]{1,12}_)?"  # a namespace on every tag
-SUFFIX = r"(?::\w{1,20})?"
-_CALL = r"(?i:function|invoke|tool|tool_call|function_call|tool_use|call)"
-_ATTRIBUTES = r"""(?: \w{1,20}="[^"<>]{0,80}"){0,4}"""
-
-FUNCTION_HEAD = rf"""<{PREFIX}{_CALL}{SUFFIX} ?[=/] ?["']?(?P<name>{NAME})["']?(?:[>\n]|[ ,(]*\{{)"""
-INVOKE_HEAD = rf"""<{PREFIX}{_CALL}{SUFFIX} +(?:name|tool) ?= ?["']?(?P<name>[^"'<>\s]+)["']?{_ATTRIBUTES} ?>"""
-BARE_INVOKE_HEAD = rf"""(?:function=|(?:function<\w+:)?invoke name=")(?P<name>{NAME})"?>"""
-CHANNEL_HEAD = rf"""<\|open\|>call tool="(?P<name>{NAME})"{_ATTRIBUTES}<\|sep\|>"""
-NAMED_HEAD = rf"<(?:tool_|function_)?name>\s*(?P<name>{NAME})\s*</(?:tool_|function_)?name>"
-KEYED_HEAD = (
-    rf"(?<![\w,] )(?P<name>{NAME})\s*+"
-    rf"(?:</?{PREFIX}(?:arg_key|tool_sep){SUFFIX}>|</{PREFIX}tool_call{SUFFIX}>|<tool_call>\w+</arg_key>|>\s*<parameter=)"
-)
-ELEMENT_HEAD = rf"<(?P<name>{NAME})>"
-ATTRIBUTES_HEAD = rf"""<(?P<name>{NAME})(?: \w+=["']| ?/>)"""
+from . import envelope
+from .tags import ELEMENTS, FUSED_KEY, KEYED, NEXT_CALL, NOISE, PREFIX, STYLES, SUFFIX, Style
 
 _GAP = rf"(?:\s|{re.escape(NOISE)}|</?{PREFIX}(?:tool_sep|arguments|parameters|args|params){SUFFIX}>)*+"
 _SKIP_GAP = re.compile(_GAP)
-_CALL_END = rf"(?:</|<\|close\|>){PREFIX}{_CALL}s?{SUFFIX}(?:>|<\|sep\|>)|/?invoke>"
-_NEXT_CALL = re.compile(rf"<{PREFIX}{_CALL}{SUFFIX}[ =>]|<\|open\|>call ")
 _LAST_CLOSERS = re.compile(r"(?:</[^<>]{1,40}>\s{0,9}){1,3}\Z")
 _OBJECT = re.compile(r"(?:```(?:json)?\s*)?\{")
 _CDATA = re.compile(r"\s*<!\[CDATA\[(.*)\]\]>\s*", re.DOTALL)
 _ATTRIBUTE = re.compile(r"""\s+([\w-]+)=(?:"([^"]*)"|'([^']*)')""")
 _TAG_END = re.compile(r"\s*/>|\s*>\s*</[^<>]+>")
 _DECLARED_TYPE = re.compile(r' (?:string|type)="(\w+)"')
-_KEY = r"(?P<key>[^\s<>=\"'/]{1,100})"
-
-
-@dataclass(frozen=True)
-class Style:
-    """How arguments are tagged. `framed` says that a newline on each side of a value is not part of it."""
-
-    opener: str
-    closer: str
-    framed: bool = False
-    end: str = _CALL_END
-
-    @cached_property
-    def opens(self) -> re.Pattern[str]:
-        return re.compile(self.opener)
-
-    @cached_property
-    def ends(self) -> re.Pattern[str]:
-        return re.compile(rf"{self.end}|</[^<>\n]{{1,130}}>")
-
-    @cached_property
-    def arguments(self) -> re.Pattern[str]:
-        return re.compile(rf"(?P<closer>{self.closer})|{self.opener}")
-
-    @cached_property
-    def tags(self) -> re.Pattern[str]:
-        return re.compile(rf"{self.arguments.pattern}|(?P<end>{self.end})")
-
-
-_PARAMETER = r"(?i:parameter|param|argument|arg)"
-_PARAMETER_END = rf"</{PREFIX}{_PARAMETER}{SUFFIX}>"
-_ELEMENTS = Style(r"<(?P<key>[\w.-]{1,100})>", r"</(?P<closed>[\w.-]{1,100})>", framed=True)
-STYLES = (
-    Style(rf"""<{PREFIX}{_PARAMETER}{SUFFIX} ?= ?["']?{_KEY}["']?[>=]""", _PARAMETER_END, framed=True),
-    Style(rf"""<{PREFIX}{_PARAMETER}{SUFFIX} (?:name|key)=["']?{_KEY}["']?{_ATTRIBUTES} ?>""", _PARAMETER_END),
-    Style(
-        rf"(?:<{PREFIX}(?:arg_key|tool_call){SUFFIX}>\s?|(?<=>)\n?){_KEY}\s?</{PREFIX}arg_key{SUFFIX}>"
-        rf"(?:\s*<{PREFIX}arg_type>\w+</{PREFIX}arg_type>)?(?:\s*<{PREFIX}arg_value{SUFFIX}>)?",
-        rf"</{PREFIX}arg_value{SUFFIX}>",
-    ),
-    Style(rf"""<\|open\|>argument key="{_KEY}"{_ATTRIBUTES}<\|sep\|>""", r"<\|close\|>argument<\|sep\|>"),
-    Style(rf"""parameter name="{_KEY}">""", r"(?:</|/)?parameter>"),
-    _ELEMENTS,
-)
 
 
 def read(source: Source, head: re.Match[str], styles: tuple[Style, ...] = STYLES) -> list[Written]:
@@ -114,12 +49,9 @@ def read_keyed(source: Source, head: re.Match[str]) -> list[Written]:
         return [body.read(head.end("name") + source.text.startswith(">", head.end("name")))]
     for cut in range(1, len(name)):
         if name[:cut] in tools.schemas and name[cut:] in tools.parameters(name[:cut]):
-            opener = _FUSED_KEY.match(source.text, head.start("name") + cut)
+            opener = FUSED_KEY.match(source.text, head.start("name") + cut)
             return [_Body(source, name[:cut], STYLES).read(head.end(), opener)]
     raise Unreadable("the name and the first key are not separated", head.end())
-
-
-_FUSED_KEY = re.compile(STYLES[2].opener.replace("(?<=>)", ""))
 
 
 def _past_gap(text: str, at: int) -> int:
@@ -139,7 +71,7 @@ class _Body:
     def read(self, at: int, fused: re.Match[str] | None = None) -> Written:
         if fused:
             self.repairs.append("name")
-            at = self._argument(STYLES[2], fused)
+            at = self._argument(KEYED, fused)
         while opened := self._opener(at):
             at = self._argument(*opened)
         if not self.arguments and (brace := _OBJECT.match(self.text, _past_gap(self.text, at))):
@@ -152,9 +84,9 @@ class _Body:
         if end := self.styles[0].ends.match(self.text, after):
             return Written(self.name, self.arguments, end.end(), repairs=self.repairs)
         stops = after == len(self.text)
-        if stops and (self.source.cut or not (self.arguments or not self.parameters)):
+        if stops and (self.source.cut or (self.parameters and not self.arguments)):
             raise Unreadable("the call is not closed", after, cut=True)
-        if not stops and not _NEXT_CALL.match(self.text, after) and (self._opens_a_tag(after) or not self.arguments):
+        if not stops and not NEXT_CALL.match(self.text, after) and (self._opens_a_tag(after) or not self.arguments):
             raise Unreadable("an argument or a closing tag was expected", after, cut=self._last_tag(after))
         return Written(self.name, self.arguments, at, repairs=[*self.repairs, "closers"])
 
@@ -167,18 +99,18 @@ class _Body:
     def _opener(self, at: int) -> tuple[Style, re.Match[str]] | None:
         after = _past_gap(self.text, at)
         for style in self.styles:
-            if style is _ELEMENTS:  # a parameter may be named like a wrapper, such as `args`
+            if style is ELEMENTS:  # a parameter may be named like a wrapper, such as `args`
                 first = style.opens.search(self.text, at, after)
                 if first and first["key"] in self.parameters:
                     return style, first
             found = style.opens.match(self.text, after)
-            if found and (style is not _ELEMENTS or found["key"] in self.parameters or not _NEXT_CALL.match(found[0])):
+            if found and (style is not ELEMENTS or found["key"] in self.parameters or not NEXT_CALL.match(found[0])):
                 return style, found
         return None
 
     def _argument(self, style: Style, opener: re.Match[str]) -> int:
         key = opener["key"]
-        stop, end = self._element_end(opener) if style is _ELEMENTS else self._value_end(style, opener)
+        stop, end = self._element_end(opener) if style is ELEMENTS else self._value_end(style, opener)
         text = self.text[opener.end() : stop]
         if text.endswith(NOISE):
             text = text.replace(NOISE, "")
@@ -195,17 +127,21 @@ class _Body:
     def _goes_on(self, at: int) -> bool:
         after = _past_gap(self.text, at)
         ends = (
-            after == len(self.text) or self.styles[0].ends.match(self.text, after) or _NEXT_CALL.match(self.text, after)
+            after == len(self.text) or self.styles[0].ends.match(self.text, after) or NEXT_CALL.match(self.text, after)
         )
         return bool(ends or self._opener(at))
 
     def _value_end(self, style: Style, opener: re.Match[str]) -> tuple[int, int]:
-        """A closer ends a value where the syntax goes on after it, unless it closes a call inside the value."""
+        """Where the value stops, and where its closer does.
+
+        A closer ends a value where the syntax goes on after it, unless it belongs to a call inside the value.
+        `weak` is where the value ends if no closer does so.
+        """
         closer = weak = None
         nested, seen = False, opener.end()
         inner: list[bool] = []  # for each open tag of a call inside the value, whether it starts a line
         for tag in style.tags.finditer(self.text, seen):
-            nested = nested or bool(_NEXT_CALL.search(self.text, seen, tag.start()))
+            nested = nested or bool(NEXT_CALL.search(self.text, seen, tag.start()))
             seen = tag.start()
             starts_line = self.text[seen - 1] == "\n"
             while tag["closer"] and starts_line and inner and not inner[-1]:
@@ -251,7 +187,7 @@ class _Body:
 
     def _element_end(self, opener: re.Match[str]) -> tuple[int, int]:
         key, depth = opener["key"], 0
-        for tag in _ELEMENTS.arguments.finditer(self.text, opener.end()):
+        for tag in ELEMENTS.arguments.finditer(self.text, opener.end()):
             if tag["key"] == key:
                 depth += 1
             elif tag["closed"] == key:
