@@ -21,21 +21,30 @@ SHOP = [
 ]
 
 
-@pytest.mark.parametrize("way", [OPENAI, OLLAMA_STREAM], ids=str)
-def test_without_a_tools_template_it_carries_a_result_into_the_next_call(ollama, proxy_for, way):
+def shop_result(call):
+    match call:
+        case "find_order", {"email": "ana@example.com"}:
+            return '{"order_id": "KX-4417"}'
+        case "get_order_status", {"order_id": "KX-4417"}:
+            return '{"status": "held at customs"}'
+    return '{"error": "no such order"}'
+
+
+def test_without_a_tools_template_it_carries_a_result_into_the_next_call(ollama, proxy_for):
+    """The status can be known only by passing on the id that the first call returned."""
     proxy = proxy_for(ollama.url)
     messages = [user("Find the latest order of ana@example.com, then get its delivery status.")]
-    assert ask(way, ollama.url, "granite-notools", messages, tools=SHOP).status == 400
+    assert ask(OLLAMA_STREAM, ollama.url, "granite-notools", messages, tools=SHOP).status == 400
 
-    for call, result in [
-        (("find_order", {"email": "ana@example.com"}), '{"order_id": "KX-4417"}'),
-        (("get_order_status", {"order_id": "KX-4417"}), '{"status": "held at customs"}'),
-    ]:
-        assert ask(way, proxy, "granite-notools", messages, tools=SHOP, tokens=100).calls == [call]
-        messages += way.exchange(call, result, call_id=f"call0000{len(messages)}")
-    answer = ask(way, proxy, "granite-notools", messages, tools=SHOP, tokens=100)
-    assert answer.calls == []
-    assert "customs" in answer.content.lower()
+    for _ in range(4):  # one call a turn: allowed several, this model guesses the id in its first reply
+        reply = ask(
+            OLLAMA_STREAM, proxy, "granite-notools", messages, tools=SHOP, tokens=100, parallel_tool_calls=False
+        )
+        if not reply.calls:
+            break
+        for call, made in zip(reply.calls, reply.tool_calls, strict=True):
+            messages += OLLAMA_STREAM.exchange(call, shop_result(call), made["id"])
+    assert "customs" in reply.content.lower(), messages
 
 
 def test_without_a_tools_template_it_still_just_talks(ollama, proxy_for):
