@@ -7,7 +7,7 @@ from callmend.adapters.ask import Ask
 from callmend.adapters.calls import well_formed_id, with_function
 from callmend.adapters.history import name_of, with_one_system_message
 from callmend.adapters.jsontext import Json, dig, object_in, objects, without
-from callmend.adapters.prompt import with_tools_in_prompt
+from callmend.adapters.prompt import with_runaway_stop, with_tools_in_prompt
 from callmend.adapters.wires import Failure, Wire
 from callmend.parsers import Call, fit_call
 
@@ -43,13 +43,14 @@ def refused_for(failure: Failure | None, ask: Ask) -> Quirks:
     return Quirks(found - {Quirk.NO_TOOLS} if ask.policy.tools == "native" else found)
 
 
-def prepared(wire: Wire, ask: Ask, body: Json, quirks: Quirks) -> Json:
-    """`body` is the request of `ask`, or a second chance's version of it."""
+def prepared(wire: Wire, ask: Ask, body: Json, quirks: Quirks, model_stops: list[str] | None) -> Json:
+    """`body` is the request of `ask`, or a second chance's version. `model_stops` is None where they are not known."""
     body = _with_valid_arguments(wire, ask, body)
     if Quirk.NO_EFFORT in quirks and "reasoning_effort" in body:
         body = without(body, "reasoning_effort")
     if Quirk.NO_TOOLS in quirks and ask.tools:
-        return with_tools_in_prompt(body, ask)
+        body = with_tools_in_prompt(body, ask)
+        return body if model_stops is None else with_runaway_stop(wire, body, model_stops)
     if Quirk.NO_NAMED_CHOICE in quirks and isinstance(body.get("tool_choice"), dict):
         body = body | {"tools": ask.allowed_tools(), "tool_choice": "required" if ask.must_call else "auto"}
     if Quirk.ONE_SYSTEM_MESSAGE in quirks:

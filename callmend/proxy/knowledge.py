@@ -52,6 +52,7 @@ class Knowledge:
         self._engine = engine
         self._kind = SharedCache[Kind]()
         self._probed = SharedCache[Quirks]()
+        self._stops = SharedCache[list[str] | None]()
         self._contexts = SharedCache[int | None]()
         self._learned: TTLCache[int, Quirks] = TTLCache(_MODELS, _VERDICT_SECONDS)
         self._reported: TTLCache[int, bool] = TTLCache(_MODELS, float("inf"))
@@ -89,6 +90,17 @@ class Knowledge:
         if is_blind:
             log.info("model=%r has a template that drops tools, so they go into its prompt", ask.model[:100])
         return Quirks({Quirk.NO_TOOLS} if is_blind else ()), 0 if kind == Kind.UNKNOWN else _VERDICT_SECONDS
+
+    async def model_stops(self, ask: Ask, headers: Headers) -> list[str] | None:
+        """Those that a request's own would replace."""
+
+        async def search() -> tuple[list[str] | None, float]:
+            try:
+                return await probe.model_stops(self._engine, headers, ask.model), _VERDICT_SECONDS
+            except Failure:
+                return None, _DOUBT_SECONDS
+
+        return await self._stops.get(ask.model, search) if (await self.kind(headers)).is_ollama else []
 
     def is_news(self, fact: str) -> bool:
         """True the first time, for things that are logged once."""

@@ -1,11 +1,13 @@
 """Questions to the engine about itself and its models. None of them makes a model generate."""
 
+import json
 import re
 from enum import StrEnum
 
 from callmend.adapters.jsontext import Json, dig, objects
 from callmend.adapters.template import Rendering, probe_request
 from callmend.adapters.wires import CHAT, OLLAMA, Failure
+from callmend.adapters.wires.ollama import with_options
 from callmend.proxy.engine import Answer, Engine, Headers
 
 _QUICK_SECONDS = 5
@@ -47,9 +49,8 @@ async def render(engine: Engine, headers: Headers, kind: Kind, request: Json) ->
     model = request.get("model", "")
     if kind == Kind.OLLAMA:
         # With other options than the request's, Ollama would load the model twice.
-        options = request["options"] if isinstance(request.get("options"), dict) else {}
-        debug = {"_debug_render_only": True, "options": options | {"num_predict": 1}}
-        answer = await engine.fetch(OLLAMA.path, headers, probe_request(OLLAMA, model) | debug)
+        debug = probe_request(OLLAMA, model) | {"_debug_render_only": True, "options": request.get("options")}
+        answer = await engine.fetch(OLLAMA.path, headers, with_options(debug, num_predict=1))
         return _rendering(answer, "_debug_info", "rendered_template")
     if kind == Kind.LLAMA_SERVER:
         answer = await engine.fetch("/apply-template", headers, probe_request(CHAT, model))
@@ -75,6 +76,15 @@ async def loaded_context(engine: Engine, headers: Headers, kind: Kind, model: st
     elif kind == Kind.LLAMA_SERVER:
         length = dig(await _get(engine, "/props", headers), "default_generation_settings", "n_ctx")
     return length if isinstance(length, int) else None
+
+
+async def model_stops(engine: Engine, headers: Headers, model: str) -> list[str] | None:
+    """The stop sequences in an Ollama model's Modelfile; None if they cannot be read."""
+    shown = (await engine.fetch("/api/show", headers, {"model": model}, _QUICK_SECONDS)).body
+    try:
+        return shown and list(map(json.loads, re.findall(r"^stop +(.*)", str(shown.get("parameters")), re.MULTILINE)))
+    except ValueError:
+        return None
 
 
 async def _get(engine: Engine, path: str, headers: Headers) -> Json:

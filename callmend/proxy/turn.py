@@ -12,7 +12,7 @@ from callmend.adapters.ending import last_frames
 from callmend.adapters.faults import find_fault
 from callmend.adapters.jsontext import dumps
 from callmend.adapters.mending import Mended
-from callmend.adapters.quirks import Quirks, prepared, refused_for
+from callmend.adapters.quirks import Quirk, Quirks, prepared, refused_for
 from callmend.adapters.reply import Reply
 from callmend.proxy.client import Client
 from callmend.proxy.engine import Engine
@@ -82,7 +82,7 @@ class Turn:
                 return attempt, reply
             knowledge.learn(self._ask, revealed)
             again = Attempt(attempt.body, attempt.quirks | revealed, "+".join(sorted(revealed)))
-            if not self._may_ask_again() or self._request(again) == self._request(attempt):
+            if not self._may_ask_again() or await self._request(again) == await self._request(attempt):
                 return attempt, reply
             attempt = again
 
@@ -108,15 +108,17 @@ class Turn:
         target = self._client.target if self._client.path == wire.path else wire.path.encode()
         this, began = Try(attempt, Reply(wire, self._ask, passive=self._observes)), time.perf_counter()
         self._story.tries.append(this)
-        await take_in(self._services.engine, target, self._headers, self._request(attempt), this.reply, outlet)
+        await take_in(self._services.engine, target, self._headers, await self._request(attempt), this.reply, outlet)
         this.seconds = time.perf_counter() - began
         return this.reply
 
-    def _request(self, attempt: Attempt) -> bytes:
+    async def _request(self, attempt: Attempt) -> bytes:
         """The client's own bytes, unless something has to change."""
         body, original = attempt.body, self._dialect.request
         try:
-            body = body if self._observes else prepared(self._dialect.wire, self._ask, body, attempt.quirks)
+            is_in_prompt = Quirk.NO_TOOLS in attempt.quirks
+            stops = await self._services.knowledge.model_stops(self._ask, self._headers) if is_in_prompt else None
+            body = body if self._observes else prepared(self._dialect.wire, self._ask, body, attempt.quirks, stops)
         except Exception:
             log.exception("preparing the request failed, so it goes on unchanged")
         return original.encoded() if body is original.body else dumps(body)

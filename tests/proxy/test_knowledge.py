@@ -111,6 +111,23 @@ def test_a_refusal_of_tools_is_remembered_for_the_model(engine, proxy, way, refu
     assert [seen.body["model"] for seen in engine.chats if "tools" in seen.body] == ["a", "b"]
 
 
+@pytest.mark.parametrize(
+    ("parameters", "own", "kept"),
+    [
+        ('stop    "<|end|>"\nstop    "\\nUser:"\ntop_k    9', None, ["<|end|>", "\nUser:"]),
+        ('stop    "<|end|>"', ["END"], ["END"]),
+        (None, None, []),
+        ("stop    unreadable", None, None),
+    ],
+)
+def test_the_stop_for_a_runaway_model_replaces_no_other(engine, serve, way, parameters, own, kept):
+    engine.answers("/api/version", {"version": "0.9.0"})
+    engine.answers("/api/show", {"parameters": parameters})
+    way.ask(serve(tools="prompt"), **({"options": {"stop": own}} if way.is_ollama else {"stop": own}))
+    sent = engine.chats[0].body.get("options", engine.chats[0].body)["stop"]
+    assert sent == (None if kept is None else [*kept, "<function_call>\n" * 4])
+
+
 def test_native_mode_passes_a_refusal_of_tools_on(engine, serve, way):
     engine.says(lambda exchange: exchange.refuse(400, "m does not support tools"))
     assert (way.ask(serve(tools="native")).status, len(engine.chats)) == (400, 1)

@@ -123,6 +123,12 @@ class Wire(ABC):
         """Arguments as a request's history must hold them."""
 
     @abstractmethod
+    def stops(self, request: Json) -> Json: ...
+
+    @abstractmethod
+    def with_stops(self, request: Json, stops: list[str]) -> Json: ...
+
+    @abstractmethod
     def without_thinking(self, request: Json, on_ollama: bool) -> Json: ...
 
     @abstractmethod

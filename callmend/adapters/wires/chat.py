@@ -72,6 +72,12 @@ class ChatWire(Wire):
     def past_arguments(self, arguments: dict[str, Json]) -> Json:
         return dumps(arguments).decode()
 
+    def stops(self, request: Json) -> Json:
+        return request.get("stop")
+
+    def with_stops(self, request: Json, stops: list[str]) -> Json:
+        return request | {"stop": stops}
+
     def without_thinking(self, request: Json, on_ollama: bool) -> Json:
         if on_ollama:
             return without(request, "reasoning") | {"reasoning_effort": "none"}

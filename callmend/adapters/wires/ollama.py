@@ -65,11 +65,21 @@ class OllamaWire(Wire):
     def past_arguments(self, arguments: dict[str, Json]) -> Json:
         return arguments
 
+    def stops(self, request: Json) -> Json:
+        return dig(request, "options", "stop")
+
+    def with_stops(self, request: Json, stops: list[str]) -> Json:
+        return with_options(request, stop=stops)
+
     def without_thinking(self, request: Json, on_ollama: bool) -> Json:
         return request | {"think": False}
 
     def constrained(self, request: Json, schema: Json, max_tokens: int) -> Json:
-        options = request.get("options")
-        options = options if isinstance(options, dict) else {}
-        is_limited = isinstance(options.get("num_predict"), int) and options["num_predict"] > 0
-        return request | {"format": schema, "options": options if is_limited else options | {"num_predict": max_tokens}}
+        limit = dig(request, "options", "num_predict")
+        is_limited = isinstance(limit, int) and limit > 0
+        return with_options(request, num_predict=limit if is_limited else max_tokens) | {"format": schema}
+
+
+def with_options(request: Json, **options: Json) -> Json:
+    own = request.get("options")
+    return request | {"options": (own if isinstance(own, dict) else {}) | options}
