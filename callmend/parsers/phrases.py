@@ -130,7 +130,8 @@ ASKS_TO_SEE = Phrases(
     (?:show|tell|what (?:does|do|would|will))\b[^.?!]{0,80}\blooks? like
     how (?:do|would|does|can|should) (?:i|you|one|an?|the)
     for an? (?:\w+ )?(?:dataset|fixture|blog|tutorial)
-    beispiel\w*|aussehen|sieht .{0,40}aus|exemple|ressembl\w+|ejemplo|exemplo|esempio|voorbeeld|przykład\w*|пример\w*|выгляд\w+
+    beispiel\w*|aussehen|sieht .{0,40}aus
+    exemple|ressembl\w+|ejemplo|exemplo|esempio|voorbeeld|przykład\w*|пример\w*|выгляд\w+
     """,
     "示例|例子|举例|格式|の例|例を|예시",
 )

@@ -58,6 +58,7 @@ def test_a_call_from_the_user_runs_only_on_request_and_alone():
 @pytest.mark.parametrize(
     ("attempt", "reason", "detail"),
     [
+        ("<call><name>a tool</name><arguments>{}</arguments></call>", Reason.UNKNOWN_TOOL, "named 'a tool'"),
         (tagged("launch", mode="vi"), Reason.UNKNOWN_TOOL, "no tool named 'launch'"),
         (f"```json\n{tagged('get_weather')[11:-12]}\n```", Reason.SCHEMA, "'city' is missing"),
         (tagged("get_weather", city="Oslo", unit="kelvin"), Reason.SCHEMA, "argument 'unit'"),

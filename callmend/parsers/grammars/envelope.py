@@ -55,7 +55,7 @@ def read_marked(source: Source, head: re.Match[str]) -> list[Written]:
 
 
 def _failed_call(found: dict[str, Json], end: int) -> list[Written]:
-    """After a marker, an object is meant as a call, unless it is a definition or a record, or says that there is none."""
+    """After a marker, an object is meant as a call, unless it is a definition, a record or a "no call"."""
     name = found.get("name", found.get("tool_name"))
     if not found.keys().isdisjoint(("description", "function", *_RECORD_KEYS)) or _is_schema(found.get("parameters")):
         return []
