@@ -13,7 +13,7 @@ from pathlib import Path
 from callmend.bench.samples import SAMPLES
 from callmend.files import read_text
 
-ROUNDS = 3
+ROUNDS = {1: 3, 10: 1}  # by copies of the input: a long run is its own average
 
 
 def measure(trace: Path) -> tuple[int, float, float]:
@@ -40,13 +40,11 @@ def write(trace: Path, paths: list[Path], copies: int) -> None:
 
 def main() -> None:
     paths = [Path(word) for word in sys.argv[1:]] or list(SAMPLES.values())
-    print(
-        f"Medians of {ROUNDS} runs.\n\n| Input | Replies | CPU s | Replies a second | Peak MB |\n|---|---|---|---|---|"
-    )
+    print("| Input | Replies | CPU s | Replies a second | Peak MB |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        for copies in (1, 10):
+        for copies, rounds in ROUNDS.items():
             write(trace := Path(folder, "trace.jsonl"), paths, copies)
-            replies, seconds, memory = sorted(measure(trace) for _ in range(ROUNDS))[ROUNDS // 2]
+            replies, seconds, memory = sorted(measure(trace) for _ in range(rounds))[rounds // 2]
             print(f"| {copies}x | {replies:,} | {seconds:.1f} | {replies / seconds:,.0f} | {memory:.0f} |", flush=True)
 
 
