@@ -61,6 +61,7 @@ _HERMES_EMPTY = "(empty)"
 _RECENT_MESSAGES = 20
 _OPENING = 400
 _STAYS_TEXT = (Reason.QUOTED, Reason.ECHO, Reason.DRAFT)
+_ENDS_THINKING = re.compile(r"</think>(?:\n|[<{\[])")  # the prompt held the opening tag
 _OPENS_WITH_JSON = re.compile(r"""(?:\[\s*)?\{\s*["']""")
 _OPENS_WITH_CALL = re.compile(r"(?:```\w*\s*|`)?\[?([A-Za-z_][\w.-]*)\(")
 _OPENS_WITH_DATA = re.compile(r"[{<]|```|\[\s*(?:[\[{\"'\d]|\]$)")
@@ -113,7 +114,7 @@ def _bucket(reply: Reply, answer: str, named: dict[str, bool]) -> Bucket:
         return Bucket.NATIVE_CALL
     if said.content.strip() in ("", _HERMES_EMPTY) and not said.reasoning.strip() and not reply.error:
         return Bucket.EMPTY
-    if answer != said.content.strip() or (not answer and said.reasoning.strip()):
+    if answer != said.content.strip() or _ENDS_THINKING.search(answer) or (not answer and said.reasoning.strip()):
         return Bucket.REASONING
     if reply.error:
         return Bucket.ENGINE_ERROR

@@ -29,6 +29,8 @@ def raised(counts):
         ({"reasoning": "Let me see", "finish_reason": "length"}, "reasoning", "cut-off", 0, 0),
         ({"answer": "<think>Let me see"}, "reasoning", "", 0, 0),
         ({"answer": f"<think>Hm.</think>\n{BARE}"}, "reasoning", "starts-with-json", 1, 1),
+        ({"answer": f"I need the weather.</think>{TAGGED}"}, "reasoning", "", 1, 1),
+        ({"answer": "Models end their thinking with `</think>`."}, "prose", "", 0, 0),
         ({"error": "HTTP 500"}, "engine-error", "", 0, 0),
         (
             {"answer": BARE, "expected_tool": "mcp__x__get_weather"},
