@@ -36,10 +36,8 @@ def test_without_a_tools_template_it_carries_a_result_into_the_next_call(ollama,
     messages = [user("Find the latest order of ana@example.com, then get its delivery status.")]
     assert ask(OLLAMA_STREAM, ollama.url, "granite-notools", messages, tools=SHOP).status == 400
 
-    for _ in range(4):  # one call a turn: allowed several, this model guesses the id in its first reply
-        reply = ask(
-            OLLAMA_STREAM, proxy, "granite-notools", messages, tools=SHOP, tokens=100, parallel_tool_calls=False
-        )
+    for _ in range(4):
+        reply = ask(OLLAMA_STREAM, proxy, "granite-notools", messages, tools=SHOP, tokens=100)
         if not reply.calls:
             break
         for call, made in zip(reply.calls, reply.tool_calls, strict=True):
