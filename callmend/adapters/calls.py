@@ -6,7 +6,7 @@ import string
 
 from callmend.adapters.jsontext import Json, dig, dumps, object_in, objects
 
-_ALPHABET = string.ascii_letters + string.digits
+_LETTER_FOR_BYTE = ((string.ascii_letters + string.digits) * 5)[:256].encode()
 _ID_LENGTH = 9  # Mistral's templates accept nothing else
 
 
@@ -22,7 +22,7 @@ def well_formed_id(source: str) -> str:
 
 
 def _id_from(noise: bytes) -> str:
-    return "".join(_ALPHABET[byte % len(_ALPHABET)] for byte in noise)
+    return noise.translate(_LETTER_FOR_BYTE).decode()
 
 
 def tool_call(call_id: str, name: str, arguments: Json) -> Json:

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import typer
 import uvicorn
 
+from callmend.adapters.mending import Said, mend
 from callmend.adapters.wires import Failure
 from callmend.cli.console import console
 from callmend.files import UserError
@@ -67,10 +68,18 @@ def command(
     _refuse_loop(settings)
     app = Proxy(settings)
     engine_state = asyncio.run(_engine_state(settings))
+    _warm_up(settings)
     listener = listen(settings.host, settings.port)
     _greet(settings, listener, engine_state)
     gc.freeze()  # what is loaded by now stays, so collections need not walk it
     uvicorn.Server(configured(app, settings.shutdown_grace)).run([listener])
+
+
+def _warm_up(settings: Settings) -> None:
+    """The parser compiles its patterns on first use, which would delay the first turn."""
+    request = {"tools": [{"function": {"name": "warm_up"}}], "messages": [{"role": "user", "content": "Go."}]}
+    for text in ("Hi", "I will look.\nwarm_up()\nDone."):
+        mend(request, Said(text), settings.policy(""))
 
 
 def _refuse_loop(settings: Settings) -> None:

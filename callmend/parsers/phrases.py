@@ -185,6 +185,8 @@ EARLIER_RESULT = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+# A name in place of a value, perhaps with the tool that is to give it.
+NAMED_SOURCE = re.compile(r"[<{$\[]*(?:\w+_(?:from|of)_(?P<tool>\w+)|\w+)[>}\]]*", re.IGNORECASE)
 # A line of a program.
 CODE = re.compile(
     r"^[ \t]*(?:(?:async )?def \w+\(|class \w+[:(]|import [\w.]+(?:$| as |,)|from [\w.]+ import "

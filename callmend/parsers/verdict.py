@@ -10,6 +10,7 @@ from .history import leaves
 from .openings import Opening, Walk
 from .reading import Source
 from .results import Call, Reason, Refusal, Result
+from .tools import fold, short
 
 _LOOK_AHEAD = 400
 _ONLY_MARKUP = re.compile(r"(?:\s|<[^<>\n]{1,40}>|\[/[A-Z_]{1,40}\]|◁/think▷)*+")
@@ -86,13 +87,21 @@ class _Verdict:
             return Reason.QUOTED, "it restates an earlier call of this reply"
         for value in leaves(call.arguments) if self.calls or not call.marked else ():
             if isinstance(value, str) and len(value) < 100 and "\n" not in value:
-                awaited = self.calls and phrases.EARLIER_RESULT.search(value)
+                awaited = self.calls and (phrases.EARLIER_RESULT.search(value) or self._names_its_source(value, call))
                 blank = not call.marked and phrases.PLACEHOLDER.fullmatch(value)
                 if (awaited or blank) and not self.history.said(value):
                     return Reason.PLACEHOLDER, f"{value!r} stands for a value that the model does not have"
         if not call.marked and self.context.needs_marker(call.name):
             return Reason.UNMARKED, "this tool runs only from a marked call"
         return None
+
+    def _names_its_source(self, value: str, call: Call) -> bool:
+        """Whether a value is its own key, or says which earlier call is to give it: `id_from_find_order`."""
+        if not (found := phrases.NAMED_SOURCE.fullmatch(value)):
+            return False
+        if found["tool"]:
+            return any(fold(short(earlier.name)) in fold(found["tool"]) for earlier in self.calls[-8:])
+        return not value.isalpha() and any(fold(key) == fold(value) for key in call.arguments)
 
 
 def _identity(call: Call) -> str:

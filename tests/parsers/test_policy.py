@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import callmend
 from callmend import Reason
 from callmend.parsers import Call, Context
 from tests.parsers.kit import TOOLS, calls, ran, scan, tool, user
@@ -221,3 +222,17 @@ def test_an_unclosed_string_in_a_closed_wrapper_is_an_attempt_and_no_cut():
 def test_a_hostile_result_neither_raises_nor_hides_an_echo():
     page = "&#" + "9" * 5000 + ";" + "\\" * 50_000 + " \ud800 " + envelope("read", path="b")
     assert reasons(scan(tagged("read", path="b"), ran("read", {"path": "a"}, page))) == [Reason.ECHO]
+
+
+@pytest.mark.parametrize(
+    ("value", "runs"),
+    [
+        *((value, False) for value in ("order_id_from_find_order", "<ID_OF_FIND_ORDER>", "ORDER_ID", "{order_id}")),
+        *((value, True) for value in ("KX_4417", "gift_from_ana", "out_of_stock")),
+    ],
+)
+def test_a_value_that_names_its_source_waits_for_the_result(value, runs):
+    tools = [{"name": name, "parameters": {}} for name in ("find_order", "get_status")]
+    calls = [{"name": "find_order", "arguments": {}}, {"name": "get_status", "arguments": {"order_id": value}}]
+    result = callmend.parse("".join(f"<tool_call>{json.dumps(call)}</tool_call>" for call in calls), tools)
+    assert [call.name for call in result.calls] == ["find_order", "get_status"][: 1 + runs]
