@@ -1,6 +1,7 @@
 """The connection to the engine. Its faults come out as a `Failure` that names the upstream."""
 
 import asyncio
+import errno
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
@@ -110,8 +111,7 @@ class Engine:
             aiohttp.ClientError,
             aiohttp.http.HttpProcessingError,
         ) as error:
-            cause = error.__cause__ or error  # the text of a response error would quote our headers
-            detail = "it does not speak HTTP" if isinstance(cause, aiohttp.ClientResponseError) else str(cause)
+            detail = _in_words(error.__cause__ or error)
             advice = "Check that it is running, or set --upstream."
             raise Failure(502, f"The connection to the engine at {self.url} failed: {detail}. {advice}") from error
         except FrameTooLarge as error:
@@ -146,6 +146,12 @@ def decoded_headers(response: httpx.Response) -> Headers:
 def raw_chunks(response: httpx.Response) -> AsyncIterator[bytes]:
     """The body as it arrives, past httpx's three layers of chunkers."""
     return aiter(cast(httpx.AsyncByteStream, response.stream))
+
+
+def _in_words(cause: BaseException) -> str:
+    if isinstance(cause, aiohttp.ClientResponseError):  # its text would quote our headers
+        return "it does not speak HTTP"
+    return "nothing listens there" if getattr(cause, "errno", None) == errno.ECONNREFUSED else str(cause)
 
 
 @lru_cache(maxsize=16)

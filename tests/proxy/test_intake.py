@@ -15,7 +15,7 @@ def test_an_engine_that_is_down_gives_502_and_may_come_back(engine, proxy, way):
     assert way.ask(proxy).content == "Hello."
     engine.stop()
     got = way.ask(proxy)
-    assert (got.status, engine.url in got.error) == (502, True)
+    assert (got.status, f"{engine.url} failed: nothing listens" in got.error) == (502, True)
     restarted = Engine(engine.server_port)
     try:
         assert way.ask(proxy).content == "Hello."
