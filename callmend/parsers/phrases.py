@@ -177,10 +177,12 @@ INVENTED_TURN = re.compile(
 PLACEHOLDER = re.compile(r"<[a-z][\w' -]{3,60}>|\.\.\.|…|(?:your|insert)[_-][\w-]+|\w+[_ ]here", re.IGNORECASE)
 # A value that stands for the result of an earlier call.
 _RESULT = r"(?:\w{0,30}_)?(?:result|output|response|previous|prev|answer)(?:_\w{1,40}|\d)?"
+_SLOT = r"\$?[{<]+\w+[}>]+"
 EARLIER_RESULT = re.compile(
     rf"""[-+*/]\ {_RESULT}$ | ^\(?{_RESULT}\)?\ ?[-+*/]\ ?[\d(]
       | \d[-+*/]{_RESULT}$ | ^(?=\w*_|result$){_RESULT}$
       | (?:<|\{{|\$|^\[)[\w\ .]{{0,40}}(?:result|output|previous|from\ |step\ ?\d)[\w\ .]{{0,40}}(?:[>}}\]]|$)
+      | ^<[a-z]+_\w+>$ | \d\ [-+*/]\ {_SLOT}$ | ^{_SLOT}\ [-+*/]\ \d
       | ^(?:the\ )?(?:result|output)\ (?:of|from)\ (?:the\ )?(?:previous|first|above|last|step)
     """,
     re.IGNORECASE | re.VERBOSE,

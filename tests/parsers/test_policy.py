@@ -228,7 +228,8 @@ def test_a_hostile_result_neither_raises_nor_hides_an_echo():
     ("value", "runs"),
     [
         *((value, False) for value in ("order_id_from_find_order", "<ID_OF_FIND_ORDER>", "ORDER_ID", "{order_id}")),
-        *((value, True) for value in ("KX_4417", "gift_from_ana", "out_of_stock")),
+        *((value, False) for value in ("<your_email>", "12 * ${{price}}", "<total> / 2")),
+        *((value, True) for value in ("KX_4417", "gift_from_ana", "out_of_stock", "<span>", "ls ${HOME}/2")),
     ],
 )
 def test_a_value_that_names_its_source_waits_for_the_result(value, runs):
