@@ -41,10 +41,10 @@ class Choice:
             self._text.append(text)
             self._prose.append(self.mender.feed(text))
             self.size += len(text)
-        if reasoning := reasoning_in(part.message):
-            self._reasoning.append(reasoning)
-        if fragments := part.message.get("tool_calls"):
-            self._calls.add(fragments)
+        if not text or len(part.message) > 1:
+            if reasoning := reasoning_in(part.message):
+                self._reasoning.append(reasoning)
+            self._calls.add(part.message.get("tool_calls"))
         self.finish_reason = part.finish_reason or self.finish_reason
 
     def release(self) -> str:
@@ -87,8 +87,8 @@ class Reply:
         frame = self._decoded(payload)
         if whole and self.stream:
             frame = Frame(self.wire.as_chunk(frame.body))
-        usage = self.wire.usage(frame.body)
-        self.usage = usage or self.usage
+        if usage := self.wire.usage(frame.body):
+            self.usage = usage
         parts = self.wire.parts(frame.body)
         if whole and not parts:
             raise Garbage(payload)

@@ -80,9 +80,9 @@ class Client:
         self.is_answered = True
         await self._send({"type": "http.response.start", "status": status, "headers": headers})
 
-    async def write(self, data: bytes, last: bool = False) -> None:
+    def write(self, data: bytes, last: bool = False) -> Awaitable[None]:
         self._is_idle = False
-        await self._send({"type": "http.response.body", "body": data, "more_body": not last})
+        return self._send({"type": "http.response.body", "body": data, "more_body": not last})
 
     async def respond(self, status: int, body: bytes, headers: Headers | None = None) -> None:
         headers = end_to_end(headers or (), b"content-length")

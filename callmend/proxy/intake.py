@@ -48,20 +48,18 @@ async def _read(response: httpx.Response, reply: Reply, outlet: Outlet | None, l
     framing = reply.wire.framing(response.headers.get("content-type", ""), limit) if reply.stream else WholeBody(limit)
     is_whole = type(framing) is WholeBody
 
-    async def take(payloads: list[bytes]) -> None:
+    chunks = response.aiter_bytes() if "content-encoding" in response.headers else raw_chunks(response)
+    while not reply.is_over:
+        data = await anext(chunks, None)
         frames: list[Frame] = []
         try:
-            for payload in payloads:
+            for payload in framing.end() if data is None else framing.feed(data):
                 if frame := reply.take(payload, is_whole):
                     frames.append(frame)
-        finally:
+        finally:  # what came before a bad frame still goes out
             if frames and outlet:
                 await outlet.send(frames)
-
-    async for data in response.aiter_bytes() if "content-encoding" in response.headers else raw_chunks(response):
-        await take(framing.feed(data))
-        if reply.is_over:
+        if data is None:
             return
         if len(data) > _BURST:  # more is waiting, and would be read without giving other streams a turn
             await asyncio.sleep(0)
-    await take(framing.end())

@@ -24,7 +24,8 @@ class Outlet:
         self._reply, self._headers = reply, headers
 
     async def send(self, frames: list[Frame]) -> None:
-        await self._write(self._dialect.write(frames))
+        data = self._dialect.write(frames)
+        await (self._client.write(data) if data and self._client.is_answered else self._write(data))
 
     async def beat(self) -> None:
         if self._reply and self._reply.stream:

@@ -25,10 +25,13 @@ class ChatWire(Wire):
         return b"data: " + payload + b"\n\n"
 
     def parts(self, body: Json) -> list[Part]:
-        parts = []
-        for choice in objects(body.get("choices")):
-            message = choice.get("delta", choice.get("message"))
-            parts.append(Part(_index(choice), message if type(message) is dict else {}, choice.get("finish_reason")))
+        parts, choices = [], body.get("choices")
+        for choice in choices if type(choices) is list else ():
+            if type(choice) is dict:
+                message = choice["delta"] if "delta" in choice else choice.get("message")
+                parts.append(
+                    Part(_index(choice), message if type(message) is dict else {}, choice.get("finish_reason"))
+                )
         return parts
 
     def usage(self, body: Json) -> Usage | None:

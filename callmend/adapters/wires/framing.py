@@ -1,5 +1,9 @@
 """Cutting a response body into frames. It works on bytes, since U+2028 is a line end to Python but not to JSON."""
 
+import re
+
+_ONE_EVENT = re.compile(rb"data: (\{.*)\n\n")
+
 
 class FrameTooLarge(Exception):
     pass
@@ -52,6 +56,12 @@ class Events(Lines):
     def __init__(self, limit: int) -> None:
         super().__init__(limit)
         self._data = bytearray()
+
+    def feed(self, data: bytes) -> list[bytes]:
+        # At a model's pace, nearly every read is exactly one event.
+        if not (self._rest or self._data) and len(data) <= self._limit and (event := _ONE_EVENT.fullmatch(data)):
+            return [event[1]]
+        return super().feed(data)
 
     def _frames(self, lines: list[bytes]) -> list[bytes]:
         frames = []
