@@ -23,7 +23,7 @@ def content_of(tag, lines):
 
 def tokens_of(act, tag, n):
     if act == "prose":
-        return [f"{tag} "] * n
+        return [f"{tag}_{count} " for count in range(n)]  # LiteLLM aborts a stream that repeats itself
     name = "no_such_tool" if act == "invented" else "write_file"
     text = orjson.dumps({"name": name, "arguments": {"path": tag, "content": content_of(tag, n)}}).decode()
     return [text[at : at + 4] for at in range(0, len(text), 4)]

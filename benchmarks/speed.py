@@ -5,6 +5,7 @@ Usage: python -m benchmarks.speed [PEERS], where PEERS is a virtual environment 
 
 import asyncio
 import random
+import secrets
 import sys
 import time
 from collections import defaultdict
@@ -28,9 +29,11 @@ class Load(NamedTuple):
     rounds: int
 
 
+KEY = f"sk-{secrets.token_hex(32)}"  # LiteLLM will not start without one
+HEADERS = {"content-type": "application/json", "authorization": f"Bearer {KEY}"}
 LOADS = {
-    "small": Load(1, 0, 2, 50, False, 5),
-    "large": Load(1, 0, 200, 30, False, 5),
+    "small": Load(1, 0, 2, 50, False, 3),
+    "large": Load(1, 0, 200, 30, False, 3),
     "paced": Load(500, 2, 2, 1, False, 3),
     "crowd": Load(100, 20, 2, 256, True, 1),
 }
@@ -48,7 +51,7 @@ async def seconds_to_first_token(session, url, body, tokens):
     async with session.post(f"{url}/v1/chat/completions", data=body) as response:
         async for data in response.content.iter_any():
             text += data
-            if first is None and b"tok9 " in text:
+            if first is None and b"tok9" in text:
                 first = time.perf_counter() - began
     if text.count(b"tok9") != tokens:
         sys.exit(f"{url} lost tokens: {text[:300]}")
@@ -71,7 +74,7 @@ async def one_round(session, engine, server, load):
 async def measure(servers):
     rounds, dice = defaultdict(list), random.Random(0)
     connector = aiohttp.TCPConnector(limit=0, force_close=True)
-    async with aiohttp.ClientSession(connector=connector, headers={"content-type": "application/json"}) as session:
+    async with aiohttp.ClientSession(connector=connector, headers=HEADERS) as session:
         for title, load in LOADS.items():
             for _ in range(load.rounds):
                 for name in dice.sample(list(servers), len(servers)):
@@ -105,7 +108,7 @@ def peers(environment, engine):
     litellm = running(
         *(environment / "bin/litellm", "--host", "127.0.0.1", "--port", "{port}"),
         *("--model", "openai/mock", "--alias", "mock", "--api_base", f"{engine.url}/v1"),
-        env={"LITELLM_LOCAL_MODEL_COST_MAP": "True", "OPENAI_API_KEY": "none"},
+        env={"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_MASTER_KEY": KEY, "OPENAI_API_KEY": "none"},
     )
     return {"forge": forge, "LiteLLM": litellm}
 
