@@ -6,10 +6,10 @@ from enum import StrEnum
 
 from callmend.adapters.ask import Ask
 from callmend.adapters.history import SYSTEM_ROLES, exchanges, looks_failed, name_of, text_of
-from callmend.adapters.mending import ENGINE, Mended, Said, mend
+from callmend.adapters.mending import Mended, Said, mend
 from callmend.adapters.reply import LOST_ERROR, Reply
 from callmend.adapters.wires import Failure
-from callmend.parsers import Reason, Refusal
+from callmend.parsers import ENGINE, Reason, Refusal
 
 _END_OF_TURN_TOKENS = 2  # an engine counts these even when the model says nothing
 _DISPATCHERS = ("tool_call", "tool_search")

@@ -12,7 +12,6 @@ from callmend.adapters.policy import Policy
 from callmend.parsers import Call, Reason, Refusal, Result, Scanner, fit_call
 
 log = logging.getLogger("callmend")
-ENGINE = "engine"
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,10 @@ from typing import NamedTuple
 from callmend.adapters.faults import answer_in
 from callmend.adapters.history import exchanges, looks_failed, name_of
 from callmend.adapters.jsontext import objects
-from callmend.adapters.mending import ENGINE
 from callmend.bench.outcome import Outcome
 from callmend.bench.toolbox import ENVELOPE
 from callmend.bench.traces import Reply
-from callmend.parsers import Reason
+from callmend.parsers import ENGINE, Reason
 
 
 class Bucket(StrEnum):

@@ -6,10 +6,10 @@ from collections.abc import Hashable, Sequence
 
 from callmend.adapters.history import text_of
 from callmend.adapters.jsontext import objects
-from callmend.adapters.mending import ENGINE
 from callmend.bench.outcome import Outcome
 from callmend.bench.report import Example
 from callmend.bench.traces import Reply
+from callmend.parsers import ENGINE
 
 _FIRST = 500
 _PER_KIND = 10

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from callmend.adapters.history import name_of
 from callmend.adapters.jsontext import Json, dig, object_in
-from callmend.adapters.mending import ENGINE, Mended, mend
+from callmend.adapters.mending import Mended, mend
 from callmend.adapters.policy import Policy
 from callmend.bench.labels import fault_in
 from callmend.bench.traces import Reply
-from callmend.parsers import Call, Refusal
+from callmend.parsers import ENGINE, Call, Refusal
 
 
 class Outcome(NamedTuple):

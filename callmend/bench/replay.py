@@ -7,7 +7,6 @@ from functools import lru_cache
 
 from callmend.adapters.edits import REPAIR, mend_edit
 from callmend.adapters.jsontext import Json, objects
-from callmend.adapters.mending import ENGINE
 from callmend.adapters.policy import Policy
 from callmend.bench.diagnosis import HEURISTICS, diagnose
 from callmend.bench.examples import Examples
@@ -16,6 +15,7 @@ from callmend.bench.outcome import Outcome, outcome_of
 from callmend.bench.tally import Groups, Score, Tally
 from callmend.bench.toolbox import Toolbox
 from callmend.bench.traces import Reading, Reply, Traces
+from callmend.parsers import ENGINE
 from callmend.settings import Settings
 
 Advance = Callable[[float], None]

@@ -6,8 +6,8 @@
 
 from .context import Context
 from .engine_calls import fit_call
-from .results import Call, Reason, Refusal, Result
+from .results import ENGINE, Call, Reason, Refusal, Result
 from .rules import RuleError, Rules
 from .scanner import Scanner
 
-__all__ = ["Call", "Context", "Reason", "Refusal", "Result", "RuleError", "Rules", "Scanner", "fit_call"]
+__all__ = ["ENGINE", "Call", "Context", "Reason", "Refusal", "Result", "RuleError", "Rules", "Scanner", "fit_call"]

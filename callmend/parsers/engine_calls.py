@@ -9,11 +9,10 @@ from .context import Context
 from .fitting import Misfit, fit
 from .last_resort import read_object
 from .reading import Source, Unreadable, Written
-from .results import Call, Json, Reason, Refusal
+from .results import ENGINE, Call, Json, Reason, Refusal
 from .tools import undecorated
 from .values import Bare, literal
 
-_RULE = "engine"
 _BEFORE_OBJECT = re.compile(r"\s*+(?:<[^<>]{1,40}>|```)?\s*+(?:json)?\s*+(?=\{)")
 _AFTER_OBJECT = re.compile(r"(?:[\s}\]`]|<[^<>]{1,40}>)*+")
 
@@ -21,16 +20,18 @@ _AFTER_OBJECT = re.compile(r"(?:[\s}\]`]|<[^<>]{1,40}>)*+")
 def fit_call(name: str, arguments: Json, context: Context, cut: bool = False) -> Call | Refusal:
     """`arguments` is raw text or an object. A valid call comes back with no repairs; a cut one is never completed."""
     if (valid := _as_it_is(arguments, context.tools.schemas.get(name))) is not None:
-        return Call(name, valid, _RULE, marked=True)
+        return Call(name, valid, ENGINE, marked=True)
     try:
         tool, fitted, repairs = fit(_written(name, arguments, cut), context, loosely=True, trusts_words=True)
     except Unreadable as error:
         if error.cut or cut:
-            return Refusal(name, _RULE, Reason.CUT_OFF, f"The call to {name} was cut off.")
-        return Refusal(name, _RULE, Reason.MALFORMED, f"The call to {name} is malformed: {error.detail}.", attempt=True)
+            return Refusal(name, ENGINE, Reason.CUT_OFF, f"The call to {name} was cut off.")
+        return Refusal(
+            name, ENGINE, Reason.MALFORMED, f"The call to {name} is malformed: {error.detail}.", attempt=True
+        )
     except Misfit as misfit:
-        return Refusal(name, _RULE, misfit.reason, misfit.detail, attempt=True)
-    return Call(tool, fitted, _RULE, tuple(repairs), marked=True)
+        return Refusal(name, ENGINE, misfit.reason, misfit.detail, attempt=True)
+    return Call(tool, fitted, ENGINE, tuple(repairs), marked=True)
 
 
 def _as_it_is(arguments: Json, schema: dict[str, Json] | None) -> dict[str, Json] | None:

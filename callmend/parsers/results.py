@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Any
 
 Json = Any
+ENGINE = "engine"  # stands for the rule of a call that the engine parsed itself
 
 
 class Reason(StrEnum):

@@ -8,7 +8,7 @@ from functools import cache, cached_property, partial
 from .grammars import NAME, envelope, header, python, tagged, tags
 from .lexicon import Lexicon, lexicon_of, rewritten
 from .reading import Rule
-from .results import Json
+from .results import ENGINE, Json
 from .syntaxes import BUILTIN
 
 ENTRY_POINTS = "callmend.rules"
@@ -55,7 +55,7 @@ class Rules:
         where = f"{source}: rule {rule.name!r}"
         if not re.fullmatch(r"[a-z][a-z\d-]*", rule.name):
             raise RuleError(f"{where}: `name` must be lower-case letters, digits and hyphens.")
-        if rule.name in ("all", "marked", "none", "engine", *(known.name for known in self.known)):
+        if rule.name in ("all", "marked", "none", ENGINE, *(known.name for known in self.known)):
             raise RuleError(f"{where}: that `name` is taken.")
         rules = Rules((rule, *self.known), (rule.name, *self.names))
         try:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from callmend.adapters.ask import Ask
 from callmend.adapters.chances import Attempt
-from callmend.adapters.mending import ENGINE, Mended
+from callmend.adapters.mending import Mended
 from callmend.adapters.reply import Reply
 from callmend.adapters.wires import Failure, Usage
-from callmend.parsers import Call
+from callmend.parsers import ENGINE, Call
 
 
 @dataclass
