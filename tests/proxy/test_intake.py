@@ -2,7 +2,9 @@
 
 import gzip
 import json
+import threading
 
+import httpx
 import pytest
 
 from tests.support.chat import HTTP, TOOLS, WAYS, WEATHER, Way, bare, read
@@ -39,20 +41,31 @@ def test_an_engine_error_keeps_its_status_text_and_headers(engine, proxy, way):
 @pytest.mark.parametrize("way", STREAMS, ids=str)
 @pytest.mark.parametrize("death", ["close", "reset", "garbage", "error", "stall"])
 def test_a_stream_that_dies_gives_its_held_text_and_an_error_but_no_call(engine, serve, way, death):
+    text, arrived = f"Let me look.\n{bare(WEATHER)}", threading.Event()
+
     def script(exchange):
         exchange.open_stream()
-        exchange.write(bare(WEATHER))
+        exchange.write(text)
         if death == "garbage":
             exchange.wfile.write(b"data: \x00\x01 {{\n\n" + exchange.ending())
         elif death == "error":
             exchange.wfile.write(exchange.framed({"error": "out of memory"}))
-        elif death != "close":
-            exchange.is_hung_up_on(0.1 if death == "reset" else 10)
+        elif death == "stall":
+            exchange.is_hung_up_on()
+        elif death == "reset":
+            arrived.wait(10)  # a reset discards what has not been read
             exchange.reset()
 
     engine.script = script
-    got = way.ask(serve(timeout=0.5))
-    assert (got.content, got.calls, got.finish, len(engine.chats)) == (bare(WEATHER), [], None, 1)
+    url = serve(timeout=3 if death == "stall" else 60)
+    with HTTP.stream("POST", url + way.path, json=way.request()) as response:
+        pieces = []
+        for piece in response.iter_bytes():
+            pieces.append(piece)
+            if b"Let me look" in piece:
+                arrived.set()
+    got = read(httpx.Response(response.status_code, headers=response.headers, content=b"".join(pieces)))
+    assert (got.content, got.calls, got.finish, len(engine.chats)) == (text, [], None, 1)
     assert "out of memory" in got.error if death == "error" else "engine" in got.error
 
 

@@ -4,6 +4,8 @@ import json
 import logging
 import re
 import threading
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 
@@ -148,15 +150,17 @@ def test_ollamas_chat_streams_by_default(engine, proxy):
 
 @pytest.mark.parametrize("way", WAYS, ids=str)
 def test_a_client_that_leaves_stops_the_engine(engine, proxy, way):
-    stopped = threading.Event()
+    begun, stopped = threading.Event(), threading.Event()
 
     def script(exchange):
+        begun.set()
         if exchange.is_hung_up_on():
             stopped.set()
 
     engine.script = script
-    with pytest.raises(Exception, match="timed out"):
-        HTTP.post(proxy + way.path, json=way.request(), timeout=0.3)
+    with closing(HTTPConnection(proxy.removeprefix("http://"))) as connection:
+        connection.request("POST", way.path, json.dumps(way.request()))
+        assert begun.wait(10)
     assert stopped.wait(10)
 
 

@@ -1,0 +1,21 @@
+"""Each file of labelled cases must pass at least its percentage in replay.
+
+Usage: floors.py FILE=PERCENT...
+"""
+
+import sys
+
+from agree import replay
+
+
+def main(*arguments):
+    floors = dict(argument.rsplit("=", 1) for argument in arguments)
+    by_file = replay(*floors)["labels"]["by_file"]
+    passed = {file: 100 * by_file[file]["passed"]["count"] / by_file[file]["passed"]["of"] for file in floors}
+    for file, floor in floors.items():
+        print(f"{file}: {passed[file]:.2f}% pass, and {floor}% must")
+    return any(passed[file] < float(floor) for file, floor in floors.items())
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
