@@ -10,7 +10,9 @@ from .results import Call
 _SENTENCE_END = re.compile(r"(?<!e\.g)[.!?](?:\s+|$)|[。！？]|\n")
 _STOPS = (*".!?:。！？：…*>", "```")
 _BULLET = re.compile(r"\s*(?:[-*•]|\d+[.)])?\s*")
-_QUOTING_PROSE = re.compile(r"""(?:^[ \t]*(?:>.*|# |// |<!-- ?)|[=(] ?(?:"{3}|'{3})\s*)\Z""", re.MULTILINE)
+_QUOTING_PROSE = re.compile(
+    r"""(?:^[ \t]*(?:>.*|# |// |<!-- ?)|[=(] ?(?:"{3}|'{3})\s*| <<-? ?["']?[A-Z]+\b.*\s+)\Z""", re.MULTILINE
+)
 _HEADING = re.compile(r"^#+ ", re.MULTILINE)
 _QUOTING_LEAD = re.compile(r"<(?:example|sample|\w*quote|div|html|body|p|span|li|td)s?>|>>> $", re.IGNORECASE)
 _QUOTED_MARKER = re.compile(r"""[\[(\s]*(?:[~"']|`(?!``(?:tool|func)))""")
@@ -18,6 +20,7 @@ _IN_DATA = re.compile(r"""[}\]"'],\s*$""")
 _OWNER = re.compile(r"[\w)\]]\.$")
 _STRING_IN_CODE = re.compile(r"""(?: = |print\()["']""")
 _SENTENCE_GOES_ON = re.compile(r"[ \t]*(?:[,:–—-]?[ \t]*(?![A-Z])[^\W\d]|\.\w|->)")
+_SENTENCE_RESUMES = re.compile(r"\s*(?:[a-zà-ÿа-я']+,? ){2}\w")
 _MORE_CODE = re.compile(r"(?:\s|[,;]|#[^\n]*|//[^\n]*)*+(?!```|~~~|\Z)")
 
 _IN_SENTENCE = "it is spoken of in a sentence"
@@ -52,7 +55,7 @@ class Place:
     @property
     def inline(self) -> bool:
         """Whether it stands in the middle of a sentence."""
-        if self.opens or "\n" in self.lead:
+        if self.opens or ("\n" in self.lead and self.lead[0] not in "\"'"):
             return False
         return not _BULLET.fullmatch(self.line) and not self.line.rstrip().endswith(_STOPS)
 
@@ -65,6 +68,11 @@ class Place:
     @property
     def introduced(self) -> bool:
         return self.before.rstrip(" \t\r\n*").endswith((":", "："))
+
+    @property
+    def interrupts(self) -> bool:
+        """Whether the sentence before it has not ended, even if its line has."""
+        return not self.opens and " " in self.sentence and self.before.rstrip().rstrip(":,")[-1:].isalpha()
 
     @property
     def intended(self) -> bool:
@@ -125,6 +133,8 @@ def _hedged(place: Place) -> str:
 def doubt_after(place: Place, calls: list[Call], after: str, still_fenced: bool, history: History) -> str:
     """Judge calls that stand side by side, by their values and by the text after them."""
     ends = not after.strip()
+    if place.interrupts and _SENTENCE_RESUMES.match(after) and not place.intended:
+        return _IN_SENTENCE
     if place.plainly_marked:
         return "" if ends or place.opens or place.intended else _talked_about(place, calls, after, history)
     named = not place.code_like or any(call.arguments and "positional" not in call.repairs for call in calls)
@@ -159,10 +169,11 @@ def _talked_about(place: Place, calls: list[Call], after: str, history: History)
         return _IN_SENTENCE
     if history.wants_example:
         return _ASKED_FOR
-    if not place.introduced or phrases.INVENTED_TURN.search(after):
+    if phrases.INVENTED_TURN.search(after):
         return ""
     made_up = calls[0].arguments and not _grounded(calls, history)
-    return "it is shown, then talked about" if made_up or phrases.ADVICE.within(place.sentence) else ""
+    on_display = place.introduced and (made_up or phrases.ADVICE.within(place.sentence))
+    return "it is shown, then talked about" if on_display or phrases.FORM.within(place.sentence) else ""
 
 
 def _commits(place: Place, after: str, named: bool, grounded: bool) -> bool:

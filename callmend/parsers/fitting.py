@@ -9,6 +9,7 @@ from .context import Context
 from .numbers import Decimal, arithmetic
 from .reading import Unreadable, Written
 from .results import Json, Reason
+from .schemas import Choices
 from .tools import fold, undecorated
 from .values import MAX_DEPTH, Bare, Code, Raw, Spelled, literal
 
@@ -97,7 +98,7 @@ class _Fitter:
         self.repairs.append("key")
         return alike[0]
 
-    def _value(self, value: Json, choices: dict[str, list[dict[str, Json]]], depth: int) -> Json:
+    def _value(self, value: Json, choices: Choices, depth: int) -> Json:
         if depth > MAX_DEPTH:
             raise Misfit(Reason.MALFORMED, "The arguments are nested too deeply.")
         if isinstance(value, Code) or (isinstance(value, float) and not math.isfinite(value)):
@@ -108,7 +109,7 @@ class _Fitter:
             value = self._from_word(value, choices)
         kind = schemas.type_of(value)
         if choices and kind not in choices and not (kind == "integer" and "number" in choices):
-            value = self._converted(value, choices)
+            value = self._converted(value, choices, depth)
             kind = schemas.type_of(value)
         if kind not in ("object", "array"):
             return float(value) if isinstance(value, Decimal) else value
@@ -119,7 +120,7 @@ class _Fitter:
         items = schemas.choices(schema.get("items"), self.root)
         return [self._value(item, items, depth + 1) for item in value]
 
-    def _from_word(self, word: Bare, choices: dict[str, list[dict[str, Json]]]) -> Json:
+    def _from_word(self, word: Bare, choices: Choices) -> Json:
         if "string" not in choices and (total := arithmetic(word)) is not None and choices:
             self.repairs.append("arithmetic")
             return total
@@ -131,27 +132,30 @@ class _Fitter:
         self.repairs.append("bare-word")
         return str(word)
 
-    def _converted(self, value: Json, choices: dict[str, list[dict[str, Json]]]) -> Json:
+    def _converted(self, value: Json, choices: Choices, depth: int) -> Json:
         """The value in a type that the schema accepts, or else unchanged."""
         kind = schemas.type_of(value)
         if kind == "number" and "integer" in choices and value.is_integer():
             return int(value) if abs(value) < 2**53 else value
+        if kind == "object" and value.keys() - {"description"} == {"type", "value"}:  # the schema's shape, filled in
+            self.repairs.append("typed-value")
+            return self._value(value["value"], choices, depth + 1)
         if kind == "string":
             parsed = _parsed(value.lower() if value.lower() in ("true", "false") else value)
             if _accepts(choices, parsed):
                 self.repairs.append("stringified")
-                return self._converted(parsed, choices) if isinstance(parsed, float) else parsed
+                return self._converted(parsed, choices, depth) if isinstance(parsed, float) else parsed
         elif kind in ("integer", "number") and "string" in choices:
             self.repairs.append("number-as-string")
             return getattr(value, "text", None) or str(value)
         return value
 
 
-def _listed(word: str, choices: dict[str, list[dict[str, Json]]]) -> bool:
+def _listed(word: str, choices: Choices) -> bool:
     return any(isinstance(branch.get("enum"), list) and word in branch["enum"] for branch in choices.get("string", ()))
 
 
-def _accepts(choices: dict[str, list[dict[str, Json]]], value: Json) -> bool:
+def _accepts(choices: Choices, value: Json) -> bool:
     kind = schemas.type_of(value)
     if kind in ("integer", "number"):
         return "number" in choices or ("integer" in choices and value % 1 == 0)
@@ -165,7 +169,7 @@ def _parsed(text: str) -> Json:
         return _NOTHING
 
 
-def _from_raw(text: Raw, choices: dict[str, list[dict[str, Json]]]) -> Json:
+def _from_raw(text: Raw, choices: Choices) -> Json:
     """Untyped text is a string wherever the schema allows one, except for a null where that is allowed too."""
     if "string" in choices and not isinstance(text, Spelled) and len(choices) == 1:
         return str(text)
@@ -180,7 +184,7 @@ def _from_raw(text: Raw, choices: dict[str, list[dict[str, Json]]]) -> Json:
     return str(text) if isinstance(parsed, str) else parsed
 
 
-def _elements(text: str, choices: dict[str, list[dict[str, Json]]]) -> Json:
+def _elements(text: str, choices: Choices) -> Json:
     """A list or an object written as nested elements, or None."""
     at, children = 0, []
     while found := _ELEMENT.match(text, at):

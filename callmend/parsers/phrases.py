@@ -47,7 +47,7 @@ EXAMPLE = Phrases(
     for (?:example|instance)|e\.g|^\W*examples?|examples?\W*:\W*$|(?:example|sample) (?:call|usage|payload|of)
     an example(?= ?[,.(]| (?:for|with|to|that|using))|hypothetical(?:ly)?|illustrat\w+
     (?:me|i'll|i will) (?:explain|show you)
-    (?:never|don't|do not|avoid|won't|will not|can't|cannot) (?:run|call|use|send|execute)\w*(?: (?:this|it|one))*\W*$
+    (?:never|(?:do|wo|ca)n't|(?:can)?not(?: going to)?|avoid) (?:run|call|use|send|execute)\w*(?: this| it| one)*\W*$
     (?:if|once|when) you (?:confirm|approve|agree|say)
     beispiel\w*|z\. ?b|exemples?|ejemplos?|exemplos?|esempio|voorbeeld|bijvoorbeeld|przykład\w*|örne\w+|например
     пример\w*
@@ -62,6 +62,14 @@ ADVICE = Phrases(
     examples?|sample|(?:never|don't|do not|avoid) (?:run|call|use|send)\w*
     how (?:you|to|one)|something like|typically|in your (?:code|script|program|test)
     """
+)
+# The writer describes how a call is written. Most languages borrow these words.
+FORM = Phrases(
+    r"""
+    tags|(?:json|xml)[ -](?:obje[ck]t|blo(?:b|ck))|(?:call|this|the following) (?:format|syntax)
+    balises|etiquetas|тег\w+
+    """,
+    "标签|タグ|태그",
 )
 # It waits on something.
 CONDITION = Phrases(
@@ -92,7 +100,7 @@ REFUSAL = Phrases(
     can(?:no|')t|can not|unable|won't|will not|refuse|sorry|unfortunately|impossible|none of the
     no (?:\w+ )?(?:function|tool)
     (?:not|n't) (?:\w+ )?(?:possible|able|suitable|relevant|applicable|allowed|safe|answer|help|provide|have access)
-    irrelevant
+    irrelevant|not going to|(?:have|did)(?: not|n't) (?:run|call|execute)\w*|nichts? (?:ausgeführt|aufgerufen)
     (?:doesn't|don't) (?:\w+ )?(?:answer|help|provide|have)|please (?:provide|specify|tell|confirm)|lacks?
     kann (?:\w+ ){0,4}nicht|leider|ne (?:peux|peut)|désolé\w*|no (?:puedo|puede)|lo siento|não (?:posso|consigo)
     non posso

@@ -6,6 +6,8 @@ from typing import Any
 
 from .results import Json
 
+Choices = dict[str, list[dict[str, Json]]]
+
 _ALIASES = {"dict": "object", "float": "number", "int": "integer", "str": "string", "bool": "boolean"}
 _ALIASES |= {"list": "array", "tuple": "array"}
 _SCALARS: dict[type, str] = {type(None): "null", bool: "boolean", int: "integer", str: "string"}
@@ -24,7 +26,7 @@ def is_declared_scalar(value: Json, schema: Json) -> bool:
     return isinstance(schema, dict) and schema.get("type") == _SCALARS.get(type(value), False)
 
 
-def choices(schema: Json, root: dict[str, Json], depth: int = 0) -> dict[str, list[dict[str, Json]]]:
+def choices(schema: Json, root: dict[str, Json], depth: int = 0) -> Choices:
     """The branches of a schema by the type that they accept. Empty means that any value will do."""
     if not isinstance(schema, dict) or depth > 4:
         return {}
@@ -43,7 +45,7 @@ def choices(schema: Json, root: dict[str, Json], depth: int = 0) -> dict[str, li
         for step in reference.split("/")[1:]:
             target = target.get(step) if isinstance(target, dict) else None
         return choices(target, root, depth + 1)
-    found: dict[str, list[dict[str, Json]]] = {}
+    found: Choices = {}
     branches = schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf")
     for branch in branches if isinstance(branches, list) else ():
         if not (inner := choices(branch, root, depth + 1)):

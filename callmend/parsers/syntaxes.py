@@ -17,7 +17,7 @@ _TOKENS = (
     r"✿FUNCTION✿:",
 )
 _BRACKETS = (
-    r"\[(?:(?:TOOL|FUNCTION)(?:[_ ](?:CALLS?|REQUEST|USE))?|CALL|ACTION)\]\]?",
+    r"\[(?:(?i:(?:tool|function)[_ ](?:calls?|request|use))|TOOL|FUNCTION|CALL|ACTION)\]\]?",
     r"\[(?:Calling (?:tool|function):?|[Tt]ool(?: [Cc]all)?:)",
 )
 _FENCES = (r"```(?:tool|function)s?(?:[_-]?(?:calls?|code|use))?\s",)
@@ -95,7 +95,7 @@ BUILTIN = (
         tags.NAMED_HEAD,
         tagged.read,
         f"<function><name>get_weather</name><arguments>{_ARGUMENTS}</arguments></function>",
-        _TAGS,
+        (*_TAGS, r"<use_mcp_tool>(?:\s*<server_name>[^<>]+</server_name>)?"),
     ),
     Rule(
         "tool-element",
@@ -117,8 +117,9 @@ LEAD_INS = (
     r"""\{\s*["'](?:tool|function)s?_?(?:call|use)s?["']:\s*\[""",
     r"to=[\w.-]+(?:<\|message\|>)?<atem:function_calls>",
     r"(?<![\w,] )(?:Action|(?:[Tt]ool|[Ff]unction)s?[ _][Cc]alls?):\s",
-    r"(?<![\w,] )(?:return|await) ",
-    r"print\(",
+    r"(?<![\w,] )(?:return|await|CALL:?) ",
+    r"(?:print|multi_tool_use\.parallel)\(",
+    r"&lt;(?:tool|function)_calls?&gt;",
     r"(?<![^\n])\d\d?[.)] ",
     r"(?<![^\n])[-*] ",
     r"<\|(?:start|start_header_id|im_start|channel)\|>(?:assistant|commentary)",
@@ -141,8 +142,8 @@ CLOSERS = (
     r"</(?![\w:|]*think)[^<>\n]{1,130}>",
     r"<\|close\|>(?!think)\w+<\|sep\|>",
     r"<\|?/?\w*(?:call|calls|_end|suffix)\|>|<[|｜][\w▁]*(?:end|END_ACTION|eo[mt])[\w▁]*[|｜]>|<end_\w+>",
-    r"/>",
-    r"\[(?:/|END_)(?!THINK)[A-Z_]+\]",
+    r"/>|&lt;/\w+&gt;",
+    r"\[(?:/|END_)(?!THINK)[A-Za-z_]+\]",
     r"\]<\]minimax\[>\[",
     r"(?<=[)\]])\[(?:\d+|'[\w ]+')\]",  # a subscript
     r"""[\])}]|(?<=\S)["']|(?<=\S)`(?!`)""",

@@ -22,8 +22,9 @@ _HOLDER_KEYS = (
     *("toolcalls", "toolcall", "functioncall", "functioncalls", "function", "tooluse", "tooluses", "tool"),
     *("action", "call", "calls"),
 )
+_LIST_KEYS = ("tools", "functions", "actions", "commands", "command")  # these may also list tools by name alone
 _LABEL_KEYS = ("id", "toolcallid", "callid", "type", "index")
-_REMARK_KEYS = ("thought", "thoughts", "reasoning", "reason", "explanation", "role", "content")
+_REMARK_KEYS = ("thought", "thoughts", "reasoning", "reason", "explanation", "plan", "role", "content")
 _RECORD_KEYS = ("result", "output", "status", "error", "timestamp")  # a log of a call that has run
 _NO_CALL = ("nofunction", "directlyanswer", "finalanswer", "none", "")
 
@@ -34,10 +35,10 @@ def may_call(head: re.Match[str], tools: Toolbox, opens: bool) -> bool:
     if key in _NAME_KEYS and value is not None:
         return opens or tools.find(value, loosely=True) is not None
     if key == "type":
-        return fold(value or "").startswith(("function", "tool"))
+        return _is_call_type(value)
     if key in _LABEL_KEYS or key in _REMARK_KEYS:
         return opens or (value or "").startswith("call") or key.endswith("callid")
-    return key in _ARGUMENT_KEYS or key in _HOLDER_KEYS or tools.find(head["key"]) is not None
+    return key in _ARGUMENT_KEYS + _HOLDER_KEYS + _LIST_KEYS or tools.find(head["key"]) is not None
 
 
 def read(source: Source, head: re.Match[str], marked: bool = False) -> list[Written]:
@@ -78,9 +79,12 @@ def unwrap(found: Json, tools: Toolbox, end: int, depth: int = 0) -> list[Writte
         if isinstance(arguments, dict) and tools.find(name) and not _is_schema(arguments):
             inner = _holder_of_arguments(arguments, tools.parameters(name))
             return [Written(name, inner, end)]
-    held = next((found[keys[key]] for key in _HOLDER_KEYS if key in keys), None)
-    items = held if isinstance(held, list) else [held]
-    return [call for item in items for call in unwrap(item, tools, end, depth + 1)]
+    holder = next((key for key in _HOLDER_KEYS + _LIST_KEYS if key in keys), None)
+    held = found[keys[holder]] if holder else None
+    calls = [
+        call for item in (held if isinstance(held, list) else [held]) for call in unwrap(item, tools, end, depth + 1)
+    ]
+    return [call for call in calls if holder in _HOLDER_KEYS or (call.enveloped and call.arguments)]
 
 
 def _named(found: dict[str, Json], name_key: str, keys: dict[str, str], tools: Toolbox, end: int) -> list[Written]:
@@ -92,7 +96,7 @@ def _named(found: dict[str, Json], name_key: str, keys: dict[str, str], tools: T
     beside = {key: value for key, value in found.items() if key != name_key and key in parameters}
     arguments_key = next((keys[key] for key in _ARGUMENT_KEYS if key in keys), None)
     if arguments_key is None or (arguments_key in beside and not isinstance(found[arguments_key], dict)):
-        rest = [key for key in found if key != name_key and fold(key) not in _LABEL_KEYS + _REMARK_KEYS]
+        rest = [key for key, value in found.items() if key != name_key and not _is_about_the_call(key, value)]
         if known and "properties" not in tools.schemas[known]:
             beside = {key: found[key] for key in rest if key != "description"}
         return [Written(name, beside, end)] if known and all(key in beside for key in rest) else []
@@ -108,6 +112,15 @@ def _named(found: dict[str, Json], name_key: str, keys: dict[str, str], tools: T
         return [Written(name, arguments | strays, end, repairs=["stray-argument"] * bool(strays), enveloped=True)]
     positional = arguments if isinstance(arguments, list) else [] if arguments in (None, "") else [arguments]
     return [Written(name, {}, end, positional, enveloped=True)]
+
+
+def _is_about_the_call(key: str, value: Json) -> bool:
+    """A label or a remark. Any other `type` than a call's belongs to some other document."""
+    return _is_call_type(value) if key == "type" else fold(key) in _LABEL_KEYS + _REMARK_KEYS
+
+
+def _is_call_type(value: Json) -> bool:
+    return isinstance(value, str) and fold(value).startswith(("function", "tool"))
 
 
 def _holder_of_arguments(arguments: dict[str, Json], parameters: dict[str, Json]) -> dict[str, Json]:

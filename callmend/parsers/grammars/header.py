@@ -10,7 +10,8 @@ from . import NAME, envelope
 
 _BETWEEN = (
     r"<[|｜]?(?:tool[▁_]sep|tool_call_argument_begin|channel|constrain|message|content_invoke_tool_json)[|｜]?>"
-    r"|\[CALL_ID\]\w+|\[ARGS\]|✿ARGS✿|</(?:function|tool)>|\]|```|commentary|analysis|json|code|with"
+    r"|\[CALL_ID\]\w+|\[ARGS\]|✿ARGS✿|</(?:function|tool)>|\]|```|commentary|analysis|json|code"
+    r"|(?:` )?(?:tool |function )?with(?: (?:the following |these )?(?:arguments|parameters|input))?|`"
     r"|(?:Action Input|Arguments|Parameters|Input)?:"
 )
 HEAD = rf"(?P<name>{NAME})(?::\d+)?(?:\s*+(?:{_BETWEEN})){{0,6}}\s*+\{{"

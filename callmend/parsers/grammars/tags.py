@@ -12,7 +12,7 @@ SUFFIX = r"(?::\w{1,20})?"
 _CALL = r"(?i:function|invoke|tool|tool_call|function_call|tool_use|call)"
 _ATTRIBUTES = r"""(?: \w{1,20}="[^"<>]{0,80}"){0,4}"""
 
-FUNCTION_HEAD = rf"""<{PREFIX}{_CALL}{SUFFIX} ?[=/] ?["']?(?P<name>{NAME})["']?(?:[>\n]|[ ,(]*\{{)"""
+FUNCTION_HEAD = rf"""<{PREFIX}{_CALL}{SUFFIX} ?[=/(] ?["']?(?P<name>{NAME})["']?(?:[>\n]|[ ,:=()\[\]]*\{{)"""
 INVOKE_HEAD = rf"""<{PREFIX}{_CALL}{SUFFIX} +(?:name|tool) ?= ?["']?(?P<name>[^"'<>\s]+)["']?{_ATTRIBUTES} ?>"""
 BARE_INVOKE_HEAD = rf"""(?:function=|(?:function<\w+:)?invoke name=")(?P<name>{NAME})"?>"""
 CHANNEL_HEAD = rf"""<\|open\|>call tool="(?P<name>{NAME})"{_ATTRIBUTES}<\|sep\|>"""
