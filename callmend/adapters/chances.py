@@ -17,7 +17,10 @@ from callmend.adapters.reply import Reply
 
 _FORCED_CALL_TOKENS = 4096  # under a schema, Ollama can write spaces for as long as it is let
 _ANSWERLESS = (Fault.THINKING, Fault.SWALLOWED, Fault.PARSER_ERROR)
+_LOST = "Your reply did not arrive. Send one whole call, or answer in plain words."
 _ADVICE = {
+    Fault.SWALLOWED: _LOST,
+    Fault.PARSER_ERROR: _LOST,
     Fault.BAD_CALL: "That call did not run: {detail}. Send the corrected call, or say so if no tool fits.",
     Fault.NO_CALL: "Answer with a call to one of these tools, and nothing else: {tools}.",
     Fault.REPEAT: "That call just failed twice with the same error. Do not send it again: try a different approach.",
@@ -65,7 +68,7 @@ def _retry(attempt: Attempt, reply: Reply, finding: Finding, on_ollama: bool) ->
     match finding.fault:
         case Fault.THINKING:
             return Attempt(wire.without_thinking(body, on_ollama), attempt.quirks, finding.fault)
-        case Fault.SWALLOWED | Fault.PARSER_ERROR:
+        case Fault.SWALLOWED | Fault.PARSER_ERROR if unparsed != attempt.quirks:
             return Attempt(body, unparsed, finding.fault)
         case Fault.NO_CALL:
             # Ollama applies a schema only after the thinking, and not at all if the model skips it.

@@ -8,7 +8,7 @@ from callmend.adapters.ask import Ask
 from callmend.adapters.policy import Policy
 from callmend.adapters.prompt import with_tools_in_prompt, written_call
 from callmend.parsers import Context, Scanner
-from tests.support.chat import QUESTION, READ, TOOLS, WAYS, WEATHER
+from tests.support.chat import QUESTION, READ, TOOLS, WAYS, WEATHER, tool
 
 WAY = WAYS[0]
 SYSTEM = {"role": "system", "content": "Be brief."}
@@ -51,6 +51,18 @@ def test_the_form_that_we_ask_for_is_read_as_a_marked_call():
     scanner = Scanner(Context(TOOLS))
     scanner.feed(written_call(*WEATHER))
     assert [(call.name, call.arguments, call.marked) for call in scanner.finish().calls] == [(*WEATHER, True)]
+
+
+def test_the_example_is_no_call_that_a_model_could_copy():
+    scanner = Scanner(Context([tool("function_name", {}), *TOOLS]))
+    scanner.feed("<function_call>" + rewritten(QUESTION)["messages"][0]["content"].rpartition("<function_call>")[2])
+    assert not scanner.finish().calls
+
+
+def test_a_long_list_of_tools_gets_the_more_eager_wording():
+    tools = [tool(f"tool_{number}", {}) for number in range(5)]
+    short, long = (rewritten(QUESTION, tools=listed)["messages"][0]["content"] for listed in (tools[:4], tools))
+    assert ("If one of the functions" in short, "If one of the functions" in long) == (True, False)
 
 
 def test_no_tools_are_described_where_none_may_be_called():

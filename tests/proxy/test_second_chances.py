@@ -57,6 +57,12 @@ def test_a_swallowed_call_is_asked_again_where_the_engine_cannot_parse_it(engine
     assert "Does get_weather." in engine.chats[1].body["messages"][0]["content"]
 
 
+def test_a_reply_lost_with_tools_in_the_prompt_is_asked_for_in_words(engine, serve, way):
+    engine.says("", bare(WEATHER))
+    assert way.ask(serve(tools="prompt")).calls == [WEATHER]
+    assert "did not arrive" in engine.chats[1].body["messages"][-1]["content"]
+
+
 def test_a_model_that_chose_silence_is_left_alone(engine, proxy, way):
     engine.says({"tokens": 1})
     assert (way.ask(proxy).content, len(engine.chats)) == ("", 1)
