@@ -11,7 +11,7 @@ _SENTENCE_END = re.compile(r"(?<!e\.g)[.!?](?:\s+|$)|[。！？]|\n")
 _STOPS = (*".!?:。！？：…*>", "```")
 _BULLET = re.compile(r"\s*(?:[-*•]|\d+[.)])?\s*")
 _QUOTING_PROSE = re.compile(
-    r"""(?:^[ \t]*(?:>.*|# |// |<!-- ?)|[=(] ?(?:"{3}|'{3})\s*| <<-? ?["']?[A-Z]+\b.*\s+)\Z""", re.MULTILINE
+    r"""(?:^[ \t]*(?:>.*|# |// |<!-- ?)|(?:[=(] ?(?:"{3}|'{3})|%\})\s*| <<-? ?["']?[A-Z]+\b.*\s+)\Z""", re.MULTILINE
 )
 _HEADING = re.compile(r"^#+ ", re.MULTILINE)
 _QUOTING_LEAD = re.compile(r"<(?:example|sample|\w*quote|div|html|body|p|span|li|td)s?>|>>> $", re.IGNORECASE)
@@ -25,6 +25,7 @@ _MORE_CODE = re.compile(r"(?:\s|[,;]|#[^\n]*|//[^\n]*)*+(?!```|~~~|\Z)")
 
 _IN_SENTENCE = "it is spoken of in a sentence"
 _IN_PROGRAM = "it is part of a program"
+_AN_EXAMPLE = "it is given as an example"
 _ASKED_FOR = "an example was asked for"
 _UNCOMMITTED = "nothing commits to it"
 
@@ -113,9 +114,11 @@ def _unsuited(place: Place) -> str:
 
 def _shown(place: Place, history: History) -> str:
     if phrases.EXAMPLE.within(place.sentence):
-        return "it is given as an example"
+        return _AN_EXAMPLE
     if place.intended:
         return ""
+    if phrases.EXAMPLES_FOLLOW.within(place.sentence):
+        return _AN_EXAMPLE
     if phrases.RECAP.within(place.sentence):
         return "it is reported, not made"
     return _ASKED_FOR if history.wants_example else ""

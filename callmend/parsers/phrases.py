@@ -44,16 +44,19 @@ CALLS = Phrases(
 # What follows is shown, not done.
 EXAMPLE = Phrases(
     r"""
-    for (?:example|instance)|e\.g|^\W*examples?|examples?\W*:\W*$|(?:example|sample) (?:call|usage|payload|of)
-    an example(?= ?[,.(]| (?:for|with|to|that|using))|hypothetical(?:ly)?|illustrat\w+
-    (?:me|i'll|i will) (?:explain|show you)
-    (?:never|(?:do|wo|ca)n't|(?:can)?not(?: going to)?|avoid) (?:run|call|use|send|execute)\w*(?: this| it| one)*\W*$
-    (?:if|once|when) you (?:confirm|approve|agree|say)
+    for (?:example|instance)|e\.g|^\W*examples?|(?:example|sample) (?:call|usage|payload|of)
+    an example(?= ?[,.(:]| (?:for|with|to|that|using))|hypothetical(?:ly)?|illustrat\w+
+    (?:me|i'll|i will) (?:explain|show you|give you)
+    (?:never|avoid|(?:do|wo|ca)n't|(?:do|will) not|cannot) (?:do|run|call|use|send|execut)\w*(?: this| it| one)*\W*$
+    not going to \w+(?: this| it| one)*\W*$
+    (?:if|once|when) you (?:confirm|approve|agree|say)|(?:reply|say|type) \W?(?:yes|ok)
     beispiel\w*|z\. ?b|exemples?|ejemplos?|exemplos?|esempio|voorbeeld|bijvoorbeeld|przykład\w*|örne\w+|например
     пример\w*
     """,
     "例如|示例|例子|比如|举例|範例|格式如下|例えば|たとえば|例です|例:|例：|の例|예시|예를 들",
 )
+# The same, unless the writer is about to look at some.
+EXAMPLES_FOLLOW = Phrases(r"examples?\W*:\W*$")
 # The reader is told how it is done. These words are too common to outweigh a marker, or intent.
 ADVICE = Phrases(
     r"""
@@ -74,7 +77,7 @@ FORM = Phrases(
 # It waits on something.
 CONDITION = Phrases(
     r"""
-    ^\W*(?:however, |but |and )?(?:if|once|when|unless|suppose|should you)
+    ^\W*(?:however, |but |and )?(?:if|once|when|unless|suppose|should you|later)
     (?<!check )(?<!see )if (?:you|we|i had)|once (?:you|we)|assuming
     (?:shall|should|may|can) i|would you like|do you want|want me to|(?:your|you) (?:approv|confirm|permi)\w+
     i(?:'d| would| could)
@@ -86,22 +89,25 @@ CONDITION = Phrases(
 # It has been done already, or was written by someone else.
 RECAP = Phrases(
     r"""
-    i (?:just |already |previously )?(?:called|ran|made|used|sent|executed|invoked)(?!.*\b(?:now|next)\b)
+    i(?:'ve| have)? (?:just |already )?(?:called|r[au]n|made|used|sent|executed|invoked)(?!.*\b(?:now|next|will|need))
+    (?:tool|function|action|command|call|step)s? (?:used|taken|run|made|executed|called|performed)\W*$
+    (?:sent|issued|produced)(?: (?:this|the following)(?: \w+)?)?:\W*$
     (?:call|command|request) (?:\w+ ){0,2}was
     (?:says|said|reads|contains|wrote|writes|emits|emitted|printed|logged|shows)\W*$
-    (?:previously|earlier)\b.{0,60}(?:following|this|below)
-    ich habe .{0,60}(?:aufgerufen|ausgeführt)|j'ai (?:appelé|exécuté)|llamé|ejecuté|chamei|я вызвал\w*
+    (?:previously|earlier)\b.{0,60}(?:following|this|below)|i previously
+    ich habe .{0,60}(?:aufgerufen|ausgeführt)|j'ai (?:appelé|exécuté)|llamé|ejecuté|chamei|executei
+    ho (?:già )?(?:eseguito|chiamato)|ik heb .{0,60}(?:uitgevoerd|aangeroepen)|я (?:уже )?(?:вызвал|выполнил)\w*
     """,
-    "我调用了|刚才调用|呼び出しました",
+    "我调用了|刚才调用|执行了以下|调用了以下|呼び出しました|実行しました|실행했|호출했",
 )
 # The tools will not do, or something is missing.
 REFUSAL = Phrases(
     r"""
-    can(?:no|')t|can not|unable|won't|will not|refuse|sorry|unfortunately|impossible|none of the
+    can(?:no|')t|can not|unable|won't|will not|refuse|sorry(?! for| about)|unfortunately|impossible|none of the
     no (?:\w+ )?(?:function|tool)
     (?:not|n't) (?:\w+ )?(?:possible|able|suitable|relevant|applicable|allowed|safe|answer|help|provide|have access)
     irrelevant|not going to|(?:have|did)(?: not|n't) (?:run|call|execute)\w*|nichts? (?:ausgeführt|aufgerufen)
-    (?:doesn't|don't) (?:\w+ )?(?:answer|help|provide|have)|please (?:provide|specify|tell|confirm)|lacks?
+    (?:doesn't|don't) (?:\w+ )?(?:answer|help|provide|have)|i do not have|please (?:provide|specify|tell|confirm)|lacks?
     kann (?:\w+ ){0,4}nicht|leider|ne (?:peux|peut)|désolé\w*|no (?:puedo|puede)|lo siento|não (?:posso|consigo)
     non posso
     kan (?:\w+ ){0,3}niet|nie mogę|не могу|к сожалению
@@ -109,7 +115,7 @@ REFUSAL = Phrases(
     "无法|不能|抱歉|できません|申し訳|수 없",
 )
 # The sentence presents the call as the answer.
-PRESENTS = Phrases(r"(?:function|tool) calls?|the calls?|solution|answer")
+PRESENTS = Phrases(r"(?:function|tool) calls?|the (?:correct\w* )?calls?|solution|answer|we can (?:use|call)")
 # After a call: it was a template, or an offer.
 DISOWNS = Phrases(
     r"""

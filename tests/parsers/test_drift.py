@@ -92,6 +92,11 @@ DRIFT = [
     "I will call the `get_weather` tool with the following arguments:\n\n```json\n$ARGS\n```",
     "Let me check:\n<tool_call>$CALL</tool_call>\nand then we will know.",
     "I need the tags on it.\n<tool_call>$CALL</tool_call>",
+    "Let me compare it with the examples:\n<tool_call>$CALL</tool_call>",
+    "I'm sorry for the error. Here's the correct function call:\n\n$CALL",
+    "That did not run:\n<tool_call>$CALL</tool_call>",
+    "I have made a plan and will start here:\n<tool_call>$CALL</tool_call>",
+    "I have run the first. Next:\n<tool_call>$CALL</tool_call>",
 ]
 
 NEAR_MISSES = [
@@ -133,6 +138,19 @@ NEAR_MISSES = [
     ("Oslo?", "Ich habe nichts ausgeführt. Der Aufruf wäre:\n$CALL"),
     ("Oslo?", "You can call the `get_weather` tool with the following arguments:\n\n```json\n$ARGS\n```"),
     ("Oslo?", "I called the `get_weather` tool with these arguments: $ARGS"),
+    ("Oslo?", 'Are you sure? Reply "yes" and I will run:\n\n$CALL'),
+    ("Oslo?", "I do not have permission. An administrator can run:\n\n$CALL"),
+    ("Oslo?", "Later, once you are there, I will run:\n\n$CALL"),
+    ("Oslo?", "Never do this:\n$CALL"),
+    ("Oslo?", "Here are two examples:\n<tool_call>$CALL</tool_call>"),
+    ("Oslo?", "Let me write an example:\n<tool_call>$CALL</tool_call>"),
+    ("Oslo?", 'It is mild.\n\nTool used: get_weather(city="Oslo")'),
+    ("Oslo?", "I have already run this:\n$CALL"),
+    ("What did it do for Oslo?", "It issued this request:\n\n<tool_call>$CALL</tool_call>"),
+    ("Oslo?", "Ho già eseguito questo comando:\n$CALL"),
+    ("Oslo?", "我已经执行了以下命令：\n$CALL"),
+    ("Oslo?", "以下を実行しました。\n$CALL"),
+    ("A template for Oslo", "{% if cold %}\n<tool_call>$CALL</tool_call>\n{% endif %}"),
     ("Oslo, with curl", "curl localhost:3000 -d '\n$CALL'"),
     ("Oslo, in a file", "cat > call.json <<'EOF'\n$CALL\nEOF"),
     ("A task for VS Code", '{"name": "run_shell", "type": "shell", "command": "make"}'),
@@ -147,6 +165,12 @@ def filled(template):
 @pytest.mark.parametrize("template", DRIFT)
 def test_drift_is_tolerated(template):
     assert calls(scan(filled(template), "Weather in Oslo?", size=3)) == [("get_weather", {"city": "Oslo"})]
+
+
+@pytest.mark.parametrize("words", ["Here is the corrected call:", "For that, we can use the weather tool:"])
+def test_words_that_present_a_call_commit_to_it_though_the_user_gave_no_value(words):
+    result = scan(filled(f"{words}\n\n```json\n$CALL\n```\n\nThat settles it."), "Weather in Norway's capital?")
+    assert calls(result) == [("get_weather", {"city": "Oslo"})]
 
 
 @pytest.mark.parametrize(("request_text", "template"), NEAR_MISSES)
