@@ -25,7 +25,6 @@ _MORE_CODE = re.compile(r"(?:\s|[,;]|#[^\n]*|//[^\n]*)*+(?!```|~~~|\Z)")
 
 _IN_SENTENCE = "it is spoken of in a sentence"
 _IN_PROGRAM = "it is part of a program"
-_AN_EXAMPLE = "it is given as an example"
 _ASKED_FOR = "an example was asked for"
 _UNCOMMITTED = "nothing commits to it"
 
@@ -113,12 +112,14 @@ def _unsuited(place: Place) -> str:
 
 
 def _shown(place: Place, history: History) -> str:
+    if phrases.WITHHELD.within(place.sentence):
+        return "it is not to run, or not yet"
+    if phrases.SEEKS.within(place.sentence):
+        return ""
     if phrases.EXAMPLE.within(place.sentence):
-        return _AN_EXAMPLE
+        return "it is given as an example"
     if place.intended:
         return ""
-    if phrases.EXAMPLES_FOLLOW.within(place.sentence):
-        return _AN_EXAMPLE
     if phrases.RECAP.within(place.sentence):
         return "it is reported, not made"
     return _ASKED_FOR if history.wants_example else ""
@@ -129,7 +130,7 @@ def _hedged(place: Place) -> str:
     if sentence.endswith(("?", "？")) or phrases.CONDITION.within(sentence):
         return "it waits on a condition"
     # "I can't find it, so let me search" overrides the refusal; only the last clause can refuse then.
-    refuses = phrases.REFUSAL.within(sentence.rpartition(",")[2] if place.intended else place.before)
+    refuses = phrases.REFUSAL.within(re.split("[,;，]", sentence)[-1] if place.intended else place.before)
     return "it follows a refusal" if refuses else ""
 
 

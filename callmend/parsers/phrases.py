@@ -30,7 +30,8 @@ INTENT = Phrases(
     r"""
     i(?:'ll| will| shall| need to| have to| must| should| am going to|'m going to)|let(?: me(?! know)|'s| us)
     we(?:'ll| will)
-    i(?:'m| am) (?:now )?(?:using|calling|running)|^\W*(?:now )?(?:call|runn|check|read|search|fetch|look|execut|us)ing
+    i(?:'m| am) (?:now )?(?:using|calling|running)
+    (?:^\W*|(?<=; ))(?:now |re-?)?(?:call|runn|check|read|search|fetch|look|execut|us)ing
     ich (?:werde|rufe|prüfe|schaue|lese|suche|führe)|lass mich|je vais|j'appelle
     je (?:lance|vérifie|consulte|cherche|lis)
     voy a|déjame|vamos a|vou|deixe-me|ora (?:chiamo|controllo)|ik (?:ga|zal)|сейчас|вызываю|проверю|давайте
@@ -41,22 +42,34 @@ INTENT = Phrases(
 CALLS = Phrases(
     r"(?:call|run|runn|us|execut|invok|try|start|do|with|via|check|now)(?:e|ing)?(?: the| tool| function)*\W*$"
 )
-# What follows is shown, not done.
-EXAMPLE = Phrases(
+# The writer is about to look something up, so an example or an earlier step is only the topic.
+SEEKS = Phrases(
     r"""
-    for (?:example|instance)|e\.g|^\W*examples?|(?:example|sample) (?:call|usage|payload|of)
-    an example(?= ?[,.(:]| (?:for|with|to|that|using))|hypothetical(?:ly)?|illustrat\w+
-    (?:me|i'll|i will) (?:explain|show you|give you)
+    (?:let me|i'll|i will|i need to) (?:\w+ )?(?:look|check|read|see|find|search|examine|inspect|open|compare|verify)
+    i need the|so (?:check|read|look|fetch|search)ing
+    lese ich|ich lese|je vais (?:lire|voir)|(?:voy a|necesito) (?:ver|leer)
+    """,
+    "我来看|我先看|让我看|让我查看|让我读",
+)
+# What follows is not to run, or not yet.
+WITHHELD = Phrases(
+    r"""
     (?:never|avoid|(?:do|wo|ca)n't|(?:do|will) not|cannot) (?:do|run|call|use|send|execut)\w*(?: this| it| one)*\W*$
     not going to \w+(?: this| it| one)*\W*$
     (?:if|once|when) you (?:confirm|approve|agree|say)|(?:reply|say|type) \W?(?:yes|ok)
+    """
+)
+# What follows is shown, not done.
+EXAMPLE = Phrases(
+    r"""
+    for (?:example|instance)|e\.g|^\W*examples?|examples?\W*:\W*$|(?:example|sample) (?:call|usage|payload|of)
+    an example(?= ?[,.(:]| (?:for|with|to|that|using))|hypothetical(?:ly)?|illustrat\w+
+    (?:me|i'll|i will) (?:explain|show you(?! the| its))
     beispiel\w*|z\. ?b|exemples?|ejemplos?|exemplos?|esempio|voorbeeld|bijvoorbeeld|przykład\w*|örne\w+|например
     пример\w*
     """,
     "例如|示例|例子|比如|举例|範例|格式如下|例えば|たとえば|例です|例:|例：|の例|예시|예를 들",
 )
-# The same, unless the writer is about to look at some.
-EXAMPLES_FOLLOW = Phrases(r"examples?\W*:\W*$")
 # The reader is told how it is done. These words are too common to outweigh a marker, or intent.
 ADVICE = Phrases(
     r"""
@@ -87,16 +100,17 @@ CONDITION = Phrases(
     "如果|假如|假设|是否需要|もし|場合|만약",
 )
 # It has been done already, or was written by someone else.
+_MOVES_ON = r" into| an? (?:mistake|error|typo)| the wrong|.*\b(?:now|next|will|need)\b"
 RECAP = Phrases(
-    r"""
-    i(?:'ve| have)? (?:just |already )?(?:called|r[au]n|made|used|sent|executed|invoked)(?!.*\b(?:now|next|will|need))
+    rf"""
+    i(?:'ve| have)? (?:just |already )?(?:called|r[au]n|made|used|sent|executed|invoked)(?!{_MOVES_ON})
     (?:tool|function|action|command|call|step)s? (?:used|taken|run|made|executed|called|performed)\W*$
     (?:sent|issued|produced)(?: (?:this|the following)(?: \w+)?)?:\W*$
-    (?:call|command|request) (?:\w+ ){0,2}was
+    (?:call|command|request) (?:\w+ )?(?:\w+ )?was
     (?:says|said|reads|contains|wrote|writes|emits|emitted|printed|logged|shows)\W*$
-    (?:previously|earlier)\b.{0,60}(?:following|this|below)|i previously
-    ich habe .{0,60}(?:aufgerufen|ausgeführt)|j'ai (?:appelé|exécuté)|llamé|ejecuté|chamei|executei
-    ho (?:già )?(?:eseguito|chiamato)|ik heb .{0,60}(?:uitgevoerd|aangeroepen)|я (?:уже )?(?:вызвал|выполнил)\w*
+    (?:previously|earlier)\b.{{0,60}}(?:following|this|below)|i previously
+    ich habe .{{0,60}}(?:aufgerufen|ausgeführt)|j'ai (?:appelé|exécuté)|llamé|ejecuté|chamei|executei
+    ho (?:già )?(?:eseguito|chiamato)|ik heb .{{0,60}}(?:uitgevoerd|aangeroepen)|я (?:уже )?(?:вызвал|выполнил)\w*
     """,
     "我调用了|刚才调用|执行了以下|调用了以下|呼び出しました|実行しました|실행했|호출했",
 )
