@@ -3,6 +3,7 @@
 A second chance never replaces text that the client may have. It adds calls, or an answer where there was none.
 """
 
+import re
 from collections.abc import Generator
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,7 @@ from callmend.adapters.quirks import Quirk, Quirks
 from callmend.adapters.reply import Reply
 
 _FORCED_CALL_TOKENS = 4096  # under a schema, Ollama can write spaces for as long as it is let
+_ONLY_TAGS = re.compile(r"(?:\s|<[^<>]*>)*+")
 _ANSWERLESS = (Fault.THINKING, Fault.SWALLOWED, Fault.PARSER_ERROR)
 _LOST = "Your reply did not arrive. Send one whole call, or answer in plain words."
 _ADVICE = {
@@ -124,5 +126,6 @@ def _joined(original: Finding, first: Reply, later: Mended) -> Mended | None:
     if original.fault in _ANSWERLESS and not answer_in(original.kept):
         is_open = "<think>" in original.kept and "</think>" not in original.kept
         content = original.kept + ("\n</think>\n\n" if is_open else "") + later.content
-        return replace(later, content=content, refusals=refusals) if later.calls or answer_in(later.content) else None
+        is_empty = not later.calls and _ONLY_TAGS.fullmatch(answer_in(later.content))
+        return None if is_empty else replace(later, content=content, refusals=refusals)
     return replace(later, content=original.kept, refusals=refusals) if later.calls else None

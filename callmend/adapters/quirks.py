@@ -7,7 +7,7 @@ from callmend.adapters.ask import Ask
 from callmend.adapters.calls import well_formed_id, with_function
 from callmend.adapters.history import name_of, with_one_system_message
 from callmend.adapters.jsontext import Json, dig, object_in, objects, without
-from callmend.adapters.prompt import with_runaway_stop, with_tools_in_prompt
+from callmend.adapters.prompt import with_our_stops, with_tools_in_prompt
 from callmend.adapters.wires import Failure, Wire
 from callmend.parsers import Call, fit_call
 
@@ -50,7 +50,7 @@ def prepared(wire: Wire, ask: Ask, body: Json, quirks: Quirks, model_stops: list
         body = without(body, "reasoning_effort")
     if Quirk.NO_TOOLS in quirks and ask.tools:
         body = with_tools_in_prompt(body, ask)
-        return body if model_stops is None else with_runaway_stop(wire, body, model_stops)
+        return body if model_stops is None else with_our_stops(wire, ask, body, model_stops)
     if Quirk.NO_NAMED_CHOICE in quirks and isinstance(body.get("tool_choice"), dict):
         body = body | {"tools": ask.allowed_tools(), "tool_choice": "required" if ask.must_call else "auto"}
     if Quirk.ONE_SYSTEM_MESSAGE in quirks:

@@ -37,6 +37,11 @@ def _without_namespaces(name: str) -> Iterator[str]:
     return (name[found.end() :] for found in _NAMESPACE.finditer(name))
 
 
+def _abridges(name: str, tool: str) -> bool:
+    """Whether only some of the namespaces are left out. Another namespace would mean another tool."""
+    return short(name) == short(tool) and set(_NAMESPACE.split(name)) <= set(_NAMESPACE.split(tool))
+
+
 @lru_cache(maxsize=1024)
 def _stem(name: str) -> tuple[str, ...]:
     """Two words may swap (`search_web`); with more, order can carry the meaning (`usd_to_eur`)."""
@@ -112,6 +117,7 @@ class Toolbox:
         for rest in _without_namespaces(name):
             if rest in self.schemas:
                 return [rest]
-        if short(name) != name or not (stem := _stem(name)):
-            return []
-        return [tool for tool in self.schemas if _stem(tool) == stem]
+        if short(name) != name:
+            return [tool for tool in self.schemas if _abridges(name, tool)]
+        stem = _stem(name)
+        return [tool for tool in self.schemas if stem and _stem(tool) == stem]

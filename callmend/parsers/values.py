@@ -22,6 +22,7 @@ _KEY = re.compile(
 # Most arguments are this simple, and one match reads them several times faster.
 _PLAIN_MEMBER = re.compile(r"""(?:(\w+)=|'(\w+)': )(?:'([^'\\]*)'|"([^"\\]*)"|(0|-?[1-9][0-9]{0,18}))(?=[,)}])""")
 _WORDS = re.compile(r"(?:[^,()\[\]{}\n\"<`]|<(?![/|｜]))*")
+_ONLY_CLOSING_QUOTE = re.compile(r'"(?:, ?"\w+":|\})')
 _UNQUOTED_END = {"}": re.compile(r",(?=\s*[\w-]+:)|[{}]"), "]": re.compile(r"[,\[\]]")}
 _WRAPPER_END = re.compile(r"</|<[|｜]|<\w+\|>|```|\[/?[A-Z_]{4,}\]")
 _CONSTANTS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
@@ -205,6 +206,10 @@ class Values:
             raise self._error("a value was expected")
         if end == len(self.text) and word not in _CONSTANTS:
             raise Unreadable("the last value is not closed", end, cut=True)
+        if word.isidentifier() and word not in _CONSTANTS and _ONLY_CLOSING_QUOTE.match(self.text, end):
+            self.at = end + 1
+            self.repairs.append("opening-quote")
+            return word
         if self.text[end : end + 1] not in ("(", "["):
             return self.scalar(word, end)
         self.at = end

@@ -85,6 +85,8 @@ DRIFT = [
     "<use_mcp_tool>\n<server_name>sky</server_name>\n<tool_name>get_weather</tool_name>\n<arguments>$ARGS</arguments>",
     'multi_tool_use.parallel({"tool_uses": [{"recipient_name": "functions.get_weather", "parameters": $ARGS}]})',
     '{"command": $CALL}',
+    '<tool_call>{"name": get_weather", "arguments": $ARGS}</tool_call>',
+    '{"name": "get_weather", "arguments": {"city": Oslo"}}',
     '{"tools": [$CALL]}',
     '{"plan": "Look it up.", "tool": "get_weather", "arguments": $ARGS}',
     '{"name": "get_weather", "parameters": {"city": {"type": "string", "value": "Oslo"}}}',
@@ -176,6 +178,12 @@ def filled(template):
 @pytest.mark.parametrize("template", DRIFT)
 def test_drift_is_tolerated(template):
     assert calls(scan(filled(template), "Weather in Oslo?", size=3)) == [("get_weather", {"city": "Oslo"})]
+
+
+@pytest.mark.parametrize(("name", "is_found"), [("mcp__cancel_order", True), ("mcp__bank__cancel_order", False)])
+def test_a_namespace_may_be_left_out_but_not_changed(name, is_found):
+    result = scan(f'<tool_call>{{"name": "{name}", "arguments": {{"order_id": "7"}}}}</tool_call>')
+    assert calls(result) == [("mcp__shop__cancel_order", {"order_id": "7"})] * is_found
 
 
 @pytest.mark.parametrize("words", ["Here is the corrected call:", "For that, we can use the weather tool:"])

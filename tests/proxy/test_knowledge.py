@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from callmend.adapters.prompt import written_call
 from callmend.proxy.knowledge import SharedCache
-from tests.support.chat import HTTP, QUESTION, WAYS, WEATHER, bare
+from tests.support.chat import HTTP, QUESTION, READ, WAYS, WEATHER, bare
 from tests.support.engine import ollama_whole
 
 
@@ -120,12 +121,32 @@ def test_a_refusal_of_tools_is_remembered_for_the_model(engine, proxy, way, refu
         ("stop    unreadable", None, None),
     ],
 )
-def test_the_stop_for_a_runaway_model_replaces_no_other(engine, serve, way, parameters, own, kept):
+def test_our_stops_replace_no_other(engine, serve, way, parameters, own, kept):
     engine.answers("/api/version", {"version": "0.9.0"})
     engine.answers("/api/show", {"parameters": parameters})
     way.ask(serve(tools="prompt"), **({"options": {"stop": own}} if way.is_ollama else {"stop": own}))
     sent = engine.chats[0].body.get("options", engine.chats[0].body)["stop"]
-    assert sent == (None if kept is None else [*kept, "<function_call>\n" * 4])
+    assert (sent and [stop for stop in sent if "function_call" not in stop]) == kept
+
+
+@pytest.mark.parametrize(
+    ("text", "fields", "calls"),
+    [
+        (written_call(*READ) + "\n" + written_call(*WEATHER), {}, [READ]),
+        (written_call(*READ) + "\n\n" + written_call(*WEATHER), {}, [READ]),
+        (written_call(*READ) + "\n" + written_call(*WEATHER), {"parallel_tool_calls": True}, [READ, WEATHER]),
+        (written_call(*READ) + "\nThen:\n" + "<function_call>\n" * 9 + bare(WEATHER), {}, [READ]),
+    ],
+)
+def test_the_prompt_gets_one_call_a_turn_unless_more_are_asked_for(engine, serve, way, text, fields, calls):
+    def script(exchange):
+        stops = exchange.asked.get("options", exchange.asked)["stop"]
+        exchange.say(min((text.partition(stop)[0] for stop in stops), key=len))
+
+    engine.answers("/api/version", {"version": "0.9.0"})
+    engine.answers("/api/show", {"parameters": ""})
+    engine.script = script
+    assert way.ask(serve(tools="prompt"), **fields).calls == calls
 
 
 def test_native_mode_passes_a_refusal_of_tools_on(engine, serve, way):

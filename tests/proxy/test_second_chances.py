@@ -63,6 +63,11 @@ def test_a_reply_lost_with_tools_in_the_prompt_is_asked_for_in_words(engine, ser
     assert "did not arrive" in engine.chats[1].body["messages"][-1]["content"]
 
 
+def test_a_second_reply_of_nothing_but_tags_is_no_answer(engine, proxy, way):
+    engine.says("", "<function_call>\n</function_call>")
+    assert (way.ask(proxy).content, len(engine.chats)) == ("", 2)
+
+
 def test_a_model_that_chose_silence_is_left_alone(engine, proxy, way):
     engine.says({"tokens": 1})
     assert (way.ask(proxy).content, len(engine.chats)) == ("", 1)
