@@ -85,6 +85,8 @@ DRIFT = [
     "<use_mcp_tool>\n<server_name>sky</server_name>\n<tool_name>get_weather</tool_name>\n<arguments>$ARGS</arguments>",
     'multi_tool_use.parallel({"tool_uses": [{"recipient_name": "functions.get_weather", "parameters": $ARGS}]})',
     '{"command": $CALL}',
+    "<function_call>\n<name of the function>get_weather</name>\n<arguments>$ARGS</function_call>",
+    "<tool_call><function-name>get_weather</function-name><arguments>$ARGS</arguments></tool_call>",
     '<tool_call>{"name": get_weather", "arguments": $ARGS}</tool_call>',
     '{"name": "get_weather", "arguments": {"city": Oslo"}}',
     '{"tools": [$CALL]}',

@@ -16,7 +16,8 @@ FUNCTION_HEAD = rf"""<{PREFIX}{_CALL}{SUFFIX} ?[=/(] ?["']?(?P<name>{NAME})["']?
 INVOKE_HEAD = rf"""<{PREFIX}{_CALL}{SUFFIX} +(?:name|tool) ?= ?["']?(?P<name>[^"'<>\s]+)["']?{_ATTRIBUTES} ?>"""
 BARE_INVOKE_HEAD = rf"""(?:function=|(?:function<\w+:)?invoke name=")(?P<name>{NAME})"?>"""
 CHANNEL_HEAD = rf"""<\|open\|>call tool="(?P<name>{NAME})"{_ATTRIBUTES}<\|sep\|>"""
-NAMED_HEAD = r"<(?:tool_|function_)?name>\s*(?P<name>[^<>\n]*[^<>\s])\s*</(?:tool_|function_)?name>"
+_NAME_TAG = r"(?:(?:tool|function)[_ -])?name(?: [^<>\n]{1,40})?>"
+NAMED_HEAD = rf"<{_NAME_TAG}\s*(?P<name>[^<>\n]*[^<>\s])\s*</{_NAME_TAG}"
 KEYED_HEAD = (
     rf"(?<![\w,] )(?P<name>{NAME})\s*+"
     rf"(?:</?{PREFIX}(?:arg_key|tool_sep){SUFFIX}>|</{PREFIX}tool_call{SUFFIX}>|<tool_call>\w+</arg_key>|>\s*<parameter=)"
