@@ -10,8 +10,10 @@ def test_a_model_that_loops_on_our_tag_is_stopped_and_its_own_stops_still_hold(o
     ollama.create("tiny-stopping", 'FROM tiny\nPARAMETER stop "STOP"\nPARAMETER stop "<|im_end|>"\n')
     proxy = proxy_for(ollama.url)
 
-    assert ask(way, proxy, "tiny-stopping", [*drill(LOOP), question()], tokens=200).calls == [PARIS]
-    assert 1 < last_attempts()[0]["choices"][0]["content"].count("function_call>") < 8
+    for parallel, tags in [(False, range(1, 2)), (True, range(2, 8))]:  # stopped at a second call, or at the loop
+        got = ask(way, proxy, "tiny-stopping", [*drill(LOOP), question()], tokens=200, parallel_tool_calls=parallel)
+        assert got.calls == [PARIS]
+        assert last_attempts()[0]["choices"][0]["content"].count("function_call>") in tags
 
     answer = ask(way, proxy, "tiny-stopping", [*drill("It is mild in CITY. STOP More words."), question()])
     assert answer.content.strip() == "It is mild in Paris."
