@@ -48,11 +48,14 @@ def _causes(summary: Summary) -> Iterator[str]:
     native = total.buckets[Bucket.NATIVE_CALL]
     if total.salvageable:
         ((rule, calls),) = summary.rules.most_common(1)
-        yield (
+        cause = (
             f"Likely cause: the model writes its calls as text, in a form that the engine does not parse (most often "
-            f"{rule}, {calls:,} of {counted(summary.rules.total(), 'call')}){'' if native else ', so no call ever ran'}"
-            ". Run `callmend serve` and point your agent at it."
+            f"{rule}, {calls:,} of {counted(summary.rules.total(), 'call')})"
         )
+        if summary.recorded:  # the proxy is in place already
+            yield f"{cause}. `callmend serve` makes them run, unless it only observes."
+        else:
+            yield f"{cause}{'' if native else ', so no call ever ran'}. Point your agent at `callmend serve`."
     elif total.missed:
         yield (
             "Likely cause: the model writes its calls as text, and they are cut off, break their schema or name no "

@@ -188,6 +188,8 @@ async def test_a_real_recording_replays_to_the_calls_that_the_client_got(tmp_pat
     found = figures(settings.record)
     assert (len(got), found["salvageable"], found["missed"], found["replies"]) == (2, 2, 3, 4)
     assert found["recorded"] == {"replies": 3, "differing": 0}
+    cause = describe(replay(Traces([settings.record]), Settings())).notes[0]
+    assert ("makes them run" in cause, "no call ever ran" in cause) == (True, False)
 
 
 def test_edits_that_would_have_been_mended_are_counted(tmp_path):
