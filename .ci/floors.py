@@ -5,13 +5,12 @@ Usage: floors.py FILE=PERCENT...
 
 import sys
 
-from agree import replay
+from agree import passes
 
 
 def main(*arguments):
     floors = dict(argument.rsplit("=", 1) for argument in arguments)
-    by_file = replay(*floors)["labels"]["by_file"]
-    passed = {file: 100 * by_file[file]["passed"]["count"] / by_file[file]["passed"]["of"] for file in floors}
+    passed = {file: 100 * count / of for file, (count, of) in passes(*floors).items()}
     for file, floor in floors.items():
         print(f"{file}: {passed[file]:.2f}% pass, and {floor}% must")
     return any(passed[file] < float(floor) for file, floor in floors.items())

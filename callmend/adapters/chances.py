@@ -70,7 +70,7 @@ def _retry(attempt: Attempt, reply: Reply, finding: Finding, on_ollama: bool) ->
     match finding.fault:
         case Fault.THINKING:
             return Attempt(wire.without_thinking(body, on_ollama), attempt.quirks, finding.fault)
-        case Fault.SWALLOWED | Fault.PARSER_ERROR if unparsed != attempt.quirks:
+        case Fault.SWALLOWED | Fault.PARSER_ERROR if Quirk.NO_TOOLS not in attempt.quirks:
             return Attempt(body, unparsed, finding.fault)
         case Fault.NO_CALL:
             # Ollama applies a schema only after the thinking, and not at all if the model skips it.

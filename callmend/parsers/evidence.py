@@ -112,15 +112,16 @@ def _unsuited(place: Place) -> str:
 
 
 def _shown(place: Place, history: History) -> str:
-    if phrases.WITHHELD.within(place.sentence):
+    sentence = place.sentence
+    if phrases.WITHHELD.within(sentence):
         return "it is not to run, or not yet"
-    if phrases.SEEKS.within(place.sentence):
+    if phrases.SEEKS.within(sentence):
         return ""
-    if phrases.EXAMPLE.within(place.sentence):
+    if phrases.EXAMPLE.within(sentence):
         return "it is given as an example"
     if place.intended:
         return ""
-    if phrases.RECAP.within(place.sentence):
+    if phrases.RECAP.within(sentence):
         return "it is reported, not made"
     return _ASKED_FOR if history.wants_example else ""
 
@@ -137,7 +138,7 @@ def _hedged(place: Place) -> str:
 def doubt_after(place: Place, calls: list[Call], after: str, still_fenced: bool, history: History) -> str:
     """Judge calls that stand side by side, by their values and by the text after them."""
     ends = not after.strip()
-    if place.interrupts and _SENTENCE_RESUMES.match(after) and not place.intended:
+    if _SENTENCE_RESUMES.match(after) and place.interrupts and not place.intended:
         return _IN_SENTENCE
     if place.plainly_marked:
         return "" if ends or place.opens or place.intended else _talked_about(place, calls, after, history)
@@ -167,6 +168,10 @@ def _grounded(calls: list[Call], history: History) -> bool:
     return history.supplies(leaves([call.arguments for call in calls[:8]]))
 
 
+def _made_up(calls: list[Call], history: History) -> bool:
+    return bool(calls[0].arguments) and not _grounded(calls, history)
+
+
 def _talked_about(place: Place, calls: list[Call], after: str, history: History) -> str:
     """A marked call with prose on both sides, and no words of intent."""
     if place.inline and after.partition("\n")[0].strip():
@@ -175,9 +180,9 @@ def _talked_about(place: Place, calls: list[Call], after: str, history: History)
         return _ASKED_FOR
     if phrases.INVENTED_TURN.search(after):
         return ""
-    made_up = calls[0].arguments and not _grounded(calls, history)
-    on_display = place.introduced and (made_up or phrases.ADVICE.within(place.sentence))
-    return "it is shown, then talked about" if on_display or phrases.FORM.within(place.sentence) else ""
+    sentence = place.sentence
+    on_display = place.introduced and (_made_up(calls, history) or phrases.ADVICE.within(sentence))
+    return "it is shown, then talked about" if on_display or phrases.FORM.within(sentence) else ""
 
 
 def _commits(place: Place, after: str, named: bool, grounded: bool) -> bool:

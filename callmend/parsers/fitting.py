@@ -109,7 +109,10 @@ class _Fitter:
             value = self._from_word(value, choices)
         kind = schemas.type_of(value)
         if choices and kind not in choices and not (kind == "integer" and "number" in choices):
-            value = self._converted(value, choices, depth)
+            if kind == "object" and value.keys() - {"description"} == {"type", "value"}:  # a schema, filled in
+                self.repairs.append("typed-value")
+                return self._value(value["value"], choices, depth + 1)
+            value = self._converted(value, choices)
             kind = schemas.type_of(value)
         if kind not in ("object", "array"):
             return float(value) if isinstance(value, Decimal) else value
@@ -132,19 +135,16 @@ class _Fitter:
         self.repairs.append("bare-word")
         return str(word)
 
-    def _converted(self, value: Json, choices: Choices, depth: int) -> Json:
+    def _converted(self, value: Json, choices: Choices) -> Json:
         """The value in a type that the schema accepts, or else unchanged."""
         kind = schemas.type_of(value)
         if kind == "number" and "integer" in choices and value.is_integer():
             return int(value) if abs(value) < 2**53 else value
-        if kind == "object" and value.keys() - {"description"} == {"type", "value"}:  # the schema's shape, filled in
-            self.repairs.append("typed-value")
-            return self._value(value["value"], choices, depth + 1)
         if kind == "string":
             parsed = _parsed(value.lower() if value.lower() in ("true", "false") else value)
             if _accepts(choices, parsed):
                 self.repairs.append("stringified")
-                return self._converted(parsed, choices, depth) if isinstance(parsed, float) else parsed
+                return self._converted(parsed, choices) if isinstance(parsed, float) else parsed
         elif kind in ("integer", "number") and "string" in choices:
             self.repairs.append("number-as-string")
             return getattr(value, "text", None) or str(value)
