@@ -126,7 +126,8 @@ def test_our_stops_replace_no_other(engine, serve, way, parameters, own, kept):
     engine.answers("/api/show", {"parameters": parameters})
     way.ask(serve(tools="prompt"), **({"options": {"stop": own}} if way.is_ollama else {"stop": own}))
     sent = engine.chats[0].body.get("options", engine.chats[0].body)["stop"]
-    assert (sent and [stop for stop in sent if "function_call" not in stop]) == kept
+    ours = ["<function_call>\n" * 4, "</function_call>\n<function_call>", "</function_call>\n\n<function_call>"]
+    assert sent == (None if kept is None else [*kept, *ours])
 
 
 @pytest.mark.parametrize(
