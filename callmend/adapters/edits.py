@@ -9,7 +9,7 @@ from callmend.adapters.edit_text import outline, with_exact_text
 from callmend.adapters.file_reads import PATH_KEY, leading_json, same_file, text_after
 from callmend.adapters.history import Exchange, exchanges, looks_failed, name_of
 from callmend.adapters.jsontext import Json, dig, objects
-from callmend.parsers.results import Call
+from callmend.parsers import Call
 
 REPAIR = "edit-text"
 
