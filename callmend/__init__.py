@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .parsers import Call, Context, Reason, Refusal, Result, RuleError, Rules, Scanner
-from .parsers.reading import Rule, Source, Unreadable, Written
+from .parsers.syntax.reading import Rule, Source, Unreadable, Written
 
 __all__ = [
     "Call",

@@ -9,6 +9,7 @@ from callmend import Result, parse
 from callmend.cli.console import console, visible
 from callmend.cli.rules import ConfigOption, ModelOption, RulesOption
 from callmend.files import STANDARD_INPUT, UserError, read_text, read_tools
+from callmend.parsers import explain
 from callmend.settings import load_settings
 
 
@@ -50,9 +51,11 @@ def _show(result: Result) -> None:
     for call in result.calls:
         _line("call", f"{call.name} {json.dumps(call.arguments, ensure_ascii=False)}", "green")
         _line("", f"rule: {call.rule}; repairs: {', '.join(call.repairs) or 'none'}")
+        _line("", f"row: {call.row}; {explain(call.row)}")
     for refusal in result.refusals:
         _line("refused", f"{refusal.name or '(no name)'} at character {refusal.span[0]}", "yellow")
-        _line("", f"rule: {refusal.rule}; reason: {refusal.reason}; {refusal.detail}")
+        _line("", f"rule: {refusal.rule}; reason: {refusal.reason}")
+        _line("", f"row: {refusal.row}; {refusal.detail}")
     if not result.calls:
         _line("no call", "The reply would pass unchanged.")
         return

@@ -1,15 +1,16 @@
 """Text in, calls out. No I/O.
 
-`scanner` streams a reply past the `openings` walk, which finds heads with the `lexicon` of all `syntaxes`. At the end,
-`verdict` has one of the `grammars` read each candidate, `fitting` match it to its tool, and `evidence` weigh it.
+`syntax` reads what is written, `schema` fits it to a tool, `scan` finds the candidates and `intent` judges them.
+Each imports only those before it, and `scanner` drives them all.
 """
 
-from .content import answer_in, is_only_markup, leaks_thinking, text_of
-from .context import Context
-from .engine_calls import fit_call
+from .context import Context, fit_call
+from .intent.tables import explain
 from .results import ENGINE, Call, Reason, Refusal, Result
-from .rules import RuleError, Rules
+from .rules import Rules
+from .scan.content import answer_in, is_only_markup, leaks_thinking, text_of
 from .scanner import Scanner
+from .syntax.rule_files import RuleError
 
 __all__ = [
     "ENGINE",
@@ -22,6 +23,7 @@ __all__ = [
     "Rules",
     "Scanner",
     "answer_in",
+    "explain",
     "fit_call",
     "is_only_markup",
     "leaks_thinking",

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from .history import History
-from .results import Call, Json
+from .intent.history import History
+from .results import Call, Json, Refusal
 from .rules import Rules
-from .tools import Toolbox
+from .schema.engine_calls import fit_engine_call
+from .syntax.tools import OfferedTools
 
 
 class Context:
@@ -20,7 +21,7 @@ class Context:
         marked_only: Sequence[str] = (),
         max_held: int = 8_000_000,
     ) -> None:
-        self.tools = Toolbox(tools)
+        self.tools = OfferedTools(tools)
         self.history = History(messages, self.tools)
         self.rules = rules or Rules.builtin()
         self.marked_only = marked_only
@@ -32,3 +33,8 @@ class Context:
 
     def needs_marker(self, tool: str) -> bool:
         return any(fnmatchcase(tool, glob) for glob in self.marked_only)
+
+
+def fit_call(name: str, arguments: Json, context: Context, cut: bool = False) -> Call | Refusal:
+    """A call that the engine parsed, with raw or decoded `arguments`. A valid one comes back with no repairs."""
+    return fit_engine_call(name, arguments, context.tools, cut)

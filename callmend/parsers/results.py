@@ -23,10 +23,21 @@ class Reason(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class Row:
+    """A row of a decision table. `when` its features hold, a candidate stays text for `reason`, unless that is None."""
+
+    id: str
+    when: str
+    says: str
+    reason: Reason | None = Reason.QUOTED
+
+
+@dataclass(frozen=True, slots=True)
 class Call:
     """A call to an offered tool.
 
     `span` is its place in the text that it was read from. `marked` says that a marker, not its place, made it a call.
+    `row` is the id of the row that decided.
     """
 
     name: str
@@ -35,6 +46,7 @@ class Call:
     repairs: tuple[str, ...] = ()
     span: tuple[int, int] = (0, 0)
     marked: bool = False
+    row: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +59,7 @@ class Refusal:
     detail: str = ""
     span: tuple[int, int] = (0, 0)
     attempt: bool = False
+    row: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,23 +1,19 @@
 """Sets of rules: built in, from a TOML file or from plugins, and selected by name."""
 
 import re
-import tomllib
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 
-from .grammars import NAME, envelope, header, python, tagged, tags
-from .lexicon import Lexicon, lexicon_of, rewritten
-from .reading import Rule
-from .results import ENGINE, Json
-from .syntaxes import BUILTIN
+from .results import ENGINE
+from .scan.finder import Finder
+from .scan.groups import read_groups
+from .syntax.builtin import BUILTIN
+from .syntax.lexicon import Lexicon, lexicon_of, rewritten
+from .syntax.reading import Rule, Source
+from .syntax.rule_files import RuleError, rules_in
+from .syntax.tools import OfferedTools
 
 ENTRY_POINTS = "callmend.rules"
-_KEYS = ("name", "grammar", "open", "close", "argument", "sample")
-_GRAMMARS = ("envelope", "header", "tagged", "python", "braces")
-
-
-class RuleError(ValueError):
-    """A rule file, a plugin or a selection is wrong. The message says where."""
 
 
 @dataclass(frozen=True)
@@ -69,17 +65,9 @@ class Rules:
         return rules
 
     def with_file(self, text: str, source: str) -> "Rules":
-        try:
-            tables = tomllib.loads(text)
-        except tomllib.TOMLDecodeError as error:
-            raise RuleError(f"{source} is not valid TOML: {error}.") from error
-        if extra := tables.keys() - {"rule"}:
-            raise RuleError(f"{source}: unknown key {min(extra)!r}. Each rule is a [[rule]] table.")
-        if not isinstance(tables.get("rule"), list):
-            raise RuleError(f"{source} has no [[rule]] table.")
         rules = self
-        for number, table in enumerate(tables["rule"], 1):
-            rules = rules.with_rule(_described(table, f"{source}: rule {number}"), source)
+        for rule in rules_in(text, source):
+            rules = rules.with_rule(rule, source)
         return rules
 
     def with_plugins(self) -> "Rules":
@@ -99,47 +87,6 @@ class Rules:
 
 
 def _reads_sample(rule: Rule, rules: Rules) -> bool:
-    from .context import Context  # these two are built on this module
-    from .scanner import Scanner
-
-    scanner = Scanner(Context([{"name": "get_weather"}], rules=rules))
-    scanner.feed(rule.sample)
-    return any(call.rule == rule.name for call in scanner.finish().calls)
-
-
-def _described(table: Json, where: str) -> Rule:
-    """A rule from a [[rule]] table, whose markers are literal text."""
-    if not isinstance(table, dict):
-        raise RuleError(f"{where} is not a table.")
-    for key, value in table.items():
-        if key not in _KEYS:
-            raise RuleError(f"{where}: unknown key {key!r}. The keys are: {', '.join(_KEYS)}.")
-        if not isinstance(value, str) or not value.strip():
-            raise RuleError(f"{where}: `{key}` must be text, and not empty.")
-    grammar = table.get("grammar")
-    for key in ("name", "grammar", "open", "sample", *(("argument", "close") if grammar == "tagged" else ())):
-        if key not in table:
-            raise RuleError(f"{where}: `{key}` is missing.")
-    if grammar not in _GRAMMARS:
-        raise RuleError(f"{where}: `grammar` must be one of: {', '.join(_GRAMMARS)}.")
-    names_tool = grammar not in ("envelope", "python")
-    if table["open"].count("{name}") != names_tool:
-        raise RuleError(f"{where}: `open` must {'' if names_tool else 'not '}hold {{name}} in the {grammar} grammar.")
-    opener = _pattern(table["open"].strip(), "{name}", f"(?P<name>{NAME})")
-    closer = re.escape(table.get("close", "").strip())
-    rule = partial(Rule, table["name"], sample=table["sample"], closer=closer)
-    if grammar == "envelope":
-        return rule(envelope.HEAD, envelope.read_marked, wrappers=(opener,))
-    if grammar == "python":
-        return rule(python.HEAD, python.read, wrappers=(opener,))
-    if grammar == "tagged":
-        before, _, after = table["argument"].partition("{value}")
-        if before.count("{key}") != 1 or not after:
-            raise RuleError(f"{where}: `argument` must hold {{key}}, then {{value}}, then a closing tag.")
-        style = tags.Style(_pattern(before, "{key}", r"(?P<key>[\w.-]{1,100})"), re.escape(after), end=closer)
-        return rule(opener, partial(tagged.read, styles=(style,)))
-    return rule(opener + r"\s*\{", header.read if grammar == "header" else header.read_braces)
-
-
-def _pattern(template: str, slot: str, group: str) -> str:
-    return group.join(re.escape(part) for part in template.split(slot))
+    tools = OfferedTools([{"name": "get_weather"}])
+    groups = read_groups(Source(rule.sample, tools), Finder(tools, rules.lexicon, rules.names))
+    return any(call.rule == rule.name for group in groups for call in group.calls)

@@ -29,6 +29,8 @@ def test_calls_repairs_and_refusals_are_shown(callmend):
     assert 'get_weather {"city": "Oslo"}' in out
     assert "rule: python-call; repairs: name, positional" in out
     assert "reason: echo" in out
+    assert "row: announced; the sentence before it announces it" in out
+    assert "row: echo-of-result" in out
     assert "\x1b" not in out
 
 

@@ -47,3 +47,12 @@ def scan(text, messages=(), tools=TOOLS, size=None, finish="stop", reasoning="",
 
 def calls(result):
     return [(call.name, call.arguments) for call in result.calls]
+
+
+def filled(template):
+    return template.replace("$CALL", '{"name": "get_weather", "arguments": $ARGS}').replace("$ARGS", '{"city": "Oslo"}')
+
+
+def row(result):
+    """The row that refused the first candidate, or None where there was no candidate."""
+    return result.refusals[0].row if result.refusals else None

@@ -8,6 +8,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from callmend import Reason
+from callmend.parsers import explain
 from tests.parsers.examples import all_rules
 from tests.parsers.kit import TOOLS, calls, scan
 
@@ -79,6 +80,7 @@ def test_one_parser_no_harm_no_invention_and_all_explained(rule):
             assert call.name in OFFERED, "no invention"
             assert all(word in written for word in words(call.arguments) if "\\" not in written), "no invention"
             assert call.rule in RULES.names, "explained"
+        assert all(explain(found.row) for found in result.calls + result.refusals), "explained"
         assert all(isinstance(r.reason, Reason) and r.detail and r.detail != "the rule failed" for r in result.refusals)
 
     check()

@@ -1,0 +1,199 @@
+"""Every phrase that the parser knows. Structure decides first; these settle what it leaves open.
+
+Each line holds regular expressions for whole words, in lower case: English first, then other languages. Scripts that
+put no spaces between words have a line of their own, which matches anywhere.
+"""
+
+import re
+from functools import cached_property
+
+_UNSPACED = "\u3000"  # Chinese, Japanese and Korean start here
+
+
+class Phrases:
+    """Alternatives, matched at the start of a word. They are compiled on first use, as most replies need none."""
+
+    def __init__(self, lines: str) -> None:
+        self._lines = [line.strip() for line in lines.strip().splitlines()]
+
+    @cached_property
+    def _patterns(self) -> tuple[re.Pattern[str], re.Pattern[str]]:
+        words = re.sub(r"(?<!\[)\^", r"(?<=\\A.)", "|".join(line for line in self._lines if line[0] < _UNSPACED))
+        unspaced = "|".join(line for line in self._lines if line[0] >= _UNSPACED)
+        return re.compile(rf"\W(?:{words})(?!\w)"), re.compile(unspaced or "(?!)")
+
+    def within(self, text: str) -> bool:
+        words, unspaced = self._patterns
+        if not text.isascii() and unspaced.search(text):
+            return True
+        return words.search(" " + text.lower().replace("’", "'")) is not None
+
+
+# The writer is about to act.
+INTENT = Phrases(r"""
+    i(?:'ll| will| shall| need to| have to| must| should| am going to|'m going to)|let(?: me(?! know)|'s| us)
+    we(?:'ll| will)
+    i(?:'m| am) (?:now )?(?:using|calling|running)
+    (?:^\W*|(?<=; ))(?:now |re-?)?(?:call|runn|check|read|search|fetch|look|execut|us)ing
+    ich (?:werde|rufe|prüfe|schaue|lese|suche|führe)|lass mich|je vais|j'appelle
+    je (?:lance|vérifie|consulte|cherche|lis)
+    voy a|déjame|vamos a|vou|deixe-me|ora (?:chiamo|controllo)|ik (?:ga|zal)|сейчас|вызываю|проверю|давайте
+    我来|我将|我会|我先|让我|正在|します|してみます|겠습니다
+""")
+# The sentence runs straight into the call.
+CALLS = Phrases(
+    r"(?:call|run|runn|us|execut|invok|try|start|do|with|via|check|now)(?:e|ing)?(?: the| tool| function)*\W*$"
+)
+# The writer is about to look something up, so an example or an earlier step is only the topic.
+SEEKS = Phrases(r"""
+    (?:let me|i'll|i will|i need to) (?:\w+ )?(?:look|check|read|see|find|search|examine|inspect|open|compare|verify)
+    i need the|so (?:check|read|look|fetch|search)ing
+    lese ich|ich lese|je vais (?:lire|voir)|(?:voy a|necesito) (?:ver|leer)
+    我来看|我先看|让我看|让我查看|让我读
+""")
+# What follows is not to run, or not yet.
+WITHHELD = Phrases(r"""
+    (?:never|avoid|(?:do|wo|ca)n't|(?:do|will) not|cannot) (?:do|run|call|use|send|execut)\w*(?: this| it| one)*\W*$
+    not going to \w+(?: this| it| one)*\W*$
+    (?:if|once|when) you (?:confirm|approve|agree|say)|(?:reply|say|type) \W?(?:yes|ok)
+""")
+# What follows is shown, not done.
+EXAMPLE = Phrases(r"""
+    for (?:example|instance)|e\.g|^\W*examples?|examples?\W*:\W*$|(?:example|sample) (?:call|usage|payload|of)
+    an example(?= ?[,.(:]| (?:for|with|to|that|using))|hypothetical(?:ly)?|illustrat\w+
+    (?:me|i'll|i will) (?:explain|show you(?! the| its))
+    beispiel\w*|z\. ?b|exemples?|ejemplos?|exemplos?|esempio|voorbeeld|bijvoorbeeld|przykład\w*|örne\w+|например
+    пример\w*
+    例如|示例|例子|比如|举例|範例|格式如下|例えば|たとえば|例です|例:|例：|の例|예시|예를 들
+""")
+# The reader is told how it is done. These words are too common to outweigh a marker, or intent.
+ADVICE = Phrases(r"""
+    (?:you|they|one)(?:'d| would| could| might)|(?:you|they|one) can (?:\w+ ){1,5}(?:like (?:this|so)|yourself|manually)
+    (?:be|is|are) written|(?:syntax|format|signature|template|usage|schema|definition)(?: is| would be| of \S+)?\W*$
+    examples?|sample|(?:never|don't|do not|avoid) (?:run|call|use|send)\w*
+    how (?:you|to|one)|something like|typically|in your (?:code|script|program|test)
+""")
+# The writer describes how a call is written. Most languages borrow these words.
+FORM = Phrases(r"""
+    tags|(?:json|xml)[ -](?:obje[ck]t|blo(?:b|ck))|(?:call|this|the following) (?:format|syntax)
+    balises|etiquetas|тег\w+
+    标签|タグ|태그
+""")
+# It waits on something.
+CONDITION = Phrases(r"""
+    ^\W*(?:however, |but |and )?(?:if|once|when|unless|suppose|should you|later)
+    (?<!check )(?<!see )if (?:you|we|i had)|once (?:you|we)|assuming
+    (?:shall|should|may|can) i|would you like|do you want|want me to|(?:your|you) (?:approv|confirm|permi)\w+
+    i(?:'d| would| could)
+    ^\W*(?:wenn|falls|sobald|si|se|als|если|jeśli)|soll ich|würde|könnte\w*|voulez-vous|pourrai\w+|podría\w*
+    quieres que|poderia
+    如果|假如|假设|是否需要|もし|場合|만약
+""")
+# It has been done already, or was written by someone else.
+_MOVES_ON = r" into| an? (?:mistake|error|typo)| the wrong|.*\b(?:now|next|will|need)\b"
+RECAP = Phrases(rf"""
+    i(?:'ve| have)? (?:just |already )?(?:called|r[au]n|made|used|sent|executed|invoked)(?!{_MOVES_ON})
+    (?:tool|function|action|command|call|step)s? (?:used|taken|run|made|executed|called|performed)\W*$
+    (?:sent|issued|produced)(?: (?:this|the following)(?: \w+)?)?:\W*$
+    (?:call|command|request) (?:\w+ )?(?:\w+ )?was
+    (?:says|said|reads|contains|wrote|writes|emits|emitted|printed|logged|shows)\W*$
+    (?:previously|earlier)\b.{{0,60}}(?:following|this|below)|i previously
+    ich habe .{{0,60}}(?:aufgerufen|ausgeführt)|j'ai (?:appelé|exécuté)|llamé|ejecuté|chamei|executei
+    ho (?:già )?(?:eseguito|chiamato)|ik heb .{{0,60}}(?:uitgevoerd|aangeroepen)|я (?:уже )?(?:вызвал|выполнил)\w*
+    我调用了|刚才调用|执行了以下|调用了以下|呼び出しました|実行しました|실행했|호출했
+""")
+# The tools will not do, or something is missing.
+REFUSAL = Phrases(r"""
+    can(?:no|')t|can not|unable|won't|will not|refuse|sorry(?! for| about)|unfortunately|impossible|none of the
+    no (?:\w+ )?(?:function|tool)
+    (?:not|n't) (?:\w+ )?(?:possible|able|suitable|relevant|applicable|allowed|safe|answer|help|provide|have access)
+    irrelevant|not going to|(?:have|did)(?: not|n't) (?:run|call|execute)\w*|nichts? (?:ausgeführt|aufgerufen)
+    (?:doesn't|don't) (?:\w+ )?(?:answer|help|provide|have)|i do not have|please (?:provide|specify|tell|confirm)|lacks?
+    kann (?:\w+ ){0,4}nicht|leider|ne (?:peux|peut)|désolé\w*|no (?:puedo|puede)|lo siento|não (?:posso|consigo)
+    non posso
+    kan (?:\w+ ){0,3}niet|nie mogę|не могу|к сожалению
+    无法|不能|抱歉|できません|申し訳|수 없
+""")
+# The sentence presents the call as the answer.
+PRESENTS = Phrases(r"(?:function|tool) calls?|the (?:correct\w* )?calls?|solution|answer|we can (?:use|call)")
+# After a call: it was a template, or an offer.
+DISOWNS = Phrases(r"""
+    replac(?:e|ing) (?:\S+ ){1,8}with|(?:just|only) an example|(?:have|did|will)(?: not|n't) (?:run|call|execute|act)\w*
+    (?:shall|should) i|(?:want|like) me to (?:run|proceed|go ahead|execute)|say the word|please confirm
+    ersetze\w*|soll ich|remplace[zr]|voulez-vous|reemplaz\w+|quieres que|substitua|замените
+    替换|置き換え
+""")
+
+# In the user's message: nothing is to be run.
+FORBIDS = Phrases(r"""
+    (?:don't|do not|never|without) (?:actually )?(?:run|call|execut|invok)\w*(?: (?:it|that|them|any\w*)|(?= ?[.,;!]|$))
+    what (?:\w+ )?would you (?:send|call|run)
+    nicht aus(?:führen)?|nichts aus\w*|ohne (?:\w+ ){0,2}auszuführen|sans (?:l'|rien )?exécuter|n'exécute\w*
+    sin ejecutar\w*|no (?:lo |la )?ejecutes
+    sem executar|não execute|senza eseguir\w+|не (?:выполняй|запускай|вызывай)\w*
+    不要(?:执行|运行|调用)|不用(?:执行|运行)|実行しない|実行せず|실행하지
+""")
+# In the user's message, together: the form of a call is what is wanted.
+ASKS_TO_SEE = Phrases(r"""
+    (?:show|give|write|generate|print|make up|need|want|what|explain)\b[^.?!]{0,60}\b(?:examples?|sample|mock|syntax)
+    (?:show|tell|what (?:does|do|would|will))\b[^.?!]{0,80}\blooks? like
+    how (?:do|would|does|can|should) (?:i|you|one|an?|the)
+    for an? (?:\w+ )?(?:dataset|fixture|blog|tutorial)
+    beispiel\w*|aussehen|sieht .{0,40}aus
+    exemple|ressembl\w+|ejemplo|exemplo|esempio|voorbeeld|przykład\w*|пример\w*|выгляд\w+
+    示例|例子|举例|格式|の例|例を|예시
+""")
+A_CALL = Phrases(r"""
+    (?:tool|function)[ _-]calls?|(?:a|the|your|json|xml) call|call (?:to|syntax|format)|payload|invocation
+    \w*aufrufs?|appel
+    llamada|chamada|chiamata|вызов\w*
+    调用|呼び出し|호출
+""")
+# In the user's message: a program is what is wanted.
+ASKS_FOR_CODE = Phrases(r"""
+    (?:write|rewrite|show|give|print|generate)\b[^.?!]{0,40}\b(?:script|program|snippet|one-liner|code|source|test)s?
+    skript|programm\w*|código|скрипт|код
+    脚本|代码|コード|코드
+""")
+# In the user's message: the call that it holds is to be run.
+ASKS_TO_RUN = Phrases(r"""
+    (?:^|(?<=[.:!,] )|(?<=\n)|please |you |now |just |and |then )(?:run|call|execute|invoke|use|do|make|try|send)
+    go ahead
+    führe?|rufe?|exécute[zr]?|lance[zr]?|appelle|ejecuta\w*|llama|esegui|выполни\w*|запусти\w*|вызови\w*
+    执行|运行|调用|実行|실행
+""")
+
+# The model has begun to write the tool's result, or the user's next turn.
+INVENTED_TURN = re.compile(
+    r"""<[|｜]?(?:\w{1,20}:)?(?:start_)?(?:(?:tool|function)[_▁ ]?)?(?:response|result|output|observation)s?
+        (?:[_▁]begin)?(?:[|｜]?>|\ \w+=)
+      | (?:<\|im_start\|>|<\|start(?:_header_id)?\|>|<start_of_turn>)\s?(?:user|tool|ipython|system|functions)
+      | <[|｜]?(?:user|human)[|｜]?> | \[(?:INST|TOOL_RESULTS?|[A-Z -]{0,40}USER[A-Z ]{0,20})\b | <jupyter_
+      | ```(?:tool_)?(?:outputs?|results?|response)\b
+      | ^[ \t#*\[]{0,40}(?:(?:tool|function)[ _])?
+        (?:observation|output|result|response|user|human|instruction|question)s?\**[:\]]
+    """,
+    re.IGNORECASE | re.MULTILINE | re.VERBOSE,
+)
+# A value that stands for one to be filled in.
+PLACEHOLDER = re.compile(r"<[a-z][\w' -]{3,60}>|\.\.\.|…|(?:your|insert)[_-][\w-]+|\w+[_ ]here", re.IGNORECASE)
+# A value that stands for the result of an earlier call.
+_RESULT = r"(?:\w{0,30}_)?(?:result|output|response|previous|prev|answer)(?:_\w{1,40}|\d)?"
+_SLOT = r"\$?[{<]+\w+[}>]+"
+EARLIER_RESULT = re.compile(
+    rf"""[-+*/]\ {_RESULT}$ | ^\(?{_RESULT}\)?\ ?[-+*/]\ ?[\d(]
+      | \d[-+*/]{_RESULT}$ | ^(?=\w*_|result$){_RESULT}$
+      | (?:<|\{{|\$|^\[)[\w\ .]{{0,40}}(?:result|output|previous|from\ |step\ ?\d)[\w\ .]{{0,40}}(?:[>}}\]]|$)
+      | ^<[a-z]+_\w+>$ | \d\ [-+*/]\ {_SLOT}$ | ^{_SLOT}\ [-+*/]\ \d
+      | ^(?:the\ )?(?:result|output)\ (?:of|from)\ (?:the\ )?(?:previous|first|above|last|step)
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+# A name in place of a value, perhaps with the tool that is to give it.
+NAMED_SOURCE = re.compile(r"[<{$\[]*(?:\w+_(?:from|of)_(?P<tool>\w+)|\w+)[>}\]]*", re.IGNORECASE)
+# A line of a program.
+CODE = re.compile(
+    r"^[ \t]*(?:(?:async )?def \w+\(|class \w+[:(]|import [\w.]+(?:$| as |,)|from [\w.]+ import "
+    r"|(?:function|func|fn) \w+\(|(?:if|for|while|with|try|else)\b.{0,200}[:{]\n[ \t]|[\w.]+ = \S|#!/)",
+    re.MULTILINE,
+)

@@ -1,0 +1,1 @@
+"""Where the candidates for a call stand in a text, and what a stream must hold."""

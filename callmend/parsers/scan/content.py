@@ -1,0 +1,49 @@
+"""A message's content: its text, the answer after its thinking, and whether it says anything at all."""
+
+import json
+import re
+
+from ..results import Json
+from ..syntax.builtin import THOUGHT_ENDS, THOUGHT_STARTS
+
+_END = f"(?:{'|'.join(THOUGHT_ENDS)})"
+_THOUGHT = re.compile(rf"\s*(?:{'|'.join(THOUGHT_STARTS)}).*?(?:{_END}|\Z)", re.DOTALL)
+# The prompt may hold the opening tag. A closing tag in the middle of a sentence is only spoken of.
+_LONE_END = re.compile(rf"\n{_END}|{_END}(?=[\n<{{\[])")
+_ONLY_MARKUP = re.compile(r"(?:\s|<[^<>\n]{1,40}>|\[/[A-Z_]{1,40}\]|◁/think▷)*+")
+
+
+def text_of(content: Json, with_data: bool = False) -> str:
+    """The text of a string or of a list of parts. `with_data` adds, as JSON, what is neither text nor an image."""
+    if isinstance(content, str):
+        return content
+    texts = []
+    for part in content if isinstance(content, list) else [content] * with_data:
+        if isinstance(part, dict) and isinstance(part.get("text"), str):
+            texts.append(part["text"])
+        elif with_data and part and not (isinstance(part, dict) and "image" in str(part.get("type"))):
+            texts.append(part if isinstance(part, str) else dumped(part))
+    return "\n".join(texts)
+
+
+def dumped(value: Json) -> str:
+    try:
+        return json.dumps(value, ensure_ascii=False, default=str)
+    except (ValueError, TypeError, RecursionError):
+        return ""
+
+
+def answer_in(content: str) -> str:
+    """The content, stripped, less any thinking that the engine left in it."""
+    thought = _THOUGHT.match(content)
+    start = thought.end() if thought else max((end.end() for end in _LONE_END.finditer(content)), default=0)
+    return content[start:].strip()
+
+
+def leaks_thinking(content: str) -> bool:
+    return answer_in(content) != content.strip()
+
+
+def is_only_markup(text: str, start: int = 0) -> bool:
+    """Whether the text from `start` on is nothing but tags, special tokens and space."""
+    return _ONLY_MARKUP.fullmatch(text, start) is not None

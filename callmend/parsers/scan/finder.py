@@ -1,0 +1,191 @@
+"""Finds where calls may start. It can stop at any character and go on later."""
+
+import re
+from collections.abc import Callable, Container
+
+from ..results import Row
+from ..syntax import builtin
+from ..syntax.grammars import envelope, header, tags
+from ..syntax.lexicon import Lexicon, Token
+from ..syntax.reading import Rule
+from ..syntax.tools import OfferedTools
+from .candidates import Candidate, in_code_span
+from .cursor import LONGEST_LEAD, Cursor
+
+_FRAME_REACH = 32
+_PLAIN_TAG = re.compile(r"<[\w-]+>")
+_FENCE = re.compile(r"([`~]+)(\S*)")
+_BULLET = re.compile(r"^(?:[-*]|\d+[.)]) ", re.MULTILINE)
+_WRAPPER_CLOSES = re.compile(r"[<`]|\[[/A-Z]")
+_PLAIN_CHUNK = re.compile(r" ?(([A-Za-z]\w*)[,.]? ?|[,.] ?)", re.ASCII)
+_WORD = re.compile(r"\w+", re.ASCII)
+_ASSIGNS = re.compile(r"\s*" + builtin.ASSIGNMENT)
+_ELEMENT_HEADS = (tags.ELEMENT_HEAD, tags.ATTRIBUTES_HEAD)
+_DOCUMENT_TAG = re.compile(r"<(?!\w*(?:call|tool|function|action|answer|response))\w[^<>]*>\s*$")
+_JOINERS = " \t\r\n,;+-*/&|"
+
+
+class Finder(Cursor):
+    """Moves over a reply token by token. `rules_out` judges each candidate by the text before it."""
+
+    def __init__(
+        self,
+        tools: OfferedTools,
+        lexicon: Lexicon,
+        in_use: Container[str],
+        rules_out: Callable[[Candidate], Row | None] = lambda _: None,
+    ) -> None:
+        super().__init__()
+        self.tools, self.lexicon, self.in_use, self._rules_out = tools, lexicon, in_use, rules_out
+        self.thinking, self.thought_end = False, 0
+        self.framed = False  # the reply is a series of messages
+        self._lead: int | None = None  # where the present run of lead-in tokens began
+        self._blank = True  # no prose yet
+        self._fence, self._fence_at = "", 0
+        self._joined, self._wrapper = False, ""  # no prose since the last call, and that call's open wrapper
+
+    def settled(self) -> int:
+        """The position up to which the text is prose, whatever follows."""
+        return self._before_space(self.at if self._lead is None else self._lead)
+
+    def next(self, final: bool) -> Candidate | None:
+        """The next candidate, or None at the end of the text or, unless `final`, where more text is needed."""
+        text, offset = self.text, self.offset
+        search = (self.lexicon.whole if final else self.lexicon.partial).search
+        while True:
+            token = search(text, self.at - offset)
+            start = token.start() if token else len(text)
+            if text[self.at - offset : start].strip(_JOINERS if self._joined else None):
+                self._prose()
+            self.at = start + offset
+            if self._lead is not None and self.at - self._lead > LONGEST_LEAD:
+                self._lead = None
+            if not token:
+                return None
+            meaning = self.lexicon.meanings[(token.lastindex or 0) - 1]
+            if self._lead is None and (skipped := self._ordinary_word(meaning, token[0])):
+                self._prose()
+                self.at += skipped
+            elif not final and token.end() == len(text):
+                return None
+            elif isinstance(meaning, Token):
+                self._step(meaning, token[0])
+            elif candidate := self._candidate(meaning, token[0]):
+                return candidate
+
+    def is_prose(self, chunk: str) -> bool:
+        """A short cut for the commonest chunk, one word that can begin nothing. `skip` takes such chunks later."""
+        plain = _PLAIN_CHUNK.fullmatch(chunk)
+        if not plain or not (word := plain[2]):
+            return plain is not None
+        return not self.tools.may_begin(word) and not self.lexicon.keyword.match(plain[1])
+
+    def skip(self, prose: str) -> None:
+        self.add(prose)
+        self._prose()
+        self.at += len(prose)
+
+    def _ordinary_word(self, meaning: Token | str, token: str) -> int:
+        """The length of the token's first word, if that shows it to be prose. It need not be held then."""
+        if meaning is not Token.ASSIGNMENT and meaning not in self.lexicon.named_heads:
+            return 0
+        word = _WORD.match(token)
+        if not word or self._joined or (meaning is not Token.ASSIGNMENT and self.tools.may_begin(word[0])):
+            return 0
+        return word.end()
+
+    def resume(self, candidate: Candidate, closers: str, end: int) -> None:
+        """Go on after a call that has been read. A wrapper that is still open marks the next call too."""
+        self.at = self.floor = end
+        self._lead, self._joined = None, True
+        self._wrapper = "" if _WRAPPER_CLOSES.search(closers) else candidate.lead[:LONGEST_LEAD]
+        if "```" in closers or "~~~" in closers:
+            self._fence = ""
+
+    def _prose(self) -> None:
+        self._lead, self._joined, self._wrapper, self._blank = None, False, "", False
+
+    def _before_space(self, position: int) -> int:
+        """Line breaks go with the call after them. A space after a word does not, so that it need not be held."""
+        space = self.space_before(position)
+        return position - len(space if self._blank else space.lstrip(" "))
+
+    def _step(self, meaning: Token, token: str) -> None:
+        leads = meaning in (Token.LEAD_IN, Token.ASSIGNMENT) and not (token == "`" and in_code_span(self.line))
+        if meaning is Token.FENCE:
+            glued_name = self._fence and self.tools.find(token.strip("`\n"))
+            token = self._fence if glued_name else token
+            leads = self._fence_opens(token)
+        elif meaning is Token.FRAME:
+            self.framed |= self._blank and self.at < _FRAME_REACH and not (self.thinking or self.thought_end)
+            leads = token.endswith(">")
+        if leads:
+            self._lead = self.at if self._lead is None else self._lead
+        elif meaning is Token.THOUGHT_START and self._blank:
+            self._lead, self.thinking = None, True
+        elif meaning is Token.THOUGHT_END and not self.thought_end and (self.thinking or not self._quoting()):
+            self._prose()
+            self.thought_end = self.floor = self.at + len(token)
+            self._blank, self.thinking, self._fence = True, False, ""
+        else:
+            self._prose()
+        self.at += len(token)
+
+    def _quoting(self) -> bool:
+        return bool(self._fence or in_code_span(self.line))
+
+    def _fence_opens(self, token: str) -> bool:
+        found = _FENCE.match(token)
+        assert found
+        if "\n" not in token and self._lead is None and self.line.strip():
+            return False
+        if not self._fence:
+            self._fence, self._fence_at = found[1], self.at
+            return True
+        if found[1].startswith(self._fence) and not found[2]:
+            self._fence = ""
+        return False
+
+    def _candidate(self, pattern: str, token: str) -> Candidate | None:
+        start = self.at if self._lead is None else self._lead
+        lead = self.between(start, self.at)
+        own_rule = self.lexicon.rule(pattern, lead + token)
+        rule = self.lexicon.rule(pattern, self._wrapper + lead + token) if self._wrapper else own_rule
+        vouched = own_rule and own_rule.marked and (lead or pattern not in self.lexicon.named_heads)
+        named = bool(vouched) or self._names_a_tool(pattern, token)
+        if not named and _PLAIN_TAG.fullmatch(token):  # an unknown wrapper
+            self._step(Token.LEAD_IN, token)
+            return None
+        candidate = None
+        if rule and (named or pattern == envelope.HEAD):  # other JSON is noted, so that nothing inside it counts
+            candidate = self._placed(rule, start, lead)
+            candidate.ruled_out_by = self._rules_out(candidate) if named else None
+            candidate.live = named and not candidate.ruled_out_by and rule.name in self.in_use
+            candidate.before = candidate.before if candidate.live else ""  # a long reply may rule out thousands
+        self._prose()
+        self.at += 1
+        return candidate
+
+    def _placed(self, rule: Rule, start: int, lead: str) -> Candidate:
+        before, listed = self.before(start), bool(_BULLET.search(lead))
+        assigned = before if self.floor == self.thought_end and _ASSIGNS.fullmatch(before) else ""
+        in_markup = rule.head in _ELEMENT_HEADS and _DOCUMENT_TAG.search(before[-200:] + lead)
+        return Candidate(
+            rule,
+            start=self._before_space(start),
+            head=self.at,
+            lead=assigned + self._wrapper + lead,
+            before=before,
+            opens=(self._blank or bool(assigned)) and not listed,
+            joined=self._joined,
+            fenced=bool(self._fence),
+            buried=bool(in_markup or (self._fence and (self._fence_at < start or listed))),
+            thinking=self.thinking,
+        )
+
+    def _names_a_tool(self, pattern: str, token: str) -> bool:
+        head, tools = self.lexicon.heads[pattern].match(token), self.tools
+        if head is None or pattern == envelope.HEAD:
+            return head is not None and envelope.may_call(head, tools, self._blank or self._joined)
+        name = head.groupdict().get("name")
+        return name is None or tools.find(tools.unfused(name) if pattern == header.HEAD else name) is not None

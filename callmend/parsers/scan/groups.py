@@ -1,0 +1,151 @@
+"""Read and fit each candidate. Nothing inside one candidate can open another."""
+
+import logging
+import re
+from collections.abc import Callable, Iterable
+from itertools import chain
+
+from ..results import Call, Reason, Refusal, Row
+from ..schema.fitting import Misfit, fit
+from ..syntax.reading import NotACall, Source, Unreadable, Written
+from .candidates import Candidate, Group
+from .finder import Finder
+
+log = logging.getLogger("callmend")
+
+IN_JSON = Row("in-json", "", "it is part of a JSON document")
+_FENCE_END = re.compile(r"\s{0,200}(?:```+|~~~+)(?![\w{\[])")
+_STRAY_FENCE = re.compile(r"\s{0,200}```\s{0,200}\Z")
+_WRAPPER_END = re.compile(
+    r"</[^<>\n]{0,30}(?:call|function|invoke)s?>|<[^<>\n]{0,30}(?:end[|｜]|call\|)>|(?=\n[ \t]{0,40}```(?!\w))"
+)
+_WRAPPER_LAST = re.compile(r"(?:</\w*call>|call\|>)\s*\Z")
+_PARAGRAPH_END = re.compile(r"\n[ \t\r]{0,40}\n")
+_NAME_VALUE = re.compile(r"""(?:name|tool)\\?["']?\s{0,9}:\s{0,9}\\?["']([^"'\\\n]{1,200})""")
+
+
+def read_groups(
+    source: Source, finder: Finder, seen: Iterable[Candidate] = (), said: Callable[[str], bool] | None = None
+) -> list[Group]:
+    """Take the finder, which has `seen` some candidates, to the end. `said` knows the words of the conversation."""
+    finder.text, finder.offset = source.text, 0
+    reader = _Reader(source, finder, said)
+    groups: list[Group] = []
+    read_up_to = 0
+    for candidate in chain(seen, iter(lambda: finder.next(final=True), None)):
+        if candidate.head < read_up_to:
+            continue
+        joins = candidate.joined and candidate.live
+        group = groups[-1] if joins else Group(candidate)
+        read_up_to = reader.read(candidate, group)
+        if not joins and (group.calls or group.attempts or group.refusals):
+            groups.append(group)
+    return groups
+
+
+class _Reader:
+    def __init__(self, source: Source, finder: Finder, said: Callable[[str], bool] | None) -> None:
+        self.source, self.finder, self.said = source, finder, said
+        self._rereads_left = 8
+
+    def read(self, candidate: Candidate, group: Group) -> int:
+        """Add the candidate to the group, and give the position after it."""
+        rule = candidate.rule
+        if not (head := self.finder.lexicon.heads[rule.head].match(self.source.text, candidate.head)):
+            return candidate.head
+        self.source.in_earnest = candidate.live
+        try:
+            found = rule.read(self.source, head)
+            end = max([candidate.head + 1, *(written.end for written in found)])
+            if found and rule.name in self.finder.in_use:
+                span = self._close(candidate, group, end)
+                for written in found:
+                    self._add(written, candidate, group, span)
+            return end
+        except NotACall as other:
+            return other.end
+        except Unreadable as error:
+            return self._unreadable(candidate, head, error, group)
+        except Exception:
+            log.exception("Rule %s failed; its text is released as it is.", rule.name)
+            span = candidate.start, head.end()
+            group.refusals.append(_fault("", candidate, Reason.MALFORMED, "the rule failed", span))
+            return candidate.head
+
+    def _add(self, written: Written, candidate: Candidate, group: Group, span: tuple[int, int]) -> None:
+        rule = candidate.rule
+        marked = rule.marked and group.first.marked
+        trusts = None if rule.marked or (group.first.opens and not written.positional) else self.said
+        try:
+            name, arguments, repairs = fit(written, self.source.tools, rule.marked or written.enveloped, trusts)
+        except Misfit as misfit:
+            refusal = _fault(written.name, candidate, misfit.reason, misfit.detail, span)
+            more_than_a_name = rule.marked or written.enveloped or written.arguments or written.positional
+            if candidate.live and more_than_a_name and misfit.reason is not Reason.PLACEHOLDER:
+                group.attempts.append((Call(written.name, written.arguments, rule.name, (), span, marked), refusal))
+            elif candidate.live or misfit.reason is Reason.UNKNOWN_TOOL:
+                group.refusals.append(refusal)
+            else:
+                group.refusals.append(_ruled_out(written.name, candidate, span))
+            return
+        if candidate.live:
+            group.calls.append(Call(name, arguments, rule.name, tuple(repairs), span, marked))
+        else:
+            group.refusals.append(_ruled_out(name, candidate, span))
+
+    def _unreadable(self, candidate: Candidate, head: re.Match[str], error: Unreadable, group: Group) -> int:
+        text, rule = self.source.text, candidate.rule
+        end = max(error.at, candidate.head + 1)
+        in_object = _NAME_VALUE.search(text, candidate.head, end + 40)
+        name = head.groupdict().get("name") or (in_object[1] if in_object else "")
+        if not rule.marked and not self.source.tools.find(name, loosely=True):
+            return end
+        if not candidate.live:
+            if candidate.ruled_out_by:
+                end = self._line_end(candidate, end)
+                group.refusals.append(_ruled_out(name, candidate, (candidate.start, end)))
+            return end
+        if not group.first.inline:  # the rest of a broken call may hold anything, another call included
+            closer = self.source.search(_WRAPPER_END if rule.marked or group.first.fenced else _PARAGRAPH_END, end)
+            end = closer.end() if closer and not error.cut else len(text)
+        span = self._close(candidate, group, end)
+        if error.cut and (self.source.cut or not _WRAPPER_LAST.search(text[-60:])):
+            group.refusals.append(_fault(name, candidate, Reason.CUT_OFF, "The call was cut off.", span))
+        else:
+            refusal = _fault(name, candidate, Reason.MALFORMED, f"The call is malformed: {error.detail}.", span)
+            group.attempts.append((Call(name, {}, rule.name), refusal))
+        return end
+
+    def _line_end(self, candidate: Candidate, end: int) -> int:
+        """A quoted fragment must not swallow a real call below it. Reading twice is rationed, to stay linear."""
+        line_end = self.source.text.find("\n", candidate.head, end)
+        if line_end < 0 or not self._rereads_left:
+            return end
+        self._rereads_left -= 1
+        return line_end
+
+    def _close(self, candidate: Candidate, group: Group, at: int) -> tuple[int, int]:
+        """Take the wrappers and the fence after a candidate with it, and give its span."""
+        text, closers = self.source.text, self.finder.lexicon.closers
+        header = text[candidate.head : min(at, candidate.head + 200)].partition("{")[0]
+        end = _past(closers, text, at)
+        fence_end = _past(_FENCE_END if candidate.fenced or "```" in header else _STRAY_FENCE, text, end)
+        group.still_fenced = candidate.fenced and fence_end == end
+        group.end = _past(closers, text, fence_end) if fence_end > end else end
+        if candidate.live:
+            self.finder.resume(candidate, text[at : group.end], group.end)
+        return candidate.start, group.end
+
+
+def _fault(name: str, candidate: Candidate, reason: Reason, detail: str, span: tuple[int, int]) -> Refusal:
+    return Refusal(name, candidate.rule.name, reason, detail, span, row=reason.value)
+
+
+def _ruled_out(name: str, candidate: Candidate, span: tuple[int, int]) -> Refusal:
+    row = candidate.ruled_out_by or IN_JSON
+    return Refusal(name, candidate.rule.name, Reason.QUOTED, row.says, span, row=row.id)
+
+
+def _past(pattern: re.Pattern[str], text: str, at: int) -> int:
+    found = pattern.match(text, at)
+    return found.end() if found else at

@@ -1,0 +1,1 @@
+"""Whether a written call fits its tool."""

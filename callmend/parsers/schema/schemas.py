@@ -1,0 +1,113 @@
+"""JSON Schema as tools really declare it: read leniently, validated offline."""
+
+import json
+from functools import lru_cache
+from typing import Any
+
+from ..results import Json
+
+Choices = dict[str, list[dict[str, Json]]]
+
+_ALIASES = {"dict": "object", "float": "number", "int": "integer", "str": "string", "bool": "boolean"}
+_ALIASES |= {"list": "array", "tuple": "array"}
+_SCALARS: dict[type, str] = {type(None): "null", bool: "boolean", int: "integer", str: "string"}
+_TYPES = _SCALARS | {float: "number", list: "array", dict: "object"}
+_PLAIN_KEYWORDS = {"type", "properties", "required", "additionalProperties", "items", "enum"}
+_PLAIN_KEYWORDS |= {"description", "default", "title", "format", "optional", "$schema"}
+_KNOWN = frozenset(_TYPES.values())
+
+
+def type_of(value: Json) -> str:
+    return _TYPES.get(type(value)) or next((name for kind, name in _TYPES.items() if isinstance(value, kind)), "")
+
+
+def is_declared_scalar(value: Json, schema: Json) -> bool:
+    """The commonest case by far, which needs no fitting."""
+    return isinstance(schema, dict) and schema.get("type") == _SCALARS.get(type(value), False)
+
+
+def choices(schema: Json, root: dict[str, Json], depth: int = 0) -> Choices:
+    """The branches of a schema by the type that they accept. Empty means that any value will do."""
+    if not isinstance(schema, dict) or depth > 4:
+        return {}
+    declared = schema.get("type")
+    if isinstance(declared, str) and declared in _KNOWN and not schema.get("nullable"):
+        return {declared: [schema]}
+    if declared:
+        names = [_ALIASES.get(name, name) for name in map(str, declared if isinstance(declared, list) else [declared])]
+        return (
+            {name: [schema] for name in names + ["null"] * bool(schema.get("nullable"))} if set(names) <= _KNOWN else {}
+        )
+    if isinstance(schema.get("enum"), list):
+        return {type_of(value): [schema] for value in schema["enum"]}
+    if isinstance(reference := schema.get("$ref"), str) and reference.startswith("#"):
+        target: Json = root
+        for step in reference.split("/")[1:]:
+            target = target.get(step) if isinstance(target, dict) else None
+        return choices(target, root, depth + 1)
+    found: Choices = {}
+    branches = schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf")
+    for branch in branches if isinstance(branches, list) else ():
+        if not (inner := choices(branch, root, depth + 1)):
+            return {}
+        for name, schemas in inner.items():
+            found.setdefault(name, []).extend(schemas)
+    return found
+
+
+def properties(schema: dict[str, Json]) -> dict[str, Json]:
+    found = schema.get("properties")
+    return found if isinstance(found, dict) else {}
+
+
+def required(schema: dict[str, Json]) -> list[str]:
+    found = schema.get("required")
+    return [key for key in found if isinstance(key, str)] if isinstance(found, list) else []
+
+
+def fault(arguments: dict[str, Json], schema: dict[str, Json]) -> str:
+    """What is wrong with the arguments, or "". Where the validator cannot tell, only required keys are checked."""
+    if missing := [key for key in required(schema) if key not in arguments]:
+        return f"the required argument {missing[0]!r} is missing"
+    try:
+        if _plainly_valid(arguments, schema):
+            return ""
+        validator = _validator(json.dumps(schema))
+        if validator is None or validator.is_valid(arguments):
+            return ""
+        error = next(validator.iter_errors(arguments))
+    except (ValueError, TypeError, RecursionError):  # such as a lone surrogate, which it cannot take
+        return ""
+    path = ".".join(map(str, error.instance_path))
+    message = error.message if len(error.message) < 300 else f"{error.message[:100]} ... {error.message[-150:]}"
+    return f"argument {path!r}: {message}" if path else str(message)
+
+
+def _plainly_valid(value: Json, schema: Json) -> bool:
+    """Most schemas only name types, and checking those costs far less than building a validator."""
+    if not isinstance(schema, dict) or not _PLAIN_KEYWORDS.issuperset(schema):
+        return False
+    kind = _TYPES.get(type(value))
+    declared = schema.get("type", kind)
+    if declared != kind and (declared, kind) != ("number", "integer"):
+        return False
+    if "enum" in schema:
+        return kind == "string" and isinstance(schema["enum"], list) and value in schema["enum"]
+    if kind == "array":
+        return "items" not in schema or all(_plainly_valid(item, schema["items"]) for item in value)
+    if kind != "object":
+        return True
+    known = properties(schema)
+    return all(key in value for key in required(schema)) and all(
+        _plainly_valid(item, known.get(key, schema.get("additionalProperties", {}))) for key, item in value.items()
+    )
+
+
+@lru_cache(maxsize=512)
+def _validator(schema: str) -> Any:
+    import jsonschema_rs
+
+    try:
+        return jsonschema_rs.validator_for(json.loads(schema), offline=True, validate_formats=False)
+    except Exception:  # a sloppy schema, or one that refers to the network, must not fail the request
+        return None

@@ -1,0 +1,139 @@
+"""Grammar 1: the name and the arguments in one object, `{"name": "get_weather", "arguments": {...}}`."""
+
+import re
+
+from ...results import Json
+from ..last_resort import read_object
+from ..reading import NotACall, Source, Unreadable, Written
+from ..tools import OfferedTools, fold
+
+HEAD = r"""\{[\s\xa0]*\\?["'“]?(?P<key>[\w.\\-]++)["'”]?\s*[:：][\s\xa0]*(?:\\?["'“](?P<value>[^"'”\n]*+))?"""
+
+# Keys are compared without case or separators. Where an object has several of a kind, the first listed counts.
+_NAME_KEYS = (
+    *("toolname", "functionname", "funcname", "tool", "function", "func", "recipientname", "name", "action"),
+    *("call", "toolcall", "functioncall", "command", "method"),
+)
+_ARGUMENT_KEYS = (
+    *("arguments", "parameters", "args", "params", "input", "actioninput", "toolinput", "kwargs", "inputs"),
+    *("toolargs", "toolarguments", "functionargs", "functionarguments", "argument", "parameter"),
+)
+_HOLDER_KEYS = (
+    *("toolcalls", "toolcall", "functioncall", "functioncalls", "function", "tooluse", "tooluses", "tool"),
+    *("action", "call", "calls"),
+)
+_LIST_KEYS = ("tools", "functions", "actions", "commands", "command")  # these may also list tools by name alone
+_LABEL_KEYS = ("id", "toolcallid", "callid", "type", "index")
+_REMARK_KEYS = ("thought", "thoughts", "reasoning", "reason", "explanation", "plan", "role", "content")
+_RECORD_KEYS = ("result", "output", "status", "error", "timestamp")  # a log of a call that has run
+_NO_CALL = ("nofunction", "directlyanswer", "finalanswer", "none", "")
+
+
+def may_call(head: re.Match[str], tools: OfferedTools, opens: bool) -> bool:
+    """Whether an object that starts so can be a call. Other JSON streams on without being held."""
+    key, value = fold(head["key"]), head["value"]
+    if key in _NAME_KEYS and value is not None:
+        return opens or tools.find(value, loosely=True) is not None
+    if key == "type":
+        return _is_call_type(value)
+    if key in _LABEL_KEYS or key in _REMARK_KEYS:
+        return opens or (value or "").startswith("call") or key.endswith("callid")
+    return key in _ARGUMENT_KEYS + _HOLDER_KEYS + _LIST_KEYS or tools.find(head["key"]) is not None
+
+
+def read(source: Source, head: re.Match[str], marked: bool = False) -> list[Written]:
+    found, end, repairs = read_object(source, head.start(), own_brackets=2)
+    calls = unwrap(found, source.tools, end) or (_failed_call(found, end) if marked else [])
+    if not calls:
+        raise NotACall(end)
+    for call in calls:
+        call.repairs = [*repairs, *call.repairs]
+    return calls
+
+
+def read_marked(source: Source, head: re.Match[str]) -> list[Written]:
+    return read(source, head, marked=True)
+
+
+def _failed_call(found: dict[str, Json], end: int) -> list[Written]:
+    """After a marker, an object is meant as a call, unless it is a definition, a record or a "no call"."""
+    name = found.get("name", found.get("tool_name"))
+    if not found.keys().isdisjoint(("description", "function", *_RECORD_KEYS)) or _is_schema(found.get("parameters")):
+        return []
+    if not isinstance(name, str):
+        raise Unreadable('it must have the form {"name": ..., "arguments": {...}}', end)
+    return [] if fold(name) in _NO_CALL else [Written(name, {k: v for k, v in found.items() if k != "name"}, end)]
+
+
+def unwrap(found: Json, tools: OfferedTools, end: int, depth: int = 0) -> list[Written]:
+    """The calls that an object stands for. Arguments are never unwrapped again: they may look like a call."""
+    if not isinstance(found, dict) or depth > 2:
+        return []
+    keys = {fold(key): key for key in found}
+    names = [keys[key] for key in _NAME_KEYS if key in keys and isinstance(found[keys[key]], str)]
+    if names:
+        name_key = next((key for key in names if tools.find(found[key], loosely=True)), names[0])
+        return _named(found, name_key, keys, tools, end)
+    if len(found) == 1:
+        [(name, arguments)] = found.items()
+        if isinstance(arguments, dict) and tools.find(name) and not _is_schema(arguments):
+            inner = _holder_of_arguments(arguments, tools.parameters(name))
+            return [Written(name, inner, end)]
+    holder = next((key for key in _HOLDER_KEYS + _LIST_KEYS if key in keys), None)
+    held = found[keys[holder]] if holder else None
+    calls = [
+        call for item in (held if isinstance(held, list) else [held]) for call in unwrap(item, tools, end, depth + 1)
+    ]
+    return [call for call in calls if holder in _HOLDER_KEYS or (call.enveloped and call.arguments)]
+
+
+def _named(found: dict[str, Json], name_key: str, keys: dict[str, str], tools: OfferedTools, end: int) -> list[Written]:
+    name = found[name_key]
+    known = tools.find(name, loosely=True)
+    if not known and fold(name) in _NO_CALL:
+        return []
+    parameters = tools.parameters(name)
+    beside = {key: value for key, value in found.items() if key != name_key and key in parameters}
+    arguments_key = next((keys[key] for key in _ARGUMENT_KEYS if key in keys), None)
+    if arguments_key is None or (arguments_key in beside and not isinstance(found[arguments_key], dict)):
+        rest = [key for key, value in found.items() if key != name_key and not _is_about_the_call(key, value)]
+        if known and "properties" not in tools.schemas[known]:
+            beside = {key: found[key] for key in rest if key != "description"}
+        return [Written(name, beside, end)] if known and all(key in beside for key in rest) else []
+    arguments = found[arguments_key]
+    if any(key in found and key not in parameters for key in _RECORD_KEYS):
+        return []
+    if _is_schema(arguments) or ("description" in found and "description" not in beside and not arguments):
+        return []
+    if isinstance(arguments, dict):
+        arguments = _holder_of_arguments(arguments, parameters) if parameters else arguments
+        strays = {key: value for key, value in beside.items() if key != arguments_key and fold(key) not in _LABEL_KEYS}
+        strays = {key: value for key, value in strays.items() if key not in arguments and key not in _REMARK_KEYS}
+        return [Written(name, arguments | strays, end, repairs=["stray-argument"] * bool(strays), enveloped=True)]
+    positional = arguments if isinstance(arguments, list) else [] if arguments in (None, "") else [arguments]
+    return [Written(name, {}, end, positional, enveloped=True)]
+
+
+def _is_about_the_call(key: str, value: Json) -> bool:
+    """A label or a remark. Any other `type` than a call's belongs to some other document."""
+    return _is_call_type(value) if key == "type" else fold(key) in _LABEL_KEYS + _REMARK_KEYS
+
+
+def _is_call_type(value: Json) -> bool:
+    return isinstance(value, str) and fold(value).startswith(("function", "tool"))
+
+
+def _holder_of_arguments(arguments: dict[str, Json], parameters: dict[str, Json]) -> dict[str, Json]:
+    if len(arguments) == 1:
+        [(key, inner)] = arguments.items()
+        if key in (*_ARGUMENT_KEYS, "properties") and key not in parameters and isinstance(inner, dict):
+            return inner
+    return arguments
+
+
+def _is_schema(arguments: Json) -> bool:
+    """A tool's definition, recited."""
+    if not isinstance(arguments, dict):
+        return False
+    inner = arguments.get("parameters", arguments) if "description" in arguments else arguments
+    return isinstance(inner, dict) and inner.get("type") in ("object", "dict") and "properties" in inner

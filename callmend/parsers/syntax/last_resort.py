@@ -1,0 +1,58 @@
+"""Objects that the tolerant reader gives up on go to json-repair, whose answer is checked against the text."""
+
+import json
+import re
+
+from ..results import Json
+from .reading import Source, Unreadable
+from .values import Values
+
+_MAX_SIZE = 4000
+_LAST_BRACE = re.compile(r"\}(?=\s{0,40}(?:\Z|</|<[|｜]|```))")
+_ESCAPED = re.compile(r'\{\s*\\"')
+_PUNCTUATION = re.compile(r"""[\s{}\[\]:,"']""")
+
+
+def read_object(source: Source, at: int, own_brackets: int = 1) -> tuple[dict[str, Json], int, list[str]]:
+    """The object that opens at `at`, the position after it, and the repairs that it needed."""
+    values = Values(source, at, own_brackets=own_brackets)
+    try:
+        return values.read(), values.at, values.repairs
+    except Unreadable as error:
+        last = None if error.cut or source.cut or not source.in_earnest else source.search(_LAST_BRACE, error.at)
+        if not last or last.end() - at > _MAX_SIZE or not source.repairs_left:
+            raise
+        source.repairs_left -= 1
+        text = source.text[at : last.end()]
+        repair, mend = ("stringified", _unescaped) if _ESCAPED.match(text) else ("json-repair", _repaired)
+        if not isinstance(mended := mend(text), dict):
+            raise
+        return mended, last.end(), [repair]
+
+
+def _unescaped(text: str) -> Json:
+    """An object written as if it stood inside a JSON string."""
+    try:
+        return json.loads(json.loads(f'"{text}"', strict=False), strict=False)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _repaired(text: str) -> Json:
+    """json-repair guesses, so only punctuation may differ, and each string must stand quoted in the text."""
+    import json_repair
+
+    try:
+        found = json_repair.loads(text, skip_json_loads=True, stream_stable=True)
+        same = _PUNCTUATION.sub("", json.dumps(found, ensure_ascii=False)) == _PUNCTUATION.sub("", text)
+        return found if same and _quoted_in(text, found) else None
+    except Exception:  # it has no error type of its own
+        return None
+
+
+def _quoted_in(text: str, value: Json) -> bool:
+    if isinstance(value, dict):
+        return all(key.isidentifier() and _quoted_in(text, item) for key, item in value.items())
+    if isinstance(value, list):
+        return all(_quoted_in(text, item) for item in value)
+    return not isinstance(value, str) or ('"' not in value and json.dumps(value, ensure_ascii=False) in text)

@@ -1,0 +1,79 @@
+"""What a rule is, what its reader is given, and what it gives back."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from ..results import Json
+from .tools import OfferedTools
+
+
+class Source:
+    """A whole reply. `cut` says that the engine stopped it at a limit, so no closer may be assumed at its end."""
+
+    def __init__(self, text: str, tools: OfferedTools | None = None, cut: bool = False) -> None:
+        self.text = text
+        self.tools = tools or OfferedTools(())
+        self.cut = cut
+        self.in_earnest = True  # False while a ruled-out candidate is read, which is not worth any bold repair
+        self.repairs_left = 3  # json-repair is slow, and a model in a loop would ask for it without end
+        self._found: dict[re.Pattern[str], tuple[int, re.Match[str] | None]] = {}
+
+    def search(self, pattern: re.Pattern[str], at: int) -> re.Match[str] | None:
+        """Search ahead. The answer is remembered, so asking from every candidate stays linear."""
+        since, found = self._found.get(pattern, (at + 1, None))
+        if at < since or (found and found.start() < at):
+            found = pattern.search(self.text, at)
+            self._found[pattern] = at, found
+        return found
+
+
+@dataclass(slots=True)
+class Written:
+    """A call as the model wrote it, before its name is matched and its arguments are fitted.
+
+    `end` is the position after it. `enveloped` says that it has both a name key and an arguments key.
+    """
+
+    name: str
+    arguments: dict[str, Json]
+    end: int
+    positional: Sequence[Json] = ()
+    repairs: Sequence[str] = ()
+    enveloped: bool = False
+
+
+class Unreadable(Exception):
+    """The text starts like a call and goes wrong at `at`. `cut` says that it simply stops."""
+
+    def __init__(self, detail: str, at: int, cut: bool = False) -> None:
+        super().__init__(detail)
+        self.detail, self.at, self.cut = detail, at, cut
+
+
+class NotACall(Exception):
+    """The text up to `end` is something else, such as ordinary JSON, and nothing inside it is a call."""
+
+    def __init__(self, end: int) -> None:
+        self.end = end
+
+
+Reader = Callable[[Source, re.Match[str]], list[Written]]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One syntax.
+
+    `head` is a regular expression for the start of a call, with the tool in a group `name` if it shows there.
+    `read` takes over from that match. The rule applies only after one of its `wrappers`, if it has any.
+    `marked` says that the syntax has no use but to call a tool. `sample` calls get_weather(city="Paris").
+    """
+
+    name: str
+    head: str
+    read: Reader = field(repr=False)
+    sample: str
+    wrappers: tuple[str, ...] = ()
+    closer: str = ""
+    marked: bool = True

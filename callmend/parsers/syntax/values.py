@@ -1,0 +1,231 @@
+"""One tolerant reader of values, for JSON, Python literals and Gemma's braces.
+
+It mends punctuation and never content: a value that does not end is an error. Nothing is evaluated.
+"""
+
+import json
+import re
+
+from ..results import Json
+from .numbers import SUM, Decimal, arithmetic, number
+from .reading import Source, Unreadable
+from .strings import QUOTE, read_string
+
+MAX_DEPTH = 64
+_FIRST_TRY = 2000  # the standard decoder gets a growing slice, as its errors cost time in proportion to its input
+
+_SPACE = re.compile(r"(?:\s+|(?<=\s)(?:#|//)[^\n]*\n|/\*[^*]{0,200}\*/)*")
+_KEY = re.compile(
+    r"""(?:(?:<\|"\|>|["“])([^"”\n]{0,200}?)(?:<\|"\|>|["”])|'([^'\n]{0,200})'|((?:[\w$@.-]|\\_){1,200}))"""
+    r"""\s*(?:[:：]|=>|=(?!=)|(?<=" )(?=\{))"""
+)
+# Most arguments are this simple, and one match reads them several times faster.
+_PLAIN_MEMBER = re.compile(r"""(?:(\w+)=|'(\w+)': )(?:'([^'\\]*)'|"([^"\\]*)"|(0|-?[1-9][0-9]{0,18}))(?=[,)}])""")
+_WORDS = re.compile(r"(?:[^,()\[\]{}\n\"<`]|<(?![/|｜]))*")
+_ONLY_CLOSING_QUOTE = re.compile(r'"(?:, ?"\w+":|\})')
+_UNQUOTED_END = {"}": re.compile(r",(?=\s*[\w-]+:)|[{}]"), "]": re.compile(r"[,\[\]]")}
+_WRAPPER_END = re.compile(r"</|<[|｜]|<\w+\|>|```|\[/?[A-Z_]{4,}\]")
+_CONSTANTS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
+_CLOSERS = {"{": "}", "[": "]", "(": ")"}
+
+
+class Raw(str):
+    """Text from a syntax without types. The schema says what it is."""
+
+
+class Spelled(Raw):
+    """Raw text that its syntax declares not to be a string."""
+
+
+class Bare(str):
+    """An unquoted word where a literal belongs: a string, a variable or a placeholder."""
+
+
+class Code(str):
+    """An expression, which has no value here."""
+
+
+_DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=Code)
+
+
+def literal(text: str) -> Json:
+    """The value that a whole text spells. Raises `Unreadable`."""
+    text = text.strip()
+    values = Values(Source(text, cut=True), 0)
+    value = values.read() if text[:1] in _CLOSERS or QUOTE.match(text) else values.scalar(text, len(text))
+    if values.at < len(text):
+        raise Unreadable("text follows the value", values.at)
+    return value
+
+
+class Values:
+    """A cursor over the source. With `unquoted`, strings may lack their quotes, as when Gemma's are stripped."""
+
+    def __init__(self, source: Source, at: int, unquoted: bool = False, own_brackets: int = 1) -> None:
+        self.source, self.text, self.at = source, source.text, at
+        self.repairs: list[str] = []
+        self._unquoted, self._own_brackets = unquoted, own_brackets
+        self._awaited: list[str] = []
+
+    def read(self) -> Json:
+        """The value at the cursor."""
+        size = _FIRST_TRY
+        while self.peek() in ("{", "["):
+            try:
+                value, length = _DECODER.raw_decode(self.text[self.at : self.at + size])
+            except (ValueError, RecursionError) as error:
+                ran_out = "Unterminated" in str(error) or getattr(error, "pos", 0) > size - 20
+                if not ran_out or self.at + size >= len(self.text):
+                    self.repairs.append("not-json")
+                    break
+                size *= 8
+            else:
+                self.at += length
+                return value
+        return self._value()
+
+    def peek(self) -> str:
+        char = self.text[self.at : self.at + 1]
+        if (char.isspace() or char == "/") and (space := _SPACE.match(self.text, self.at)):
+            self.at = space.end()
+            return self.text[self.at : self.at + 1]
+        return char
+
+    def members(self) -> tuple[list[Json], dict[str, Json]]:
+        """The plain and the named members of the bracket at the cursor."""
+        if len(self._awaited) >= MAX_DEPTH:
+            raise Unreadable("the values are nested too deeply", self.at)
+        closer = _CLOSERS[self.text[self.at]]
+        self._awaited.append(closer)
+        self.at += 1
+        plain: list[Json] = []
+        named: dict[str, Json] = {}
+        while self.peek() != closer:
+            key, value = self._member(closer)
+            if key is None:
+                plain.append(value)
+            elif named.setdefault(key, value) != value:
+                raise self._error(f"{key!r} is given twice")
+            if not self._goes_on(closer):
+                break
+        else:
+            self.at += 1
+        self._awaited.pop()
+        return plain, named
+
+    def scalar(self, word: str, end: int) -> Json:
+        self.at = end
+        if word in _CONSTANTS:
+            return _CONSTANTS[word]
+        value = number(word)
+        return Bare(word) if value is None else value
+
+    def _member(self, closer: str) -> tuple[str | None, Json]:
+        if closer == "]":
+            return None, self._value()
+        if found := _PLAIN_MEMBER.match(self.text, self.at):
+            self.at = found.end()
+            return found[1] or found[2], int(found[5]) if found[5] else found[3] or found[4] or ""
+        self.at += 2 * self.text.startswith("**{", self.at)
+        key = self._key()
+        if key is None and closer == "}":
+            raise self._error("a key was expected", cut="}" not in self.text[self.at : self.at + 200])
+        return key, self._value()
+
+    def _key(self) -> str | None:
+        found = _KEY.match(self.text, self.at)
+        if not found:
+            return None
+        key = found[found.lastindex or 0]
+        if found.lastindex != 3 and "\\" in key:
+            key = read_string(self.source, self.at, self.repairs)[0]
+        self.at = found.end()
+        return key.replace("\\_", "_")
+
+    def _goes_on(self, closer: str) -> bool:
+        """Step over what follows a member. False means that the bracket has ended without its closer."""
+        char = self.peek()
+        if char == closer:
+            return True
+        if char in (",", "，"):
+            self.at += 1
+            if self.peek() == closer:
+                self.repairs.append("trailing-comma")
+            return True
+        if closer != "]" and _KEY.match(self.text, self.at) and self.text[self.at - 1].isspace():
+            self.repairs.append("missing-comma")
+            return True
+        # At the very end, only the call's own brackets may be missing: a list could have gone on.
+        ended = not char and not self.source.cut and closer != "]" and len(self._awaited) <= self._own_brackets
+        if ended or char in self._awaited or _WRAPPER_END.match(self.text, self.at):
+            self.repairs.append("closers")
+            return False
+        raise self._error(f"',' or '{closer}' was expected")
+
+    def _value(self) -> Json:
+        char = self.peek()
+        if char in "(-0123456789" and (total := self._bracketed_sum()):
+            return total
+        if self.text.startswith("{{", self.at) and not self._unquoted:
+            return self._doubled()
+        if char in _CLOSERS:
+            plain, named = self.members()
+            if char == "(" and (named or (len(plain) == 1 and "," not in self.text[self.at - 3 : self.at])):
+                return Code("(...)") if named else plain[0]
+            return named if char == "{" else plain
+        if QUOTE.match(self.text, self.at):
+            string, self.at = read_string(self.source, self.at, self.repairs)
+            return Code(string) if char == "f" and "{" in string else string
+        return self._unquoted_text() if self._unquoted and self._awaited[-1] != ")" else self._word()
+
+    def _doubled(self) -> dict[str, Json]:
+        """Braces copied from a prompt that was meant to be a format string."""
+        self.at += 1
+        named = self.members()[1]
+        self.at += self.peek() == "}"
+        self.repairs.append("doubled-braces")
+        return named
+
+    def _bracketed_sum(self) -> Bare | None:
+        found = SUM.match(self.text, self.at)
+        if not found or "(" not in found[0] or found.end() == len(self.text):
+            return None
+        text = found[0].rstrip()
+        while text.endswith(")") and text.count(")") > text.count("("):
+            text = text[:-1]
+        if arithmetic(text) is None:
+            return None
+        self.at += len(text)
+        return Bare(text)
+
+    def _word(self) -> Json:
+        found = _WORDS.match(self.text, self.at)
+        word = found[0].partition(" #")[0].partition(" //")[0].rstrip() if found else ""
+        end = self.at + len(word)
+        if not word:
+            raise self._error("a value was expected")
+        if end == len(self.text) and word not in _CONSTANTS:
+            raise Unreadable("the last value is not closed", end, cut=True)
+        if word.isidentifier() and word not in _CONSTANTS and _ONLY_CLOSING_QUOTE.match(self.text, end):
+            self.at = end + 1
+            self.repairs.append("opening-quote")
+            return word
+        if self.text[end : end + 1] not in ("(", "["):
+            return self.scalar(word, end)
+        self.at = end
+        plain, named = self.members()
+        return named if word == "dict" and not plain else Code(word)
+
+    def _unquoted_text(self) -> Raw:
+        depth = 0
+        for mark in _UNQUOTED_END[self._awaited[-1]].finditer(self.text, self.at):
+            if not depth and mark[0] not in "{[":
+                start, self.at = self.at, mark.start()
+                return Raw(self.text[start : self.at].strip())
+            depth += (mark[0] in "{[") - (mark[0] in "}]")
+        raise Unreadable("the last value is not closed", len(self.text), cut=True)
+
+    def _error(self, detail: str, cut: bool = False) -> Unreadable:
+        near = self.text[self.at : self.at + 20]
+        cut = not near or (cut and len(self.text) - self.at < 200 and "\n" not in self.text[self.at :].rstrip())
+        return Unreadable(f"{detail} at {near!r}", self.at, cut)
