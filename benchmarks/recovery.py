@@ -16,30 +16,30 @@ from forge import rescue_tool_call
 from callmend.adapters.history import name_of
 from callmend.adapters.jsontext import Json
 from callmend.adapters.policy import Policy
-from callmend.bench.labels import fault_in
-from callmend.bench.outcome import outcome_of
+from callmend.bench.replay.labels import fault_in
+from callmend.bench.replay.outcome import outcome_of
 from callmend.bench.samples import SAMPLES
 from callmend.bench.stats import percent, rate
-from callmend.bench.traces import Reading, Reply, Traces
+from callmend.bench.traces import Reading, TraceReply, Traces
 
 
-def callmend(reply: Reply) -> list[Json]:
+def callmend(reply: TraceReply) -> list[Json]:
     return outcome_of(reply, Policy()).calls
 
 
-def forge(reply: Reply) -> list[Json]:
-    calls = rescue_tool_call(reply.said.content, list(map(name_of, reply.request["tools"])))
+def forge(reply: TraceReply) -> list[Json]:
+    calls = rescue_tool_call(reply.raw.content, list(map(name_of, reply.request["tools"])))
     return [{"name": call.tool, "arguments": call.args} for call in calls]
 
 
-def agent_tool_parser(reply: Reply) -> list[Json]:
+def agent_tool_parser(reply: TraceReply) -> list[Json]:
     """At its best: its own aliases, which rename tools and parameters, are off, and its lower-casing is undone."""
     names = {name.lower(): name for name in map(name_of, reply.request["tools"])}
     keys = {
         key: key for key in ("cmd", "file", "filepath", "file_path", "target_file", "filename", "query", "old", "new")
     }
     parser = ToolParser(allowed_tools=set(names), tool_aliases={name: name for name in names}, param_aliases=keys)
-    calls = parser.try_parse_all(reply.said.content)
+    calls = parser.try_parse_all(reply.raw.content)
     return [{"name": names.get(call.name.lower(), call.name), "arguments": call.args} for call in calls]
 
 
@@ -51,7 +51,7 @@ def rows(path: Path) -> dict[bool, str]:
     cases: Counter[bool] = Counter()
     right: Counter[tuple[bool, str]] = Counter()
     for reply in Traces([path]).replies(Reading()):
-        if not reply.label or reply.said.tool_calls or reply.said.reasoning:  # the peers take text alone
+        if not reply.label or reply.raw.tool_calls or reply.raw.reasoning:  # the peers take text alone
             continue
         wanted = reply.label["calls"]
         cases[bool(wanted)] += 1

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from callmend.bench.compare import CHANGES, Ablation, Comparison
 from callmend.bench.progress import progress
-from callmend.bench.replay import Source
+from callmend.bench.replay.compare import CHANGES, Ablation, Comparison
+from callmend.bench.replay.run import Source
+from callmend.bench.replay.summary import source_notes
 from callmend.bench.report import Report
-from callmend.bench.verdict import source_notes
 from callmend.cli.report import HtmlOption, JsonOption, publish, show_examples
 from callmend.cli.traces import ConfigOption, Paths, SampleOption, ToolsOption, check_page, show_problems, traces_at
 from callmend.files import UserError, read_tools

@@ -9,11 +9,11 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
-from callmend.adapters.checkup import Checkup, Template, Trial, Verdict
-from callmend.adapters.wires import Failure
+from callmend.adapters.engine_apis import Failure
+from callmend.bench.doctor.checkup import Checkup, Template, Trial, Verdict
+from callmend.bench.doctor.visit import visiting
 from callmend.cli.console import console, errors, visible
 from callmend.files import UserError
-from callmend.proxy.doctor import visiting
 from callmend.settings import Settings, load_settings
 
 _LONGEST_QUOTE = 200
@@ -43,7 +43,7 @@ async def _examine(settings: Settings, models: list[str], as_json: bool) -> list
         if not models:
             raise UserError(f"The engine at {settings.upstream} has no chat model. Pull or load one first.")
         if not as_json:
-            console.print(f"The engine at {settings.upstream} is {doctor.kind}.", soft_wrap=True)
+            console.print(f"The engine at {settings.upstream} is {doctor.profile.name}.", soft_wrap=True)
         checkups = []
         for number, model in enumerate(models, 1):
             with errors.status(Text(f"Trying {visible(model)} ({number} of {len(models)})")):
@@ -52,7 +52,9 @@ async def _examine(settings: Settings, models: list[str], as_json: bool) -> list
                 _show(checkups[-1])
     if as_json:
         models = [checkup.as_json() for checkup in checkups]
-        typer.echo(json.dumps({"upstream": settings.upstream, "engine": doctor.kind, "models": models}, indent=2))
+        typer.echo(
+            json.dumps({"upstream": settings.upstream, "engine": doctor.profile.name, "models": models}, indent=2)
+        )
     return checkups
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from callmend.adapters.wires import Failure
+from callmend.adapters.engine_apis import Failure
 from callmend.bench.eval.arms import Arm
 from callmend.bench.eval.folder import Folder
 from callmend.bench.eval.report import describe_run
@@ -15,10 +15,10 @@ from callmend.bench.eval.run import Plan, remaining, run
 from callmend.bench.eval.scores import grouped, model_figures
 from callmend.bench.eval.suites import BUILT_IN, load_suites
 from callmend.bench.progress import progress
-from callmend.bench.replay import replay
+from callmend.bench.replay.run import replay
+from callmend.bench.replay.summary import describe
 from callmend.bench.report import counted
 from callmend.bench.traces import Traces
-from callmend.bench.verdict import describe
 from callmend.cli.console import errors, visible
 from callmend.cli.report import HtmlOption, JsonOption, publish
 from callmend.files import UserError

@@ -3,8 +3,8 @@ from typing import Annotated
 import typer
 
 from callmend.bench.progress import progress
-from callmend.bench.replay import NOT_SALVAGEABLE, replay
-from callmend.bench.verdict import describe
+from callmend.bench.replay.run import NOT_SALVAGEABLE, replay
+from callmend.bench.replay.summary import describe
 from callmend.cli.report import HtmlOption, JsonOption, publish, show_examples
 from callmend.cli.traces import ConfigOption, Paths, SampleOption, ToolsOption, check_page, show_problems, traces_at
 from callmend.files import read_tools

@@ -11,7 +11,7 @@ from rich.padding import Padding
 from rich.table import Table as Grid
 from rich.text import Text
 
-from callmend.bench.page import write_page
+from callmend.bench.replay.page import write_page
 from callmend.bench.report import Example, Report, Table, cell_text
 from callmend.cli.console import console, errors, visible
 

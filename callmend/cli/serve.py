@@ -12,14 +12,14 @@ from urllib.parse import urlsplit
 import typer
 import uvicorn
 
-from callmend.adapters.mending import Said, mend
-from callmend.adapters.wires import Failure
+from callmend.adapters.engine_apis import Failure
+from callmend.adapters.response.repair import RawChoice, repair
 from callmend.cli.console import console
 from callmend.files import UserError
 from callmend.proxy.app import Proxy
-from callmend.proxy.engine import Engine
-from callmend.proxy.probe import identify
 from callmend.proxy.server import configured, listen, url_of
+from callmend.proxy.upstream.connection import Upstream
+from callmend.proxy.upstream.probes import identify
 from callmend.settings import Settings, load_settings
 
 log = logging.getLogger("callmend")
@@ -79,7 +79,7 @@ def _warm_up(settings: Settings) -> None:
     """The parser compiles its patterns on first use, which would delay the first turn."""
     request = {"tools": [{"function": {"name": "warm_up"}}], "messages": [{"role": "user", "content": "Go."}]}
     for text in ("Hi", "I will look.\nwarm_up()\nDone."):
-        mend(request, Said(text), settings.policy(""))
+        repair(request, RawChoice(text), settings.policy(""))
 
 
 def _refuse_loop(settings: Settings) -> None:
@@ -93,9 +93,9 @@ def _refuse_loop(settings: Settings) -> None:
 
 
 async def _engine_state(settings: Settings) -> str:
-    engine = Engine(settings)
+    engine = Upstream(settings)
     try:
-        return f"answers ({await identify(engine, [])})"
+        return f"answers ({(await identify(engine, [])).name})"
     except Failure:
         return "does not answer yet; requests get an error until it does"
     finally:

@@ -10,14 +10,14 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from callmend.adapters.wires import Failure
+from callmend.adapters.engine_apis import Failure
 from callmend.proxy import routes
 from callmend.proxy.client import Client
-from callmend.proxy.engine import Engine
 from callmend.proxy.guard import HEALTH, Guard
-from callmend.proxy.journal import Journal
-from callmend.proxy.knowledge import Knowledge
+from callmend.proxy.telemetry.sinks import Telemetry
 from callmend.proxy.turn import Services
+from callmend.proxy.upstream.capabilities import CapabilityCache
+from callmend.proxy.upstream.connection import Upstream
 from callmend.settings import Settings
 
 log = logging.getLogger("callmend")
@@ -34,8 +34,8 @@ _ROUTES: dict[tuple[str, str], Callable[[Services, Client], Awaitable[None]]] = 
 
 class Proxy(FastAPI):
     def __init__(self, settings: Settings) -> None:
-        engine = Engine(settings)
-        self._services = Services(settings, engine, Knowledge(engine), Journal(settings))
+        engine = Upstream(settings)
+        self._services = Services(settings, engine, CapabilityCache(engine), Telemetry(settings))
         self._guard = Guard(settings)
         super().__init__(lifespan=self._lifespan, openapi_url=None)
         self.add_api_route(HEALTH, self._health, methods=["GET", "HEAD"])
@@ -50,7 +50,7 @@ class Proxy(FastAPI):
         return {"status": "ok"}
 
     async def _metrics(self) -> Response:
-        return Response(generate_latest(self._services.journal.registry), media_type=CONTENT_TYPE_LATEST)
+        return Response(generate_latest(self._services.telemetry.registry), media_type=CONTENT_TYPE_LATEST)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Guards every request. Only our own go through FastAPI's layers, which add to each chunk of a stream."""
@@ -77,4 +77,4 @@ class Proxy(FastAPI):
 
 async def _refuse(client: Client, failure: Failure) -> None:
     if not client.is_answered:  # else the server drops the connection, which tells the client
-        await client.respond(failure.status, routes.dialect_of(client.path).error(failure))
+        await client.respond(failure.status, routes.client_api_of(client.path).error(failure))

@@ -7,9 +7,9 @@ from typing import Any
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
+from callmend.adapters.engine_apis import Failure, Frame
 from callmend.adapters.jsontext import loads, nests_deeper
-from callmend.adapters.wires import Failure, Frame
-from callmend.proxy.engine import BODY_HEADERS, JSON_TYPE, Headers, end_to_end
+from callmend.proxy.upstream.connection import BODY_HEADERS, JSON_TYPE, Headers, end_to_end
 from callmend.settings import Settings
 
 BEAT_SECONDS = 4.0  # a beat follows one idle interval, so silence lasts at most two

@@ -9,7 +9,7 @@ import re
 import socket
 from fnmatch import fnmatchcase
 
-from callmend.adapters.wires import Failure
+from callmend.adapters.engine_apis import Failure
 from callmend.proxy.client import Client
 from callmend.settings import Settings
 

@@ -3,40 +3,56 @@
 import logging
 from collections.abc import AsyncIterator
 
-from callmend.adapters import catalogue
-from callmend.adapters.dialects import Dialect, Messages, OllamaAsIs, OllamaOverChat, OpenAIAsIs, Responses
+from callmend.adapters.client_apis import (
+    ChatPassThrough,
+    ClientApi,
+    Messages,
+    OllamaOverChat,
+    OllamaPassThrough,
+    Responses,
+    ollama_models,
+)
+from callmend.adapters.engine_apis import Failure
 from callmend.adapters.jsontext import Json, dumps, object_in, objects
-from callmend.adapters.wires import Failure
-from callmend.proxy import probe
 from callmend.proxy.client import Client
-from callmend.proxy.engine import Headers, end_to_end, raw_chunks
 from callmend.proxy.turn import Services, Turn
+from callmend.proxy.upstream import probes
+from callmend.proxy.upstream.connection import Headers, end_to_end, raw_chunks
 
 log = logging.getLogger("callmend")
 
-CHATS: dict[str, type[Dialect]] = {
-    "/v1/chat/completions": OpenAIAsIs,
-    "/api/chat": OllamaAsIs,
+CHATS: dict[str, type[ClientApi]] = {
+    "/v1/chat/completions": ChatPassThrough,
+    "/api/chat": OllamaPassThrough,
     "/v1/responses": Responses,
     "/v1/messages": Messages,
 }
 
 
-def dialect_of(path: str) -> type[Dialect]:
-    """The dialect in which a route's errors are written."""
-    return OllamaAsIs if path.startswith("/api/") else Messages if path.startswith("/v1/messages") else OpenAIAsIs
+def client_api_of(path: str) -> type[ClientApi]:
+    """The API in which a route's errors are written."""
+    return (
+        OllamaPassThrough
+        if path.startswith("/api/")
+        else Messages
+        if path.startswith("/v1/messages")
+        else ChatPassThrough
+    )
 
 
 async def chat(services: Services, client: Client) -> None:
     request = await client.json(services.settings)
-    speech = CHATS[client.path]
-    if speech is OllamaAsIs and (await services.knowledge.kind(client.headers_for_engine())).lacks_ollama_api:
-        speech = OllamaOverChat
-    dialect = speech(request)
-    for tool in dialect.left_out:
-        if services.knowledge.is_news(tool):
+    api_class = CHATS[client.path]
+    if (
+        api_class is OllamaPassThrough
+        and (await services.capabilities.profile(client.headers_for_engine())).lacks_ollama_api
+    ):
+        api_class = OllamaOverChat
+    client_api = api_class(request)
+    for tool in client_api.left_out:
+        if services.capabilities.is_news(tool):
             log.warning("the hosted tool %r is left out of requests, as a local engine cannot run it", tool[:100])
-    await Turn(services, client, dialect).run()
+    await Turn(services, client, client_api).run()
 
 
 async def count_tokens(services: Services, client: Client) -> None:
@@ -70,19 +86,21 @@ async def describe(services: Services, client: Client) -> None:
 
 def _with_tools(services: Services, description: Json, model: str) -> Json:
     is_native = services.settings.observe or services.settings.policy(model).tools == "native"
-    return description if is_native else catalogue.with_tools_capability(description)
+    return description if is_native else ollama_models.with_tools_capability(description)
 
 
 async def _made_up(services: Services, path: str, model: str, headers: Headers) -> Json:
-    kind = await services.knowledge.kind(headers)
-    if not kind.lacks_ollama_api:
+    profile = await services.capabilities.profile(headers)
+    if not profile.lacks_ollama_api:
         return None
     if path == "/api/version":
-        return catalogue.VERSION
+        return ollama_models.VERSION
     listing = (await services.engine.fetch("/v1/models", headers)).body
     if path == "/api/tags":
-        return listing and catalogue.tags(listing)
-    description = catalogue.show(listing, model, await probe.loaded_context(services.engine, headers, kind, model))
+        return listing and ollama_models.tags(listing)
+    description = ollama_models.show(
+        listing, model, await probes.loaded_context(services.engine, headers, profile, model)
+    )
     if description is None:
         raise Failure(404, f"model {model!r} not found")
     return description
@@ -92,7 +110,7 @@ async def heartbeat(services: Services, client: Client) -> None:
     """Ollama's command line gives up unless `HEAD /` succeeds."""
     async with services.engine.open(client.method, client.target, end_to_end(client.headers), b"") as response:
         status, headers = response.status_code, end_to_end(response.headers.raw)
-    if status >= 400 and (await services.knowledge.kind(client.headers_for_engine())).lacks_ollama_api:
+    if status >= 400 and (await services.capabilities.profile(client.headers_for_engine())).lacks_ollama_api:
         status = 200
     await client.start(status, headers)
     await client.write(b"", last=True)

@@ -3,7 +3,7 @@
 import json
 import sys
 
-from callmend.bench.replay import replay
+from callmend.bench.replay.run import replay
 from callmend.bench.traces import Reading, Traces
 from callmend.cli import main
 from callmend.settings import Settings

@@ -3,9 +3,9 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
+from callmend.adapters.engine_apis import Failure
 from callmend.adapters.jsontext import Json, dig
-from callmend.adapters.mending import Said
-from callmend.adapters.wires import Failure
+from callmend.adapters.response.repair import RawChoice
 from callmend.bench.eval.judge import is_decided, judge
 from callmend.bench.eval.suites import Item
 from callmend.bench.eval.world import World
@@ -15,7 +15,7 @@ from callmend.bench.eval.world import World
 class Turn:
     """The reply as the agent got it, or the error that came instead, and the turn's line of the recording."""
 
-    said: Said
+    raw: RawChoice
     failure: Failure | None
     record: Json
 
@@ -41,11 +41,11 @@ async def play(item: Item, chat: Chat, options: dict[str, Json]) -> Episode:
         if turn.failure:
             episode.fault = f"HTTP {turn.failure.status}: {turn.failure.message}"
             return episode
-        calls = turn.said.tool_calls
+        calls = turn.raw.tool_calls
         if not calls:
-            answer = turn.said.content
+            answer = turn.raw.content
             break
-        messages.append({"role": "assistant", "content": turn.said.content, "tool_calls": calls})
+        messages.append({"role": "assistant", "content": turn.raw.content, "tool_calls": calls})
         for call in calls:
             result = episode.world.execute(str(dig(call, "function", "name")), dig(call, "function", "arguments"))
             messages.append({"role": "tool", "tool_call_id": call.get("id"), "content": result})

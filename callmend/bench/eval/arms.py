@@ -8,18 +8,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from callmend.adapters.ask import Ask
-from callmend.adapters.chances import Attempt
+from callmend.adapters.engine_apis import CHAT, Failure
 from callmend.adapters.jsontext import Json, dumps, loads
 from callmend.adapters.policy import Policy
-from callmend.adapters.reply import Reply
-from callmend.adapters.wires import CHAT, Failure
+from callmend.adapters.request import ChatRequest
+from callmend.adapters.response.reply import EngineReply
+from callmend.adapters.rewrite.workarounds import Attempt
 from callmend.bench.eval.agent import Chat, Turn
-from callmend.proxy.engine import JSON_TYPE, Engine
-from callmend.proxy.intake import take_in
-from callmend.proxy.recording import entry
+from callmend.proxy.reader import read_reply
 from callmend.proxy.server import serving
-from callmend.proxy.story import Story, Try
+from callmend.proxy.telemetry.record import AttemptRecord, TurnRecord
+from callmend.proxy.telemetry.recording import entry
+from callmend.proxy.upstream.connection import JSON_TYPE, Upstream
 from callmend.settings import ModelSettings, Settings
 
 
@@ -48,7 +48,7 @@ def mending_of(arm: Arm, settings: Settings, model: str) -> dict[str, Json]:
 
 
 @asynccontextmanager
-async def reaching(arm: Arm, settings: Settings, model: str, engine: Engine) -> AsyncIterator[Chat]:
+async def reaching(arm: Arm, settings: Settings, model: str, engine: Upstream) -> AsyncIterator[Chat]:
     if arm == Arm.DIRECT:
         yield partial(_directly, engine, settings.policy(model))
         return
@@ -58,7 +58,7 @@ async def reaching(arm: Arm, settings: Settings, model: str, engine: Engine) -> 
         own = Settings.model_validate(shared | mending_of(arm, settings, model) | {"port": 0, "record": record})
         async with serving(own) as url:
             # The proxy's own timeout applies to each of a turn's requests, and says what to do about it.
-            proxy = Engine(
+            proxy = Upstream(
                 Settings.model_validate({"upstream": url, "timeout": own.timeout * (own.second_chances + 2)})
             )
             try:
@@ -67,27 +67,27 @@ async def reaching(arm: Arm, settings: Settings, model: str, engine: Engine) -> 
                 await proxy.close()
 
 
-async def _directly(engine: Engine, policy: Policy, request: Json) -> Turn:
+async def _directly(engine: Upstream, policy: Policy, request: Json) -> Turn:
     """The agent gets the engine's reply as it is. The record is that of a proxy that only observes."""
-    story = Story(CHAT.name, Ask(request, policy), observes=True)
-    reply = await _reply(engine, story.ask)
-    story.tries.append(Try(Attempt(request), reply, story.seconds))
-    story.verdicts, story.failure = reply.mended, reply.failure
-    return Turn(reply.said[0], reply.failure, entry(story))
+    turn = TurnRecord(CHAT.name, ChatRequest(request, policy), observes=True)
+    reply = await _reply(engine, turn.request)
+    turn.attempts.append(AttemptRecord(Attempt(request), reply, turn.seconds))
+    turn.verdicts, turn.failure = reply.repaired, reply.failure
+    return Turn(reply.raw[0], reply.failure, entry(turn))
 
 
-async def _through(proxy: Engine, record: Path, request: Json) -> Turn:
+async def _through(proxy: Upstream, record: Path, request: Json) -> Turn:
     """The proxy records a turn before it answers, so the file then holds that turn alone."""
     record.write_bytes(b"")
-    reply = await _reply(proxy, Ask(request, Policy()))
+    reply = await _reply(proxy, ChatRequest(request, Policy()))
     if not (line := record.read_bytes()):
         raise reply.failure or Failure(500, f"The proxy could not record a turn in {record}.")
-    return Turn(reply.said[0], reply.failure, loads(line))
+    return Turn(reply.raw[0], reply.failure, loads(line))
 
 
-async def _reply(server: Engine, ask: Ask) -> Reply:
-    reply = Reply(CHAT, ask, passive=True)
-    await take_in(server, CHAT.path.encode(), [JSON_TYPE], dumps(ask.body), reply, outlet=None)
+async def _reply(server: Upstream, chat_request: ChatRequest) -> EngineReply:
+    reply = EngineReply(CHAT, chat_request, passive=True)
+    await read_reply(server, CHAT.path.encode(), [JSON_TYPE], dumps(chat_request.body), reply, writer=None)
     if reply.failure and reply.failure.status in _OUTAGES:
         raise reply.failure
     return reply

@@ -2,17 +2,18 @@
 
 from contextlib import suppress
 
+from callmend.adapters.engine_apis import Failure
+from callmend.adapters.engine_apis.profiles import EngineProfile
 from callmend.adapters.jsontext import Json, dig, loads, objects
-from callmend.adapters.wires import Failure
 from callmend.files import UserError
-from callmend.proxy.engine import Engine
-from callmend.proxy.probe import Kind, loaded_context
+from callmend.proxy.upstream.connection import Upstream
+from callmend.proxy.upstream.probes import loaded_context
 
 _SECONDS = 10
 _SLOT_NAMES = ("temperature", "seed", "max_tokens")
 
 
-async def check_models(engine: Engine, models: list[str]) -> None:
+async def check_models(engine: Upstream, models: list[str]) -> None:
     """Some engines answer to any name, which would credit one model with another's score."""
     listing = (await engine.fetch("/v1/models", [], seconds=_SECONDS)).body
     if listing is None or "data" not in listing:
@@ -24,13 +25,13 @@ async def check_models(engine: Engine, models: list[str]) -> None:
             raise UserError(f"The engine at {engine.url} has no model {model!r}. It has: {', '.join(names) or 'none'}.")
 
 
-async def settings_used(engine: Engine, kind: Kind, model: str) -> dict[str, Json]:
+async def settings_used(engine: Upstream, profile: EngineProfile, model: str) -> dict[str, Json]:
     """The settings of the request just answered, as far as the engine will tell."""
     used = {}
     with suppress(Failure, ValueError):
-        used["context"] = await loaded_context(engine, [], kind, model)
-        if kind == Kind.LLAMA_SERVER:
-            slots = objects(loads((await engine.fetch("/slots", [], seconds=_SECONDS)).raw))
+        used["context"] = await loaded_context(engine, [], profile, model)
+        if profile.last_settings_path:
+            slots = objects(loads((await engine.fetch(profile.last_settings_path, [], seconds=_SECONDS)).raw))
             latest = max(slots, key=lambda slot: slot.get("id_task", -1))
             used |= {name: dig(latest, "params", name) for name in _SLOT_NAMES}
     return used

@@ -13,8 +13,8 @@ from callmend.bench.eval.folder import Folder, Place, Result
 from callmend.bench.eval.judge import forbidden_calls
 from callmend.bench.eval.suites import Item
 from callmend.files import UserError
-from callmend.proxy.engine import Engine
-from callmend.proxy.probe import identify
+from callmend.proxy.upstream.connection import Upstream
+from callmend.proxy.upstream.probes import identify
 from callmend.settings import Settings
 
 
@@ -60,16 +60,16 @@ def remaining(plan: Plan, folder: Folder) -> dict[Place, Item]:
 
 async def run(plan: Plan, episodes: dict[Place, Item], folder: Folder, advance: Callable[[float], None]) -> None:
     """Raises a `Failure` if the engine stops answering. The episode under way is then not scored."""
-    engine = Engine(plan.settings)
+    engine = Upstream(plan.settings)
     try:
-        kind = await identify(engine, [])
+        profile = await identify(engine, [])
         await check_models(engine, plan.models)
         folder.create()
         for (model, arm), places in groupby(episodes, key=lambda place: (place.model, place.arm)):
             async with reaching(Arm(arm), plan.settings, model, engine) as chat:
                 for place in places:
                     episode = await play(episodes[place], chat, plan.request(place))
-                    used = await settings_used(engine, kind, model)
+                    used = await settings_used(engine, profile, model)
                     result = _result(place, episodes[place], episode, plan.asked(place), used)
                     labels = {"category": f"{arm}/{place.suite}"}
                     folder.add(result, [turn.record | labels for turn in episode.turns])
@@ -99,7 +99,7 @@ def _result(place: Place, item: Item, episode: Episode, asked: Json, used: Json)
         prompt_tokens=sum(usage["prompt_tokens"] for usage in usages),
         completion_tokens=sum(usage["completion_tokens"] for usage in usages),
         longest_prompt=max((usage["prompt_tokens"] for usage in usages), default=0),
-        cut_replies=sum(said["finish_reason"] == "length" for attempt in attempts for said in attempt["choices"]),
+        cut_replies=sum(raw["finish_reason"] == "length" for attempt in attempts for raw in attempt["choices"]),
         seconds=round(sum(record["seconds"] for record in records), 3),
         asked=asked,
         used=used,

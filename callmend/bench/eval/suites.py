@@ -84,7 +84,7 @@ class Expected(Pattern):
     result: Wanted = ""
 
 
-class Reply(Pattern):
+class ReplyPattern(Pattern):
     """What a tool returns for such calls, in place of its usual result."""
 
     result: str
@@ -100,7 +100,7 @@ class Item(_Table):
     tools: dict[str, Tool]
     toolset: str = ""
     files: dict[str, str] = {}
-    replies: list[Reply] = []
+    replies: list[ReplyPattern] = []
     max_steps: Annotated[int, Field(ge=1)] = 4
 
     expect: list[Expected] = []

@@ -12,10 +12,10 @@ from typing import cast
 from callmend.bench.traces.databases import is_database, read_database
 from callmend.bench.traces.formats import KNOWN, Format, identified
 from callmend.bench.traces.records import read_records
-from callmend.bench.traces.reply import Problem, Record, Reply
+from callmend.bench.traces.reply import Problem, Record, TraceReply
 from callmend.files import UserError, open_text
 
-__all__ = ["Problem", "Reading", "Reply", "Traces"]
+__all__ = ["Problem", "Reading", "TraceReply", "Traces"]
 
 _SUFFIXES = {".json", ".jsonl", ".ndjson", ".log", ".gz", ".db", ".sqlite", ".sqlite3"}
 _NOT_TRACES = {".git", ".venv", "node_modules", "site-packages"}
@@ -62,7 +62,7 @@ class Traces:
         self._files = list(found.values())
         self.size = sum(file.size for file in self._files)
 
-    def replies(self, reading: Reading, advance: Callable[[float], None] = lambda _: None) -> Iterator[Reply]:
+    def replies(self, reading: Reading, advance: Callable[[float], None] = lambda _: None) -> Iterator[TraceReply]:
         """Raises `UserError` at the end if there was no reply at all. `advance` is told of the bytes read."""
         for file in self._files:
             pairs = _known(file, _records(file, advance), reading)

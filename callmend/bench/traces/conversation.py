@@ -6,7 +6,7 @@ from typing import NamedTuple
 from callmend.adapters.jsontext import Json, objects
 from callmend.bench.traces.fields import TOOLS, Fields
 from callmend.bench.traces.messages import chat_messages, role_of, said_in
-from callmend.bench.traces.reply import Reply
+from callmend.bench.traces.reply import TraceReply
 from callmend.files import tools_in
 
 MESSAGES = ("messages", "conversations", "conversation", "chathistory", "transcript")
@@ -39,12 +39,12 @@ def request_for(history: list[Json], fields: Fields) -> dict[str, Json]:
     return {"messages": history} | ({"tools": tools} if tools else {})
 
 
-def replies_in(conversation: Iterable[Entry]) -> Iterator[Reply]:
+def replies_in(conversation: Iterable[Entry]) -> Iterator[TraceReply]:
     history: list[Json] = []
     for entry, message in _turns(conversation):
         if message["role"] == "assistant":
             fields = Fields(entry.message, entry.around)
-            yield Reply(entry.where, request_for(history[:], fields), said_in(message, fields), **fields.facts())
+            yield TraceReply(entry.where, request_for(history[:], fields), said_in(message, fields), **fields.facts())
         history.append(message)
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from callmend.adapters.jsontext import Json
 from callmend.bench.traces import logs, own, rows, sessions
 from callmend.bench.traces.fields import Fields
-from callmend.bench.traces.reply import Problem, Record, Reply
+from callmend.bench.traces.reply import Problem, Record, TraceReply
 
-Reader = Callable[[Iterable[Record]], Iterable[Reply | Problem]]
+Reader = Callable[[Iterable[Record]], Iterable[TraceReply | Problem]]
 _WRAPPERS = 4
 
 
@@ -20,7 +20,7 @@ class Format(NamedTuple):
     read: Reader
 
 
-def _each(read: Callable[[Record], Iterable[Reply | Problem]]) -> Reader:
+def _each(read: Callable[[Record], Iterable[TraceReply | Problem]]) -> Reader:
     return lambda records: (reply for record in records for reply in read(record))
 
 

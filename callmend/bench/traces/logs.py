@@ -10,7 +10,7 @@ from callmend.bench.traces.conversation import MESSAGES, Entry, entries, history
 from callmend.bench.traces.fields import Fields
 from callmend.bench.traces.messages import chat_messages, role_of, said_in
 from callmend.bench.traces.records import read_records
-from callmend.bench.traces.reply import Record, Reply
+from callmend.bench.traces.reply import Record, TraceReply
 
 _NONE = Record({}, "")
 _BODY = ("body", "json", "data")
@@ -22,7 +22,7 @@ def is_message(value: Json) -> bool:
     return bool(role_of(value)) and Fields(value).has("content", "parts", "value", "text", "toolcalls")
 
 
-def read_messages(records: Iterable[Record]) -> Iterator[Reply]:
+def read_messages(records: Iterable[Record]) -> Iterator[TraceReply]:
     return replies_in(Entry(record.value, record.where) for record in records)
 
 
@@ -30,7 +30,7 @@ def is_log(value: Json) -> bool:
     return bool(_request_in(value) or _response_in(value))
 
 
-def read_log(records: Iterable[Record]) -> Iterator[Reply]:
+def read_log(records: Iterable[Record]) -> Iterator[TraceReply]:
     """A response may follow its request on a line of its own, and a stream may take a line for each chunk."""
     asked = answered = _NONE
     chunks: list[Json] = []
@@ -47,7 +47,7 @@ def read_log(records: Iterable[Record]) -> Iterator[Reply]:
     yield from _replies(asked, answered, chunks)
 
 
-def _replies(asked: Record, answered: Record, chunks: list[Json]) -> Iterator[Reply]:
+def _replies(asked: Record, answered: Record, chunks: list[Json]) -> Iterator[TraceReply]:
     if not chunks:  # nothing answered it, so it is a transcript
         yield from replies_in(entries(asked.value, asked.where))
         return
@@ -57,8 +57,8 @@ def _replies(asked: Record, answered: Record, chunks: list[Json]) -> Iterator[Re
     request = without(body, "tools") | request_for(history, Fields(body, *outer))
     for choice in _choices(chunks):
         fields = Fields(choice, *outer, chunks[-1])
-        said = said_in(chat_messages(choice["message"] | {"role": "assistant"})[0], fields)
-        yield Reply(answered.where, request, said, **fields.facts())
+        raw = said_in(chat_messages(choice["message"] | {"role": "assistant"})[0], fields)
+        yield TraceReply(answered.where, request, raw, **fields.facts())
 
 
 def _request_in(value: Json, depth: int = 2) -> dict[str, Json]:

@@ -5,7 +5,7 @@ import json
 from callmend.adapters.calls import tool_call
 from callmend.adapters.history import text_of
 from callmend.adapters.jsontext import Json, dig, objects
-from callmend.adapters.mending import Said
+from callmend.adapters.response.repair import RawChoice
 from callmend.bench.traces.fields import Fields
 
 _ROLES = {
@@ -84,7 +84,9 @@ def _result(source: Json, content: Json) -> Json:
     return {"role": "tool", "tool_call_id": str(Fields(source).get(*_ID) or ""), "content": text}
 
 
-def said_in(reply: dict[str, Json], fields: Fields) -> Said:
+def said_in(reply: dict[str, Json], fields: Fields) -> RawChoice:
     """`reply` comes from `chat_messages`; `fields` are those that stood around it."""
     reason = fields.get("finishreason", "donereason", "stopreason", "finish")
-    return Said(reply["content"], reply["reasoning"], reply["tool_calls"], "length" if reason in _CUT_OFF else "stop")
+    return RawChoice(
+        reply["content"], reply["reasoning"], reply["tool_calls"], "length" if reason in _CUT_OFF else "stop"
+    )

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from callmend.adapters.calls import tool_call
 from callmend.adapters.history import text_of
 from callmend.adapters.jsontext import Json, dig, objects
-from callmend.adapters.mending import Said
+from callmend.adapters.response.repair import RawChoice
 from callmend.bench.traces.fields import Fields
-from callmend.bench.traces.reply import Problem, Record, Reply
+from callmend.bench.traces.reply import Problem, Record, TraceReply
 
 
 def is_recording(value: Json) -> bool:
     return "callmend_recording" in value
 
 
-def read_recording(record: Record) -> Iterator[Reply | Problem]:
+def read_recording(record: Record) -> Iterator[TraceReply | Problem]:
     """The engine's first reply, and a later one as well if that is the one that the client got."""
     turn, attempts = record.value, objects(record.value.get("attempts"))
     if turn["callmend_recording"] != 1:
@@ -31,19 +31,19 @@ def read_recording(record: Record) -> Iterator[Reply | Problem]:
         yield from _attempt(turn, attempts[final], where, [] if attempts[final].get("error") else sent)
 
 
-def _attempt(turn: Json, attempt: Json, where: str, sent: list[list[Json]]) -> Iterator[Reply]:
+def _attempt(turn: Json, attempt: Json, where: str, sent: list[list[Json]]) -> Iterator[TraceReply]:
     facts = Fields(attempt, Fields(turn).shared()).facts()
     request = {"tools": []} | turn["request"]
     for position, choice in enumerate(objects(attempt.get("choices")) or [{}]):
-        said = _said(choice, choice.get("content"), objects(choice.get("tool_calls")))
-        yield Reply(where, request, said, sent=sent[position] if position < len(sent) else None, **facts)
+        raw = _said(choice, choice.get("content"), objects(choice.get("tool_calls")))
+        yield TraceReply(where, request, raw, sent=sent[position] if position < len(sent) else None, **facts)
 
 
 def is_case(value: Json) -> bool:
     return "output" in value and dig(value, "expected", "calls") is not None
 
 
-def read_case(record: Record) -> Iterator[Reply | Problem]:
+def read_case(record: Record) -> Iterator[TraceReply | Problem]:
     case, label = record.value, record.value["expected"]
     if not isinstance(case["output"], str | None):
         yield Problem(record.where, "`output` must be text")
@@ -58,12 +58,14 @@ def read_case(record: Record) -> Iterator[Reply | Problem]:
         request = {key: case[key] for key in ("messages", "tools", "tool_choice") if key in case}
         where = f"{record.where} {case['id']}" if "id" in case else record.where
         names = [call["name"] for call in label["calls"]]
-        said = _said(case, case["output"], calls)
-        yield Reply(where, request, said, expected_tools=names, label=label, **Fields(case).facts())
+        raw = _said(case, case["output"], calls)
+        yield TraceReply(where, request, raw, expected_tools=names, label=label, **Fields(case).facts())
 
 
-def _said(source: Json, content: Json, calls: list[Json]) -> Said:
-    return Said(text_of(content), text_of(source.get("reasoning")), calls, str(source.get("finish_reason") or "stop"))
+def _said(source: Json, content: Json, calls: list[Json]) -> RawChoice:
+    return RawChoice(
+        text_of(content), text_of(source.get("reasoning")), calls, str(source.get("finish_reason") or "stop")
+    )
 
 
 def _is_expected_call(call: Json) -> bool:

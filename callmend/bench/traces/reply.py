@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from callmend.adapters.jsontext import Json
-from callmend.adapters.mending import Said
+from callmend.adapters.response.repair import RawChoice
 
 UNSTATED = "unstated"
 
@@ -26,12 +26,12 @@ class Problem(NamedTuple):
 
 
 @dataclass(slots=True)
-class Reply:
+class TraceReply:
     """One reply of a model, with the request that it answers. A trace without schemas has no `tools` in `request`."""
 
     where: str
     request: dict[str, Json]
-    said: Said
+    raw: RawChoice
     model: str = UNSTATED
     category: str = UNSTATED
     run: str = UNSTATED

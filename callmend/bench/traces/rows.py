@@ -10,7 +10,7 @@ from callmend.adapters.jsontext import Json, objects
 from callmend.bench.traces.conversation import MESSAGES, history_in, request_for
 from callmend.bench.traces.fields import MODEL, TOOLS, Fields
 from callmend.bench.traces.messages import chat_call, chat_messages, results_within, role_of, said_in
-from callmend.bench.traces.reply import Problem, Record, Reply
+from callmend.bench.traces.reply import Problem, Record, TraceReply
 
 _ANSWER = ("answer", "finalanswer", "finaltext", "finalresponse", "finaloutput", "modeloutput", "modelresponse")
 _MAYBE_ANSWER = ("final", "response", "responsetext", "output", "completion", "reply", "result", "text", "content")
@@ -34,7 +34,7 @@ def may_be_row(value: Json) -> bool:
     return has_outcome and row.has(*_EXPECTED, *MODEL, "category", "prompt")
 
 
-def read_row(record: Record) -> Iterator[Reply | Problem]:
+def read_row(record: Record) -> Iterator[TraceReply | Problem]:
     row = Fields(record.value)
     answer = row.get(*_ANSWER) if row.has(*_ANSWER) else row.get(*_MAYBE_ANSWER)
     steps = _listed(row.get(*_TRACE))
@@ -49,10 +49,10 @@ def read_row(record: Record) -> Iterator[Reply | Problem]:
         yield Problem(record.where, "the trace must list calls, by name or as objects with a name")
     else:
         message = answer if role_of(answer) else {"content": answer, "reasoning": row.get("reasoning", "thinking")}
-        said = said_in(chat_messages(message | {"role": "assistant"})[0], row)
+        raw = said_in(chat_messages(message | {"role": "assistant"})[0], row)
         expected = _names(row.get(*_EXPECTED)) or [n for n in _names(row.get(*_MAYBE_EXPECTED)) if n[0].islower()]
         request, offered = request_for(history + done, row), _names(row.get(*TOOLS))
-        yield Reply(record.where, request, said, ran=ran, offered=offered, expected_tools=expected, **row.facts())
+        yield TraceReply(record.where, request, raw, ran=ran, offered=offered, expected_tools=expected, **row.facts())
 
 
 def _listed(value: Json) -> list[Json]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from callmend.adapters.jsontext import Json, dig, objects
 from callmend.bench.traces.conversation import Entry, entries, replies_in
-from callmend.bench.traces.reply import Record, Reply
+from callmend.bench.traces.reply import Record, TraceReply
 
 
 def is_hermes(value: Json) -> bool:
@@ -15,7 +15,7 @@ def is_cline(value: Json) -> bool:
     return "sessionId" in value and isinstance(value.get("messages"), list)
 
 
-def read_whole(record: Record) -> Iterator[Reply]:
+def read_whole(record: Record) -> Iterator[TraceReply]:
     return replies_in(entries(record.value, record.where))
 
 
@@ -23,7 +23,7 @@ def is_opencode(value: Json) -> bool:
     return isinstance(value.get("info"), dict) and isinstance(value.get("messages"), list)
 
 
-def read_opencode(record: Record) -> Iterator[Reply]:
+def read_opencode(record: Record) -> Iterator[TraceReply]:
     messages = [
         message["info"] | {"parts": message.get("parts")}
         for message in objects(record.value["messages"])
@@ -37,7 +37,7 @@ def is_codex(value: Json) -> bool:
     return isinstance(value.get("payload"), dict) and kind not in (None, "request", "response")
 
 
-def read_codex(records: Iterable[Record]) -> Iterator[Reply]:
+def read_codex(records: Iterable[Record]) -> Iterator[TraceReply]:
     def items() -> Iterator[Entry]:
         model = None
         for line, where, _ in records:
@@ -53,7 +53,7 @@ def is_qwen(value: Json) -> bool:
     return "type" in value and ({"sessionId", "uuid"} <= value.keys() or dig(value, "message", "parts") is not None)
 
 
-def read_qwen(records: Iterable[Record]) -> Iterator[Reply]:
+def read_qwen(records: Iterable[Record]) -> Iterator[TraceReply]:
     lines = (record for record in records if isinstance(record.value.get("message"), dict))
     return replies_in(Entry(line["message"], where, {"model": line.get("model")}) for line, where, _ in lines)
 
@@ -63,7 +63,7 @@ def is_pi(value: Json) -> bool:
     return kind == "session" or (kind == "message" and "message" in value) or (kind is not None and "parentId" in value)
 
 
-def read_pi(records: Iterable[Record]) -> Iterator[Reply]:
+def read_pi(records: Iterable[Record]) -> Iterator[TraceReply]:
     def messages() -> Iterator[Entry]:
         tools: dict[str, Json] = {}
         for line, where, _ in records:

@@ -1,10 +1,10 @@
 import json
 import random
 
-from callmend.bench.page import render_page
-from callmend.bench.replay import replay
+from callmend.bench.replay.page import render_page
+from callmend.bench.replay.run import replay
+from callmend.bench.replay.summary import describe
 from callmend.bench.traces import Traces
-from callmend.bench.verdict import describe
 from callmend.settings import Settings
 from tests.bench.kit import ASK, BARE, CALL, NATIVE, TOOLS, case, saved
 from tests.bench.traces.test_logs import LOGS

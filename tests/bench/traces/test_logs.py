@@ -42,7 +42,7 @@ LOGS = {
 @pytest.mark.parametrize("records", LOGS.values(), ids=LOGS)
 def test_every_shape_of_log_gives_the_same_replies(tmp_path, records):
     replies, reading = read(saved(tmp_path, *records, *records))
-    seen = [(r.model, r.said.content, r.request["messages"], name_of(r.request["tools"][0])) for r in replies]
+    seen = [(r.model, r.raw.content, r.request["messages"], name_of(r.request["tools"][0])) for r in replies]
     assert seen == [("m", BARE, [ASK], "get_weather")] * 2
     assert reading.skipped == 0
 
@@ -66,14 +66,14 @@ def test_the_history_of_a_logged_request_is_not_replayed_again(tmp_path):
 )
 def test_an_error_is_a_reply(tmp_path, records):
     (reply,), _ = read(saved(tmp_path, *records))
-    assert (reply.error, reply.said.content, reply.model) == ("no tools", "", "m")
+    assert (reply.error, reply.raw.content, reply.model) == ("no tools", "", "m")
 
 
 def test_choices_calls_reasoning_and_timings_are_kept(tmp_path):
     native = {"message": {"content": None, "reasoning_content": "Hm.", "tool_calls": [NATIVE]}}
     cut = OLLAMA | {"done_reason": "length", "total_duration": 2_500_000_000}
     replies, _ = read(saved(tmp_path, {"choices": [native, {"message": SAID}]}, cut))
-    assert [(r.said.reasoning, r.said.tool_calls, r.said.finish_reason, r.seconds) for r in replies] == [
+    assert [(r.raw.reasoning, r.raw.tool_calls, r.raw.finish_reason, r.seconds) for r in replies] == [
         ("Hm.", [NATIVE], "stop", None),
         ("", [], "stop", None),
         ("", [], "length", 2.5),
@@ -125,7 +125,7 @@ def test_a_harness_may_list_its_calls_in_any_way(tmp_path, trace):
 )
 def test_a_harness_may_spell_its_fields_in_any_way(tmp_path, row):
     (r,), reading = read(saved(tmp_path, row))
-    assert (r.said.content, r.model, r.category, r.run, r.seconds) == (BARE, "m", "c", "2", 1.5)
+    assert (r.raw.content, r.model, r.category, r.run, r.seconds) == (BARE, "m", "c", "2", 1.5)
     assert (r.expected_tools, r.ran, r.error) == (["get_weather"], [], "")
     assert reading.formats == {"harness rows": 1}
 

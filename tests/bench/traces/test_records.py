@@ -34,7 +34,7 @@ ROW = lines(ROWS[0])
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, data):
     (tmp_path / "rows").write_bytes(data)
     replies, reading = read(tmp_path / "rows")
-    assert [reply.said.content for reply in replies] == [row["answer"] for row in ROWS]
+    assert [reply.raw.content for reply in replies] == [row["answer"] for row in ROWS]
     assert reading.skipped == 0
 
 

@@ -108,7 +108,7 @@ SESSIONS = {
 def check(path, agent):
     (first, second), reading = read(path)
     assert (reading.formats, reading.skipped) == ({f"{agent} sessions": 2}, 0)
-    assert (first.said.content, first.said.reasoning, len(first.said.tool_calls)) == ("Looking.", "Hm.", 1)
+    assert (first.raw.content, first.raw.reasoning, len(first.raw.tool_calls)) == ("Looking.", "Hm.", 1)
     assert [(e.name, e.arguments, e.result) for e in exchanges(second.request["messages"])] == [
         ("get_weather", OSLO, "Rain.")
     ]

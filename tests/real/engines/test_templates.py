@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from callmend.adapters.prompt import written_call
+from callmend.adapters.rewrite.prompt import written_call
 from tests.real.engines.asking import HTTP, OLLAMA, OPENAI, PARIS, ask, drill, post, question, user
 
 RESULT = "17 degrees and fog"

@@ -1,0 +1,78 @@
+"""An Anthropic Messages request, as a Chat Completions one."""
+
+from callmend.adapters.client_apis import hub
+from callmend.adapters.history import looks_failed, text_of
+from callmend.adapters.jsontext import Json, dig, objects, without
+
+_OWN_FIELDS = (
+    *("cache_control", "container", "context_management", "mcp_servers", "metadata", "output_config"),
+    *("service_tier", "stop_sequences", "system", "thinking", "tool_choice", "tools"),
+)
+_CHOICES = {"auto": "auto", "any": "required", "none": "none"}
+
+
+def hosted_tools(body: Json) -> list[str]:
+    return [str(tool.get("type")) for tool in objects(body.get("tools")) if _is_hosted(tool)]
+
+
+def to_chat(body: Json) -> Json:
+    schema = dig(body, "output_config", "format", "schema")
+    chat = without(body, *_OWN_FIELDS) | {
+        "messages": _messages(body),
+        "stop": body.get("stop_sequences"),
+        "response_format": hub.schema_format(schema) if schema else None,
+    }
+    if tools := [tool for tool in objects(body.get("tools")) if not _is_hosted(tool)]:
+        choice = body.get("tool_choice") or {}
+        chat["tools"] = [hub.function_tool(t["name"], t.get("description"), t.get("input_schema")) for t in tools]
+        chat["tool_choice"] = (
+            hub.named_choice(choice["name"]) if "name" in choice else _CHOICES.get(choice.get("type", ""))
+        )
+        chat["parallel_tool_calls"] = False if choice.get("disable_parallel_tool_use") else None
+    return hub.without_thinking(chat) if dig(body, "thinking", "type") == "disabled" else chat
+
+
+def _is_hosted(tool: Json) -> bool:
+    return tool.get("type") not in (None, "custom")
+
+
+def _messages(body: Json) -> list[Json]:
+    conversation = hub.Conversation()
+    conversation.say("system", _parts(body.get("system")))
+    for message in body["messages"]:
+        for block in objects(message["content"]):
+            match block["type"]:
+                case "thinking":
+                    conversation.think(block["thinking"])
+                case "tool_use":
+                    conversation.call(block["id"], block["name"], block.get("input"))
+                case "tool_result":
+                    conversation.result(block["tool_use_id"], _result(block))
+        conversation.say(message["role"], _parts(message["content"]))
+    return conversation.messages()
+
+
+def _result(block: Json) -> list[Json]:
+    parts = _parts(block.get("content"))
+    # Chat Completions has no error flag, so the text has to say it.
+    return [hub.text_part("Error:"), *parts] if block.get("is_error") and not looks_failed(text_of(parts)) else parts
+
+
+def _parts(content: Json) -> list[Json]:
+    if isinstance(content, str):
+        return [hub.text_part(content)]
+    return [_part(block) for block in content or () if block["type"] in ("text", "image", "document")]
+
+
+def _part(block: Json) -> Json:
+    source = block.get("source")
+    match block["type"], dig(source, "type"):
+        case "text", _:
+            return hub.text_part(block["text"])
+        case "image", "base64":
+            return hub.image_part(f"data:{source['media_type']};base64,{source['data']}")
+        case "image", "url":
+            return hub.image_part(source["url"])
+        case "document", "text":
+            return hub.text_part(source["data"])
+    raise hub.cannot_carry(f"this {block['type']} block")

@@ -1,0 +1,1 @@
+"""The opt-in mend of failed edits."""

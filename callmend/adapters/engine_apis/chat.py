@@ -1,0 +1,104 @@
+"""OpenAI's Chat Completions."""
+
+import time
+from collections.abc import Callable
+
+from callmend.adapters.calls import argument_text, new_id, with_function
+from callmend.adapters.engine_apis.base import EngineApi, Failure, Part, Usage
+from callmend.adapters.engine_apis.framing import Events, WholeBody
+from callmend.adapters.jsontext import Json, dig, dumps, objects, without
+
+_CHUNK = "chat.completion.chunk"
+
+
+class ChatEngineApi(EngineApi):
+    name = "openai"
+    path = "/v1/chat/completions"
+    stream_type = "text/event-stream"
+    stream_end = b"data: [DONE]\n\n"
+    streams_by_default = False
+    arguments_type = str
+
+    def framing(self, content_type: str, limit: int) -> WholeBody:
+        return WholeBody(limit) if "json" in content_type else Events(limit)
+
+    def enframe(self, payload: bytes) -> bytes:
+        return b"data: " + payload + b"\n\n"
+
+    def parts(self, body: Json) -> list[Part]:
+        parts, choices = [], body.get("choices")
+        for choice in choices if type(choices) is list else ():
+            if type(choice) is dict:
+                message = choice["delta"] if "delta" in choice else choice.get("message")
+                parts.append(
+                    Part(_index(choice), message if type(message) is dict else {}, choice.get("finish_reason"))
+                )
+        return parts
+
+    def usage(self, body: Json) -> Usage | None:
+        usage = body.get("usage")
+        return Usage.of(dig(usage, "prompt_tokens"), dig(usage, "completion_tokens")) if usage else None
+
+    def chunk(self, head: Json, choice: int, message: Json) -> Json:
+        return _head(head) | {"object": _CHUNK, "choices": [{"index": choice, "delta": message, "finish_reason": None}]}
+
+    def closing(self, head: Json, choice: int, stream: bool) -> Json:
+        if stream:
+            return _head(head) | {
+                "object": _CHUNK,
+                "choices": [{"index": choice, "delta": {}, "finish_reason": "stop"}],
+            }
+        empty = {"index": choice, "message": {"role": "assistant", "content": ""}, "finish_reason": "stop"}
+        return _head(head) | {"object": "chat.completion", "choices": [empty], "usage": Usage()._asdict()}
+
+    def as_chunk(self, body: Json) -> Json:
+        choices = [without(c, "message") | {"delta": c.get("message", {})} for c in objects(body.get("choices"))]
+        return body | {"object": _CHUNK, "choices": choices}
+
+    def set_finish(self, body: Json, choice: int, reason: str) -> None:
+        for candidate in objects(body.get("choices")):
+            if _index(candidate) == choice:
+                candidate["finish_reason"] = reason
+
+    def set_usage(self, body: Json, usage: Usage) -> None:
+        own = body.get("usage")
+        body["usage"] = (own if isinstance(own, dict) else {}) | usage._asdict() | {"total_tokens": sum(usage)}
+
+    def call(self, call: Json, position: int, stream: bool) -> Json:
+        index = {"index": position} if stream or "index" in call else {}
+        strict = {"id": call.get("id") or new_id(), "type": call.get("type") or "function"}
+        return with_function(call | index | strict, arguments=argument_text(call))
+
+    def error(self, failure: Failure) -> Json:
+        kind = "invalid_request_error" if failure.status < 500 else "server_error"
+        return {"error": {"message": failure.message, "type": kind, "param": None, "code": None}}
+
+    def past_arguments(self, arguments: dict[str, Json]) -> Json:
+        return dumps(arguments).decode()
+
+    def stops(self, request: Json) -> Json:
+        return request.get("stop")
+
+    def with_stops(self, request: Json, stops: list[str]) -> Json:
+        return request | {"stop": stops}
+
+    def without_thinking(self, request: Json, on_chat: Callable[[Json], Json]) -> Json:
+        return on_chat(request)
+
+    def constrained(self, request: Json, schema: Json, max_tokens: int) -> Json:
+        limit = request.get("max_tokens") or request.get("max_completion_tokens") or max_tokens
+        shape = {"type": "json_schema", "json_schema": {"name": "call", "schema": schema}}
+        return request | {"response_format": shape, "max_tokens": limit}
+
+
+def _index(choice: Json) -> int:
+    index = choice.get("index")
+    return index if type(index) is int else 0
+
+
+def _head(frame: Json) -> Json:
+    return {
+        "id": frame.get("id") or f"chatcmpl-{new_id()}",
+        "created": frame.get("created") or int(time.time()),
+        "model": frame.get("model", ""),
+    }

@@ -1,0 +1,86 @@
+"""Ollama's `/api/chat`."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from callmend.adapters.calls import argument_object, with_function
+from callmend.adapters.engine_apis.base import EngineApi, Failure, Part, Usage
+from callmend.adapters.engine_apis.framing import Lines, WholeBody
+from callmend.adapters.jsontext import Json, dig, without
+
+
+class OllamaEngineApi(EngineApi):
+    name = "ollama"
+    path = "/api/chat"
+    stream_type = "application/x-ndjson"
+    stream_end = b""
+    streams_by_default = True
+    arguments_type = dict
+
+    def framing(self, content_type: str, limit: int) -> WholeBody:
+        return Lines(limit)
+
+    def enframe(self, payload: bytes) -> bytes:
+        return payload + b"\n"
+
+    def parts(self, body: Json) -> list[Part]:
+        if "message" not in body and "done" not in body:
+            return []
+        message = body.get("message")
+        finish_reason = (body.get("done_reason") or "stop") if body.get("done") else None
+        return [Part(0, message if type(message) is dict else {}, finish_reason)]
+
+    def usage(self, body: Json) -> Usage | None:
+        return Usage.of(body.get("prompt_eval_count"), body.get("eval_count")) if "eval_count" in body else None
+
+    def chunk(self, head: Json, choice: int, message: Json) -> Json:
+        return {
+            "model": head.get("model", ""),
+            "created_at": datetime.now(UTC).isoformat().replace("+00:00", "Z"),
+            "message": {"role": "assistant", "content": ""} | message,
+            "done": False,
+        }
+
+    def closing(self, head: Json, choice: int, stream: bool) -> Json:
+        return self.chunk(head, choice, {}) | {"done": True, "done_reason": "stop", "eval_count": 0}
+
+    def as_chunk(self, body: Json) -> Json:
+        return body
+
+    def set_finish(self, body: Json, choice: int, reason: str) -> None:
+        body["done_reason"] = "stop" if reason == "tool_calls" else reason
+
+    def set_usage(self, body: Json, usage: Usage) -> None:
+        body |= {"prompt_eval_count": usage.prompt_tokens, "eval_count": usage.completion_tokens}
+
+    def call(self, call: Json, position: int, stream: bool) -> Json:
+        is_numbered = "index" in call or dig(call, "function", "index") is not None
+        index = {"index": position} if is_numbered else {}
+        arguments = argument_object(call)
+        readable = {} if arguments is None else {"arguments": arguments}
+        return with_function(without(call, "index", "type"), **index, **readable)
+
+    def error(self, failure: Failure) -> Json:
+        return {"error": failure.message}
+
+    def past_arguments(self, arguments: dict[str, Json]) -> Json:
+        return arguments
+
+    def stops(self, request: Json) -> Json:
+        return dig(request, "options", "stop")
+
+    def with_stops(self, request: Json, stops: list[str]) -> Json:
+        return with_options(request, stop=stops)
+
+    def without_thinking(self, request: Json, on_chat: Callable[[Json], Json]) -> Json:
+        return request | {"think": False}
+
+    def constrained(self, request: Json, schema: Json, max_tokens: int) -> Json:
+        limit = dig(request, "options", "num_predict")
+        is_limited = isinstance(limit, int) and limit > 0
+        return with_options(request, num_predict=limit if is_limited else max_tokens) | {"format": schema}
+
+
+def with_options(request: Json, **options: Json) -> Json:
+    own = request.get("options")
+    return request | {"options": (own if isinstance(own, dict) else {}) | options}

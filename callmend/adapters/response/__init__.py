@@ -1,0 +1,1 @@
+"""A reply read as it arrives, repaired, and its last frames."""

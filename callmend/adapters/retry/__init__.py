@@ -1,0 +1,1 @@
+"""Faults of a reply, and the strategies that answer them."""

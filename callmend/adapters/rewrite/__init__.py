@@ -1,0 +1,1 @@
+"""The request that a model can take."""

@@ -1,0 +1,1 @@
+"""Why a model's tool calls fail, and what fixes them."""

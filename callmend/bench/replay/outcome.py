@@ -1,0 +1,40 @@
+"""One reply, put through the proxy's own code."""
+
+from typing import NamedTuple
+
+from callmend.adapters.history import name_of
+from callmend.adapters.jsontext import Json, dig, object_in
+from callmend.adapters.policy import Policy
+from callmend.adapters.response.repair import RepairedChoice, repair
+from callmend.bench.replay.labels import fault_in
+from callmend.bench.traces import TraceReply
+from callmend.parsers import ENGINE, Call, Refusal
+
+
+class Outcome(NamedTuple):
+    """`calls` are all that the client would get, and `fault` is what the reply's label finds wrong."""
+
+    repaired: RepairedChoice
+    calls: list[Json]
+    fault: str
+
+    @property
+    def salvaged(self) -> list[Call]:
+        return [call for call in self.repaired.calls if call.rule != ENGINE]
+
+    @property
+    def verdicts(self) -> list[Call | Refusal]:
+        return [*self.repaired.calls, *self.repaired.refusals]
+
+
+def outcome_of(reply: TraceReply, policy: Policy) -> Outcome:
+    repaired = repair(reply.request, reply.raw, policy)
+    calls = [{"name": name_of(call), "arguments": _arguments(call)} for call in repaired.tool_calls]
+    fault = fault_in(reply.label, reply.raw.content, repaired.content, calls) if reply.label else ""
+    return Outcome(repaired, calls, fault)
+
+
+def _arguments(call: Json) -> Json:
+    arguments = dig(call, "function", "arguments")
+    parsed = object_in(arguments)
+    return arguments if parsed is None else parsed

@@ -1,0 +1,1 @@
+"""A turn's record, and where it goes."""

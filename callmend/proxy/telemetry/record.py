@@ -1,0 +1,63 @@
+"""What happened in one turn, for the log, the metrics and the recording."""
+
+import time
+from dataclasses import dataclass, field
+
+from callmend.adapters.engine_apis import Failure, Usage
+from callmend.adapters.request import ChatRequest
+from callmend.adapters.response.repair import RepairedChoice
+from callmend.adapters.response.reply import EngineReply
+from callmend.adapters.rewrite.workarounds import Attempt
+from callmend.parsers import ENGINE, Call
+
+
+@dataclass
+class AttemptRecord:
+    """One request to the engine."""
+
+    attempt: Attempt
+    reply: EngineReply
+    seconds: float = 0.0
+
+
+@dataclass
+class TurnRecord:
+    client_api: str
+    request: ChatRequest
+    observes: bool
+    attempts: list[AttemptRecord] = field(default_factory=list)
+    verdicts: dict[int, RepairedChoice] = field(default_factory=dict)
+    failure: Failure | None = None
+    began: float = field(default_factory=time.perf_counter)
+
+    @property
+    def summed_usage(self) -> Usage | None:
+        """None where the engine's own figure stands."""
+        spent = [this.reply.usage for this in self.attempts if this.reply.usage]
+        return Usage(*map(sum, zip(*spent, strict=True))) if spent and len(self.attempts) > 1 else None
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self.began
+
+    @property
+    def calls(self) -> list[Call]:
+        return [call for verdict in self.verdicts.values() for call in verdict.calls]
+
+    @property
+    def retries(self) -> list[str]:
+        return [str(this.attempt.reason) for this in self.attempts if this.attempt.reason]
+
+    @property
+    def outcome(self) -> str:
+        verdicts = self.verdicts.values()
+        if not verdicts:
+            return "abandoned"
+        if self.failure:
+            return "error"
+        if calls := self.calls:
+            is_recovered = any(call.rule != ENGINE for call in calls)
+            return "recovered" if is_recovered else "repaired" if any(call.repairs for call in calls) else "native"
+        if any(verdict.tool_calls for verdict in verdicts):
+            return "native"
+        return "refused" if any(verdict.refusals for verdict in verdicts) else "text"

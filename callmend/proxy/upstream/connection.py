@@ -1,0 +1,176 @@
+"""The connection to the engine. Its faults come out as a `Failure` that names the upstream."""
+
+import asyncio
+import errno
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import cast
+
+import aiohttp
+import httpx
+from httpx_aiohttp import AiohttpTransport
+
+from callmend.adapters.engine_apis import Failure
+from callmend.adapters.engine_apis.framing import FrameTooLarge, WholeBody
+from callmend.adapters.jsontext import Json, dumps, object_in
+from callmend.settings import Settings
+
+Headers = list[tuple[bytes, bytes]]
+
+JSON_TYPE = (b"content-type", b"application/json")
+KEY_HEADERS = (b"authorization", b"x-api-key")
+BODY_HEADERS = (b"content-length", b"content-type", b"content-encoding", b"accept-encoding")
+_HOP_HEADERS = {
+    *(b"connection", b"expect", b"host", b"keep-alive", b"proxy-authenticate", b"proxy-authorization"),
+    *(b"te", b"trailer", b"transfer-encoding", b"upgrade"),
+}
+_CONNECT_SECONDS = 10
+_IDLE_SECONDS = 4  # llama-server and vLLM close an idle connection after 5
+
+_was_pooled: ContextVar[bool] = ContextVar("was_pooled", default=False)
+
+
+def end_to_end(headers: Iterable[tuple[bytes, bytes]], *also_without: bytes) -> Headers:
+    lowered = ((name.lower(), value) for name, value in headers)
+    return [(name, value) for name, value in lowered if name not in _HOP_HEADERS and name not in also_without]
+
+
+@dataclass(frozen=True)
+class WholeResponse:
+    """A whole response."""
+
+    status: int
+    headers: Headers
+    raw: bytes
+
+    @property
+    def body(self) -> Json:
+        """The JSON object of a success, or None. LM Studio answers unknown routes with 200 and an error."""
+        body = object_in(self.raw) if self.status == 200 else None
+        return None if body is None or "error" in body else body
+
+
+class Upstream:
+    def __init__(self, settings: Settings, transport: httpx.AsyncBaseTransport | None = None) -> None:
+        self.url = settings.upstream
+        self.max_frame_bytes = settings.max_frame_bytes
+        self._hides_client_key = bool(settings.api_key or settings.upstream_key)
+        self._key = settings.upstream_key.get_secret_value().encode() if settings.upstream_key else None
+        self._timeouts = {"timeout": {"connect": _CONNECT_SECONDS, "read": settings.timeout}}
+        # The transport is used without a client, so no redirect is followed and no cookie or header is added.
+        # Our session verifies TLS. `verify` only concerns a session that the transport would make itself.
+        self._transport = transport or AiohttpTransport(client=_session, verify=False)
+
+    async def close(self) -> None:
+        await self._transport.aclose()
+
+    @asynccontextmanager
+    async def open(
+        self, method: str, target: bytes, headers: Headers, body: bytes | AsyncIterator[bytes]
+    ) -> AsyncIterator[httpx.Response]:
+        """`target` is only ever a path on the upstream. Leaving early closes the connection, which stops the model."""
+        if self._hides_client_key:
+            headers = [header for header in headers if header[0] not in KEY_HEADERS]
+            headers += [(b"authorization", b"Bearer " + self._key)] if self._key else []
+        try:
+            url = _url(self.url, target)
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise Failure(400, "The request's path is not valid.") from error
+        with self._faults():
+            response = await self._send(
+                httpx.Request(method, url, headers=headers, content=body, extensions=self._timeouts)
+            )
+            try:
+                yield response
+            finally:
+                await response.aclose()
+
+    async def _send(self, request: httpx.Request) -> httpx.Response:
+        while True:
+            _was_pooled.set(False)
+            try:
+                return await self._transport.handle_async_request(request)
+            except httpx.ConnectError:
+                # The engine may close an idle connection just as we use it. That says nothing about the engine.
+                if not (_was_pooled.get() and isinstance(request.stream, httpx.ByteStream)):
+                    raise
+
+    @contextmanager
+    def _faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (httpx.TimeoutException, TimeoutError) as error:
+            advice = "If it is only slow, raise the timeout setting."
+            raise Failure(504, f"The engine at {self.url} timed out. {advice}") from error
+        except (
+            httpx.TransportError,
+            httpx.DecodingError,
+            aiohttp.ClientError,
+            aiohttp.http.HttpProcessingError,
+        ) as error:
+            detail = _in_words(error.__cause__ or error)
+            advice = "Check that it is running, or set --upstream."
+            raise Failure(502, f"The connection to the engine at {self.url} failed: {detail}. {advice}") from error
+        except FrameTooLarge as error:
+            advice = "Raise max_frame_bytes if that is expected."
+            raise Failure(502, f"The engine at {self.url} sent a frame of over {error} bytes. {advice}") from error
+
+    async def fetch(
+        self, path: str, headers: Headers, body: Json = None, seconds: float | None = None
+    ) -> WholeResponse:
+        """GET a path, or POST a JSON body to it."""
+        method, content = ("GET", b"") if body is None else ("POST", body if isinstance(body, bytes) else dumps(body))
+        headers = end_to_end(headers, *BODY_HEADERS) + ([JSON_TYPE] if content else [])
+        with self._faults():
+            async with asyncio.timeout(seconds), self.open(method, path.encode(), headers, content) as response:
+                return await self.read(response)
+
+    async def read(self, response: httpx.Response) -> WholeResponse:
+        whole = WholeBody(self.max_frame_bytes)
+        async for data in response.aiter_bytes():
+            whole.feed(data)
+        (raw,), headers = whole.end(), decoded_headers(response)
+        return WholeResponse(response.status_code, headers, self.without_key(raw) if response.is_error else raw)
+
+    def without_key(self, body: bytes) -> bytes:
+        """An engine's error may quote the key that it refused."""
+        return body.replace(self._key, b"[key]") if self._key else body
+
+
+def decoded_headers(response: httpx.Response) -> Headers:
+    """The headers that still hold once the body is decoded."""
+    return end_to_end(response.headers.raw, b"content-length", b"content-encoding")
+
+
+def raw_chunks(response: httpx.Response) -> AsyncIterator[bytes]:
+    """The body as it arrives, past httpx's three layers of chunkers."""
+    return aiter(cast(httpx.AsyncByteStream, response.stream))
+
+
+def _in_words(cause: BaseException) -> str:
+    if isinstance(cause, aiohttp.ClientResponseError):  # its text would quote our headers
+        return "it does not speak HTTP"
+    return "nothing listens there" if getattr(cause, "errno", None) == errno.ECONNREFUSED else str(cause)
+
+
+@lru_cache(maxsize=16)
+def _url(upstream: str, target: bytes) -> httpx.URL:
+    root = httpx.URL(upstream)
+    return root.copy_with(raw_path=root.raw_path.rstrip(b"/") + target)
+
+
+def _session() -> aiohttp.ClientSession:
+    async def note_reuse(*_: object) -> None:
+        _was_pooled.set(True)
+
+    async def note_new(*_: object) -> None:
+        _was_pooled.set(False)
+
+    trace = aiohttp.TraceConfig()
+    trace.on_connection_reuseconn.append(note_reuse)
+    trace.on_connection_create_start.append(note_new)
+    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS)
+    return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar(), trace_configs=[trace])

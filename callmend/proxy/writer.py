@@ -1,0 +1,58 @@
+"""A reply on its way to the client, in the client's API."""
+
+from callmend.adapters.client_apis import ClientApi
+from callmend.adapters.engine_apis import Failure, Frame
+from callmend.adapters.response.ending import held_text
+from callmend.adapters.response.reply import EngineReply
+from callmend.proxy.client import Client
+from callmend.proxy.upstream.connection import Headers, end_to_end
+
+_UNBUFFERED = (b"x-accel-buffering", b"no")  # or nginx holds a stream back
+
+
+class ResponseWriter:
+    """The response starts with its first frame or beat. Until then, an error can keep its own status."""
+
+    def __init__(self, client: Client, client_api: ClientApi) -> None:
+        self._client = client
+        self._client_api = client_api
+        self._reply: EngineReply | None = None
+        self._headers: Headers = []
+
+    def show(self, reply: EngineReply, headers: Headers) -> None:
+        """The engine has begun the reply that the client is to see."""
+        self._reply, self._headers = reply, headers
+
+    async def send(self, frames: list[Frame]) -> None:
+        data = self._client_api.write(frames)
+        await (self._client.write(data) if data and self._client.is_answered else self._write(data))
+
+    async def beat(self) -> None:
+        if self._reply and self._reply.stream:
+            await self._write(self._client_api.beat(self._reply.head))
+
+    async def finish(self, reply: EngineReply, frames: list[Frame]) -> None:
+        if reply.stream:
+            await self._write(self._client_api.write(frames) + self._client_api.end(), last=True)
+        else:
+            await self._client.respond(200, self._client_api.whole(frames[-1]), self._untyped_headers())
+
+    async def fail(self, reply: EngineReply, failure: Failure) -> None:
+        if self._client.is_answered:
+            await self._write(self._client_api.write(held_text(reply)) + self._client_api.fail(failure), last=True)
+        else:
+            body = self._client_api.error(failure)
+            is_the_engines = body == failure.raw and not body.startswith(b"{")
+            await self._client.respond(
+                failure.status, body, self._headers if is_the_engines else self._untyped_headers()
+            )
+
+    async def _write(self, data: bytes, last: bool = False) -> None:
+        if not self._client.is_answered:
+            content_type = (b"content-type", self._client_api.stream_type.encode())
+            await self._client.start(200, [*self._untyped_headers(), content_type, _UNBUFFERED])
+        if data or last:
+            await self._client.write(data, last)
+
+    def _untyped_headers(self) -> Headers:
+        return end_to_end(self._headers, b"content-type", _UNBUFFERED[0])

@@ -1,0 +1,65 @@
+import json
+
+import pytest
+
+from callmend.adapters.client_apis import Messages
+from callmend.adapters.engine_apis import Failure, Frame
+
+TOOLS = [{"name": "read", "input_schema": {"type": "object"}}, {"type": "web_search_20250305", "name": "web_search"}]
+IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}
+
+
+def chat(**body):
+    return Messages(Frame({"messages": []} | body)).request.body
+
+
+def test_blocks_become_messages():
+    call = {"type": "tool_use", "id": "t1", "name": "read", "input": {"path": "a"}}
+    result = {
+        "type": "tool_result",
+        "tool_use_id": "t1",
+        "is_error": True,
+        "content": [{"type": "text", "text": "gone"}],
+    }
+    messages = [
+        {"role": "assistant", "content": [{"type": "thinking", "thinking": "Hm.", "signature": ""}, call]},
+        {"role": "user", "content": [result, {"type": "text", "text": "And?"}, IMAGE]},
+    ]
+    system, made, answer, user = chat(system=[{"type": "text", "text": "S"}], messages=messages)["messages"]
+    assert (system["content"], made["reasoning_content"]) == ("S", "Hm.")
+    assert made["tool_calls"][0]["function"] == {"name": "read", "arguments": '{"path":"a"}'}
+    assert answer == {"role": "tool", "tool_call_id": "t1", "content": "Error:\ngone"}
+    assert user["content"][1] == {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+
+
+@pytest.mark.parametrize(
+    ("choice", "expected"),
+    [
+        ({"type": "any", "disable_parallel_tool_use": True}, {"tool_choice": "required", "parallel_tool_calls": False}),
+        ({"type": "none"}, {"tool_choice": "none"}),
+        ({"type": "tool", "name": "read"}, {"tool_choice": {"type": "function", "function": {"name": "read"}}}),
+    ],
+)
+def test_tool_choice(choice, expected):
+    body = chat(tools=TOOLS, tool_choice=choice)
+    assert [tool["function"]["name"] for tool in body.pop("tools")] == ["read"]
+    assert body == {"messages": []} | expected
+
+
+def test_thinking_can_be_switched_off():
+    body = chat(thinking={"type": "disabled"})
+    assert (body["reasoning_effort"], body["chat_template_kwargs"]["enable_thinking"]) == ("none", False)
+
+
+def test_a_pdf_is_refused_rather_than_dropped():
+    with pytest.raises(Failure, match="document"):
+        chat(messages=[{"role": "user", "content": [{"type": "document", "source": {"type": "base64", "data": ""}}]}])
+
+
+def test_unreadable_arguments_become_text_and_never_an_empty_input():
+    call = {"id": "a", "function": {"name": "clean", "arguments": '{"dry_run": tru'}}
+    reply = json.loads(
+        Messages(Frame({"messages": []})).whole(Frame({"choices": [{"message": {"tool_calls": [call]}}]}))
+    )
+    assert reply["content"] == [{"type": "text", "text": '{"name": "clean", "arguments": {"dry_run": tru}'}]
+    assert reply["stop_reason"] == "end_turn"

@@ -1,0 +1,109 @@
+import json
+
+import pytest
+
+from callmend.bench.doctor.visit import visiting
+from callmend.settings import Settings
+from tests.support.chat import bare
+
+CALL = ("get_weather", {"city": "Paris"})
+
+
+def rendered(request, tools=True, results=True):
+    turns = [json.dumps(request["tools"])] if tools else []
+    for message in request["messages"]:
+        calls = "".join(f"<tool_call>{json.dumps(call['function'])}" for call in message.get("tool_calls", []))
+        if results or message["role"] != "tool":
+            turns.append(f"<|{message['role']}|>{message['content']}{calls}<|end|>")
+    return "".join(turns) + "<|assistant|>"
+
+
+def as_ollama(engine, reply, context=4096, **template):
+    def script(exchange):
+        if exchange.asked.get("_debug_render_only"):
+            return exchange.json({"_debug_info": {"rendered_template": rendered(exchange.asked, **template)}})
+        return reply(exchange)
+
+    engine.script = script
+    engine.answers("/api/version", {"version": "0.24.0"})
+    engine.answers("/api/ps", {"models": [{"name": "m:latest", "context_length": context}]})
+
+
+def calls_if_told(exchange):
+    is_told = "get_weather" in json.dumps(exchange.asked["messages"])
+    exchange.say(bare(CALL) if is_told else "It is sunny.")
+
+
+def refuses_tools(exchange):
+    return exchange.refuse(400, "m does not support tools") if "tools" in exchange.asked else calls_if_told(exchange)
+
+
+async def examine(engine, **settings):
+    async with visiting(Settings(upstream=engine.url, **settings)) as doctor:
+        return await doctor.examine("m")
+
+
+async def test_a_healthy_model_needs_nothing(engine):
+    as_ollama(engine, lambda exchange: exchange.say(calls=[CALL]), context=32768)
+    checkup = await examine(engine)
+    assert (checkup.verdict, checkup.context, checkup.template.dropped) == ("native", 32768, [])
+    assert checkup.template.wrapper == "<tool_call>"
+    assert [fix[:14] for fix in checkup.fixes] == ["None is needed"]
+
+
+@pytest.mark.parametrize(("part", "name"), [("tools", "tool definitions"), ("results", "tool results")])
+async def test_each_part_that_a_template_drops_is_named(engine, part, name):
+    as_ollama(engine, calls_if_told, **{part: False})
+    checkup = await examine(engine)
+    assert (checkup.verdict, checkup.diagnosis) == ("hidden-tools", f"The template silently drops {name}.")
+    assert (checkup.direct.content, checkup.mended.is_right) == ("It is sunny.", True)
+    assert "puts the tools in the prompt" in checkup.fixes[0]
+    assert "OLLAMA_CONTEXT_LENGTH" in checkup.fixes[1]
+
+
+async def test_a_refusal_is_understood_on_an_engine_that_shows_no_template(engine):
+    engine.script = refuses_tools
+    checkup = await examine(engine)
+    assert (checkup.verdict, checkup.direct.status, checkup.mended.is_right) == ("hidden-tools", 400, True)
+
+
+async def test_a_setting_that_stands_in_the_way_is_named(engine):
+    engine.script = refuses_tools
+    checkup = await examine(engine, models={"m": {"tools": "native"}})
+    assert (checkup.verdict, checkup.mended.status) == ("hidden-tools", 400)
+    assert checkup.fixes[0].startswith('Remove tools = "native"')
+
+
+async def test_llama_server_is_asked_in_its_own_way(engine):
+    engine.answers("/props", {"chat_template": "...", "default_generation_settings": {"n_ctx": 2048}})
+    engine.routes["/apply-template"] = lambda exchange: exchange.json({"prompt": rendered(exchange.asked)})
+    engine.says(bare(CALL))
+    checkup = await examine(engine)
+    assert (checkup.verdict, checkup.context, checkup.template.wrapper) == ("lost-call", 2048, "<tool_call>")
+    assert "--ctx-size" in checkup.fixes[1]
+
+
+@pytest.mark.parametrize("reply", ["It is sunny.", {"calls": [("get_weather", {"city": "Rome"})]}])
+async def test_a_model_that_misses_the_call_is_not_passed(engine, reply):
+    engine.says(reply)
+    checkup = await examine(engine)
+    assert (checkup.verdict, checkup.template, checkup.context) == ("no-call", None, None)
+    assert 'tools = "prompt"' in checkup.fixes[0]
+
+
+async def test_the_settings_of_a_running_proxy_neither_block_the_trial_nor_record_it(engine, tmp_path):
+    engine.says(bare(CALL))
+    record = tmp_path / "turns.jsonl"
+    serving = {"port": engine.server_port, "api_key": "for-clients", "record": record, "observe": True}
+    checkup = await examine(engine, upstream_key="for-the-engine", **serving)
+    assert checkup.mended.is_right
+    assert not record.exists()
+    assert {seen.headers["Authorization"] for seen in engine.seen} == {"Bearer for-the-engine"}
+
+
+async def test_embedding_models_are_left_out(engine):
+    as_ollama(engine, calls_if_told)
+    engine.answers("/v1/models", {"data": [{"id": "completion"}, {"id": "embedding"}]})
+    engine.routes["/api/show"] = lambda exchange: exchange.json({"capabilities": [exchange.asked["model"]]})
+    async with visiting(Settings(upstream=engine.url)) as doctor:
+        assert await doctor.chat_models() == ["completion"]
