@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from callmend.adapters.jsontext import Json, dig, object_in, objects
+from callmend.parsers import text_of
 
 SYSTEM_ROLES = ("system", "developer")
 
@@ -26,13 +27,6 @@ class Exchange:
     name: str
     arguments: dict[str, Json]
     result: str
-
-
-def text_of(content: Json) -> str:
-    """The text of a message's content, be it a string or a list of parts."""
-    if isinstance(content, str):
-        return content
-    return "\n".join(part["text"] for part in objects(content) if isinstance(part.get("text"), str))
 
 
 def name_of(call: Json) -> str:

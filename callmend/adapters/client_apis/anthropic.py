@@ -6,8 +6,9 @@ from callmend.adapters.calls import new_id
 from callmend.adapters.client_apis.anthropic_request import hosted_tools, to_chat
 from callmend.adapters.client_apis.base import TextKind, Translation
 from callmend.adapters.engine_apis import Failure, Frame
-from callmend.adapters.history import arguments_of, name_of, text_of
+from callmend.adapters.history import arguments_of, name_of
 from callmend.adapters.jsontext import Json, dig, dumps, without
+from callmend.parsers import text_of
 
 _ERRORS = {
     400: "invalid_request_error",

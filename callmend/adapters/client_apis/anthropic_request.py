@@ -1,8 +1,9 @@
 """An Anthropic Messages request, as a Chat Completions one."""
 
 from callmend.adapters.client_apis import hub
-from callmend.adapters.history import looks_failed, text_of
+from callmend.adapters.history import looks_failed
 from callmend.adapters.jsontext import Json, dig, objects, without
+from callmend.parsers import text_of
 
 _OWN_FIELDS = (
     *("cache_control", "container", "context_management", "mcp_servers", "metadata", "output_config"),

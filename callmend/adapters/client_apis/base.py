@@ -8,8 +8,8 @@ from typing import ClassVar, Literal
 from callmend.adapters.calls import Assembly, argument_object, as_text
 from callmend.adapters.engine_apis import CHAT, OLLAMA, EngineApi, Failure, Frame
 from callmend.adapters.engine_apis.base import reasoning_in
-from callmend.adapters.history import text_of
 from callmend.adapters.jsontext import Json, dumps, object_in
+from callmend.parsers import text_of
 
 TextKind = Literal["reasoning", "text"]
 

@@ -5,8 +5,9 @@ from itertools import takewhile
 from callmend.adapters.calls import tool_call
 from callmend.adapters.engine_apis import CHAT, Failure
 from callmend.adapters.engine_apis.profiles import effort_none, template_switch_off
-from callmend.adapters.history import SYSTEM_ROLES, text_of, with_one_system_message
+from callmend.adapters.history import SYSTEM_ROLES, with_one_system_message
 from callmend.adapters.jsontext import Json
+from callmend.parsers import text_of
 
 
 def text_part(text: str) -> Json:

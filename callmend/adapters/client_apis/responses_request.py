@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from callmend.adapters.client_apis import hub
 from callmend.adapters.engine_apis import Failure
-from callmend.adapters.history import text_of
 from callmend.adapters.jsontext import Json, dig, objects, without
+from callmend.parsers import text_of
 
 _OWN_FIELDS = (
     *("background", "client_metadata", "context_management", "conversation", "include", "input", "instructions"),

@@ -3,18 +3,17 @@
 A second chance never replaces text that the client may have. It adds calls, or an answer where there was none.
 """
 
-import re
 from collections.abc import Generator
 from dataclasses import replace
 
 from callmend.adapters.engine_apis.profiles import EngineProfile
 from callmend.adapters.response.repair import RawChoice, RepairedChoice, repair
 from callmend.adapters.response.reply import EngineReply
-from callmend.adapters.retry.faults import Fault, Finding, answer_in, find_fault
+from callmend.adapters.retry.faults import Fault, Finding, find_fault
 from callmend.adapters.retry.strategies import STRATEGIES, Setback, changed
 from callmend.adapters.rewrite.workarounds import Attempt
+from callmend.parsers import answer_in, is_only_markup
 
-_ONLY_TAGS = re.compile(r"(?:\s|<[^<>]*>)*+")
 _ANSWERLESS = (Fault.THINKING, Fault.SWALLOWED, Fault.PARSER_ERROR)
 
 
@@ -64,6 +63,6 @@ def _joined(original: Finding, first: EngineReply, later: RepairedChoice) -> Rep
     if original.fault in _ANSWERLESS and not answer_in(original.kept):
         is_open = "<think>" in original.kept and "</think>" not in original.kept
         content = original.kept + ("\n</think>\n\n" if is_open else "") + later.content
-        is_empty = not later.calls and _ONLY_TAGS.fullmatch(answer_in(later.content))
+        is_empty = not later.calls and is_only_markup(answer_in(later.content))
         return None if is_empty else replace(later, content=content, refusals=refusals)
     return replace(later, content=original.kept, refusals=refusals) if later.calls else None

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from callmend.adapters.engine_apis import Failure
-from callmend.adapters.history import SYSTEM_ROLES, exchanges, looks_failed, name_of, text_of
+from callmend.adapters.history import SYSTEM_ROLES, exchanges, looks_failed, name_of
 from callmend.adapters.request import ChatRequest
 from callmend.adapters.response.repair import RawChoice, RepairedChoice, repair
 from callmend.adapters.response.reply import LOST_ERROR, EngineReply
-from callmend.parsers import ENGINE, Reason, Refusal
+from callmend.parsers import ENGINE, Reason, Refusal, answer_in, text_of
 
 _END_OF_TURN_TOKENS = 2  # an engine counts these even when the model says nothing
 _DISPATCHERS = ("tool_call", "tool_search")
@@ -76,13 +76,6 @@ def _fault_without_call(reply: EngineReply, raw: RawChoice, sent: str) -> Findin
     if request.policy.retry_claims and _claims_a_call(request, answer_in(raw.content)):
         return Finding(Fault.CLAIM, sent)
     return None
-
-
-def answer_in(content: str) -> str:
-    """The content, less any thinking that the engine left in it."""
-    if content.lstrip().startswith("<think>"):
-        return content.partition("</think>")[2].strip()
-    return content.rpartition("\n</think>")[2].strip()  # the prompt may hold the opening tag
 
 
 def _prose(request: ChatRequest, raw: RawChoice, sent: int) -> str:

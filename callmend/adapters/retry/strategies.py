@@ -9,8 +9,9 @@ from callmend.adapters.history import name_of
 from callmend.adapters.jsontext import Json, dig, without
 from callmend.adapters.request import ChatRequest
 from callmend.adapters.response.reply import EngineReply
-from callmend.adapters.retry.faults import Fault, Finding, answer_in
+from callmend.adapters.retry.faults import Fault, Finding
 from callmend.adapters.rewrite.workarounds import Attempt, Workaround
+from callmend.parsers import answer_in
 
 _FORCED_CALL_TOKENS = 4096  # under a schema, Ollama can write spaces for as long as it is let
 

@@ -8,16 +8,10 @@ import re
 from itertools import groupby
 
 from callmend.adapters.engine_apis import EngineApi
-from callmend.adapters.history import (
-    arguments_of,
-    merged,
-    name_of,
-    text_of,
-    with_answered_calls,
-    with_one_system_message,
-)
+from callmend.adapters.history import arguments_of, merged, name_of, with_answered_calls, with_one_system_message
 from callmend.adapters.jsontext import Json, objects, without
 from callmend.adapters.request import ChatRequest
+from callmend.parsers import text_of
 
 # Ollama's built-in parsers consume <tool_call> even in a request without tools. Speaking of functions, never of tools,
 # keeps a model that was trained on that tag from writing it. Small changes matter: docs/models.md has the trials.

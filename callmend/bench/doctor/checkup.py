@@ -9,9 +9,10 @@ from callmend.adapters.engine_apis import CHAT, Failure
 from callmend.adapters.engine_apis.base import reasoning_in
 from callmend.adapters.engine_apis.profiles import EngineProfile
 from callmend.adapters.engine_apis.template import Rendering, probe_request
-from callmend.adapters.history import arguments_of, name_of, text_of
+from callmend.adapters.history import arguments_of, name_of
 from callmend.adapters.jsontext import Json, objects
 from callmend.adapters.policy import ToolsMode
+from callmend.parsers import text_of
 
 _TOOL, _CITY = "get_weather", "Paris"
 _TRIAL_TOKENS = 512  # room for some thinking, and an end to a model that rambles

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 from callmend.adapters.history import exchanges, looks_failed, name_of
 from callmend.adapters.jsontext import objects
-from callmend.adapters.retry.faults import answer_in
 from callmend.bench.replay.fallback_tools import ENVELOPE
 from callmend.bench.replay.outcome import Outcome
 from callmend.bench.traces import TraceReply
-from callmend.parsers import ENGINE, Reason
+from callmend.parsers import ENGINE, Reason, answer_in, leaks_thinking
 
 
 class Bucket(StrEnum):
@@ -60,7 +59,6 @@ _HERMES_EMPTY = "(empty)"
 _RECENT_MESSAGES = 20
 _OPENING = 400
 _STAYS_TEXT = (Reason.QUOTED, Reason.ECHO, Reason.DRAFT)
-_ENDS_THINKING = re.compile(r"</think>(?:\n|[<{\[])")  # the prompt held the opening tag
 _OPENS_WITH_JSON = re.compile(r"""(?:\[\s*)?\{\s*["']""")
 _OPENS_WITH_CALL = re.compile(r"(?:```\w*\s*|`)?\[?([A-Za-z_][\w.-]*)\(")
 _OPENS_WITH_DATA = re.compile(r"[{<]|```|\[\s*(?:[\[{\"'\d]|\]$)")
@@ -113,7 +111,7 @@ def _bucket(reply: TraceReply, answer: str, named: dict[str, bool]) -> Bucket:
         return Bucket.NATIVE_CALL
     if raw.content.strip() in ("", _HERMES_EMPTY) and not raw.reasoning.strip() and not reply.error:
         return Bucket.EMPTY
-    if answer != raw.content.strip() or _ENDS_THINKING.search(answer) or (not answer and raw.reasoning.strip()):
+    if leaks_thinking(raw.content) or (not answer and raw.reasoning.strip()):
         return Bucket.REASONING
     if reply.error:
         return Bucket.ENGINE_ERROR

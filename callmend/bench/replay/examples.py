@@ -4,12 +4,11 @@ import json
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
-from callmend.adapters.history import text_of
 from callmend.adapters.jsontext import objects
 from callmend.bench.replay.outcome import Outcome
 from callmend.bench.report import Example
 from callmend.bench.traces import TraceReply
-from callmend.parsers import ENGINE
+from callmend.parsers import ENGINE, text_of
 
 _FIRST = 500
 _PER_KIND = 10

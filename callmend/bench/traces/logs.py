@@ -4,13 +4,13 @@ import io
 from collections.abc import Iterable, Iterator
 
 from callmend.adapters.calls import Assembly
-from callmend.adapters.history import text_of
 from callmend.adapters.jsontext import Json, dig, object_in, objects, without
 from callmend.bench.traces.conversation import MESSAGES, Entry, entries, history_in, replies_in, request_for
 from callmend.bench.traces.fields import Fields
 from callmend.bench.traces.messages import chat_messages, role_of, said_in
 from callmend.bench.traces.records import read_records
 from callmend.bench.traces.reply import Record, TraceReply
+from callmend.parsers import text_of
 
 _NONE = Record({}, "")
 _BODY = ("body", "json", "data")

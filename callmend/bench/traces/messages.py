@@ -3,10 +3,10 @@
 import json
 
 from callmend.adapters.calls import tool_call
-from callmend.adapters.history import text_of
 from callmend.adapters.jsontext import Json, dig, objects
 from callmend.adapters.response.repair import RawChoice
 from callmend.bench.traces.fields import Fields
+from callmend.parsers import text_of
 
 _ROLES = {
     **dict.fromkeys(("model", "ai", "gpt"), "assistant"),

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from callmend.adapters.calls import tool_call
-from callmend.adapters.history import text_of
 from callmend.adapters.jsontext import Json, dig, objects
 from callmend.adapters.response.repair import RawChoice
 from callmend.bench.traces.fields import Fields
 from callmend.bench.traces.reply import Problem, Record, TraceReply
+from callmend.parsers import text_of
 
 
 def is_recording(value: Json) -> bool:

@@ -9,9 +9,9 @@ from cachetools import TLRUCache, TTLCache
 
 from callmend.adapters.engine_apis import Failure, Usage
 from callmend.adapters.engine_apis.profiles import UNKNOWN, EngineProfile
-from callmend.adapters.history import text_of
 from callmend.adapters.request import ChatRequest
 from callmend.adapters.rewrite.workarounds import OF_ONE_REQUEST, Workaround, Workarounds, refused_for
+from callmend.parsers import text_of
 from callmend.proxy.upstream import probes
 from callmend.proxy.upstream.connection import Headers, Upstream
 

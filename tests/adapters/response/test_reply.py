@@ -30,7 +30,7 @@ USAGE = shaped(prompt_tokens=st.just(1), completion_tokens=st.just(1))
 FRAME = shaped(choices=CHOICES, message=MESSAGE, usage=USAGE, done=st.just(True), eval_count=st.just(3))
 
 
-@pytest.mark.parametrize("speech", [ChatPassThrough, OllamaPassThrough, OllamaOverChat, Messages, Responses])
+@pytest.mark.parametrize("api_class", [ChatPassThrough, OllamaPassThrough, OllamaOverChat, Messages, Responses])
 @settings(max_examples=120)
 @given(frames=st.lists(FRAME, min_size=1, max_size=3), stream=st.booleans())
 def test_odd_frames(api_class, frames, stream):
