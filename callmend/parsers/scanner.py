@@ -1,6 +1,5 @@
 """A reply as it streams: prose goes on at once, and what may be a call is held until the reply ends."""
 
-import re
 from dataclasses import replace
 from functools import partial
 
@@ -8,12 +7,10 @@ from .context import Context
 from .intent.verdict import Verdict, rules_out
 from .results import Result
 from .scan.candidates import Candidate
+from .scan.content import unframed
 from .scan.finder import Finder
 from .scan.groups import read_groups
-from .syntax.builtin import FRAMES
 from .syntax.reading import Source
-
-_FRAMES = re.compile(FRAMES)
 
 
 class Scanner:
@@ -68,7 +65,7 @@ class Scanner:
         content, dropped = text, ""
         if calls := verdict.calls:
             content = text[: calls[0].span[0]]
-            content = _FRAMES.sub("", content) if self._finder.framed else content
+            content = unframed(content) if self._finder.framed else content
             starts = [call.span[0] for call in calls[1:]] + [len(text)]
             dropped = "".join(text[call.span[1] : start] for call, start in zip(calls, starts, strict=True))
         return Result(content, tuple(calls), tuple(verdict.refusals), dropped, content[self._released :])

@@ -11,6 +11,10 @@ _THOUGHT = re.compile(rf"\s*(?:{'|'.join(THOUGHT_STARTS)}).*?(?:{_END}|\Z)", re.
 # The prompt may hold the opening tag. A closing tag in the middle of a sentence is only spoken of.
 _LONE_END = re.compile(rf"\n{_END}|{_END}(?=[\n<{{\[])")
 _ONLY_MARKUP = re.compile(r"(?:\s|<[^<>\n]{1,40}>|\[/[A-Z_]{1,40}\]|◁/think▷)*+")
+_FRAMES = re.compile(
+    r"(?s:(?:<\|content_thinking\|>|<\|channel\|>analysis<\|message\|>| ?to=self<\|message\|>)(?:(?!<\|e).)*)"
+    r"|\Aall\n|<\|start\|>assistant|<\|channel\|>\w+| ?to=user|<\|\w+\|>"
+)
 
 
 def text_of(content: Json, with_data: bool = False) -> str:
@@ -47,3 +51,8 @@ def leaks_thinking(content: str) -> bool:
 def is_only_markup(text: str, start: int = 0) -> bool:
     """Whether the text from `start` on is nothing but tags, special tokens and space."""
     return _ONLY_MARKUP.fullmatch(text, start) is not None
+
+
+def unframed(content: str) -> str:
+    """A series of messages without their frames, and without those that are thinking."""
+    return _FRAMES.sub("", content)

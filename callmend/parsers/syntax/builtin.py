@@ -165,7 +165,3 @@ THOUGHT_ENDS = (
 )
 # A reply that opens with one of these is a series of messages, whose frames go when it makes a call.
 FRAME_STARTS = (r"<\|content_(?:text|thinking)\|>", r"<\|channel\|>\w+<\|message\|>", r"to=\w+<\|message\|>", r"all\n")
-FRAMES = (
-    r"(?s:(?:<\|content_thinking\|>|<\|channel\|>analysis<\|message\|>| ?to=self<\|message\|>)(?:(?!<\|e).)*)"
-    r"|\Aall\n|<\|start\|>assistant|<\|channel\|>\w+| ?to=user|<\|\w+\|>"
-)
