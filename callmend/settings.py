@@ -57,6 +57,9 @@ class ModelSettings(BaseModel):
     second_chances: int = Field(default=Policy.second_chances, ge=0)
     mend_edits: bool = Policy.mend_edits
     retry_claims: bool = Policy.retry_claims
+    retry_repeats: bool = Policy.retry_repeats
+    hold_calls: bool = Policy.hold_calls
+    max_context: int = Field(default=Policy.max_context, ge=0)
 
 
 class Settings(ModelSettings):
@@ -64,12 +67,14 @@ class Settings(ModelSettings):
     host: str = "127.0.0.1"
     port: int = Field(default=11435, ge=0, le=65535)
     timeout: float = Field(default=600, gt=0)
+    idle_timeout: float = Field(default=75, gt=0)  # longer than clients and balancers keep one, so they close it first
     shutdown_grace: int = Field(default=30, ge=0)
     allow_hosts: Several[str] = ()
     allow_origins: Several[str] = ()
     api_key: SecretStr | None = None
     upstream_key: SecretStr | None = None
     record: UserPath | None = None
+    inspector: bool = True
     observe: bool = False
     verbose: bool = False
     rule_files: Several[UserPath] = ()
@@ -77,6 +82,8 @@ class Settings(ModelSettings):
     max_nesting: int = Field(default=128, gt=0, le=250)
     max_frame_bytes: Positive = 32 * 2**20
     max_held_chars: Positive = Policy.max_held
+    max_record_bytes: Positive = 256 * 2**20
+    max_inspector_bytes: Positive = 32 * 2**20
     models: dict[str, ModelSettings] = {}
 
     @field_validator("upstream")

@@ -32,7 +32,7 @@ def test_the_upstream_may_be_given_loosely(given):
         ("prot = 1", "Unknown setting prot in .*callmend.toml. Did you mean port?"),
         ('[models."q*"]\nport = 1', r"Unknown setting models.q\*.port .* rules, marked_only"),
         ("port = 70000", "Bad value for port in .*callmend.toml"),
-        ('tools = "magic"', "'auto', 'native' or 'prompt'"),
+        ('tools = "magic"', "'auto', 'native', 'prompt' or 'guided'"),
         ('upstream = "ftp://box"', "such as http://"),
         ('upstream = "http://box:port"', "Bad value for upstream"),
         ('upstream = "http://me:hunter2@box"', "upstream_key"),

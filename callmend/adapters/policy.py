@@ -5,7 +5,7 @@ from typing import Literal
 
 from callmend.parsers import Rules
 
-ToolsMode = Literal["auto", "native", "prompt"]
+ToolsMode = Literal["auto", "native", "prompt", "guided"]
 
 
 @dataclass(frozen=True)
@@ -16,4 +16,7 @@ class Policy:
     second_chances: int = 2
     mend_edits: bool = False
     retry_claims: bool = False
+    retry_repeats: bool = True
+    hold_calls: bool = True
+    max_context: int = 32768
     max_held: int = 8_000_000

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from fastapi import FastAPI, Response
@@ -21,15 +21,6 @@ from callmend.proxy.upstream.connection import Upstream
 from callmend.settings import Settings
 
 log = logging.getLogger("callmend")
-
-_ROUTES: dict[tuple[str, str], Callable[[Services, Client], Awaitable[None]]] = {
-    **{("POST", path): routes.chat for path in routes.CHATS},
-    ("POST", "/v1/messages/count_tokens"): routes.count_tokens,
-    ("HEAD", "/"): routes.heartbeat,
-    ("GET", "/api/version"): routes.describe,
-    ("GET", "/api/tags"): routes.describe,
-    ("POST", "/api/show"): routes.describe,
-}
 
 
 class Proxy(FastAPI):
@@ -62,7 +53,7 @@ class Proxy(FastAPI):
             if client.path.startswith("/callmend/"):
                 await super().__call__(scope, receive, send)
             else:
-                await _ROUTES.get((client.method, client.path), routes.relay)(self._services, client)
+                await routes.ROUTES.get((client.method, client.path), routes.relay)(self._services, client)
         except ClientDisconnect:
             pass
         except Failure as failure:

@@ -21,6 +21,7 @@ class Client:
         self.path: str = scope["path"]
         self.target: bytes = scope["raw_path"] + (b"?" + scope["query_string"] if scope["query_string"] else b"")
         self.headers: Headers = scope["headers"]
+        self.added_headers: Headers = []  # for whatever response is sent
         self.is_answered = False
         self._body_is_read = asyncio.Event()
         self._receive = receive
@@ -78,7 +79,7 @@ class Client:
 
     async def start(self, status: int, headers: Headers) -> None:
         self.is_answered = True
-        await self._send({"type": "http.response.start", "status": status, "headers": headers})
+        await self._send({"type": "http.response.start", "status": status, "headers": [*headers, *self.added_headers]})
 
     def write(self, data: bytes, last: bool = False) -> Awaitable[None]:
         self._is_idle = False

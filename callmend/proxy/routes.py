@@ -1,7 +1,7 @@
 """What the proxy does for each route of the engine's."""
 
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 
 from callmend.adapters.client_apis import (
     ChatPassThrough,
@@ -31,28 +31,22 @@ CHATS: dict[str, type[ClientApi]] = {
 
 def client_api_of(path: str) -> type[ClientApi]:
     """The API in which a route's errors are written."""
-    return (
-        OllamaPassThrough
-        if path.startswith("/api/")
-        else Messages
-        if path.startswith("/v1/messages")
-        else ChatPassThrough
-    )
+    if path.startswith("/api/") and not path.startswith("/api/v0/"):
+        return OllamaPassThrough
+    return Messages if path.startswith("/v1/messages") else ChatPassThrough
 
 
 async def chat(services: Services, client: Client) -> None:
     request = await client.json(services.settings)
     api_class = CHATS[client.path]
-    if (
-        api_class is OllamaPassThrough
-        and (await services.capabilities.profile(client.headers_for_engine())).lacks_ollama_api
-    ):
-        api_class = OllamaOverChat
+    if api_class is OllamaPassThrough:
+        profile = await services.capabilities.profile(client.headers_for_engine())
+        api_class = OllamaOverChat if profile.lacks_ollama_api else api_class
     client_api = api_class(request)
     for tool in client_api.left_out:
         if services.capabilities.is_news(tool):
             log.warning("the hosted tool %r is left out of requests, as a local engine cannot run it", tool[:100])
-    await Turn(services, client, client_api).run()
+    await Turn(services, client, client_api, request.encoded()).run()
 
 
 async def count_tokens(services: Services, client: Client) -> None:
@@ -133,3 +127,13 @@ async def relay(services: Services, client: Client) -> None:
 
     has_body = client.header(b"transfer-encoding") or int(client.header(b"content-length") or 0)
     await client.attend(forward(client.body() if has_body else await client.whole_body(0)))
+
+
+ROUTES: dict[tuple[str, str], Callable[[Services, Client], Awaitable[None]]] = {
+    **{("POST", path): chat for path in CHATS},
+    ("POST", "/v1/messages/count_tokens"): count_tokens,
+    ("HEAD", "/"): heartbeat,
+    ("GET", "/api/version"): describe,
+    ("GET", "/api/tags"): describe,
+    ("POST", "/api/show"): describe,
+}

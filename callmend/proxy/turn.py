@@ -37,7 +37,7 @@ class Services:
 
 
 class Turn:
-    def __init__(self, services: Services, client: Client, client_api: ClientApi) -> None:
+    def __init__(self, services: Services, client: Client, client_api: ClientApi, client_body: bytes) -> None:
         body = client_api.request.body
         self._services = services
         self._client = client
@@ -45,7 +45,9 @@ class Turn:
         self._observes = services.settings.observe
         self._headers = client.headers_for_engine()
         self._request = ChatRequest(body, services.settings.policy(str(body.get("model") or "")))
-        self._record = TurnRecord(client_api.name, self._request, self._observes)
+        user_agent = client.header(b"user-agent").decode("latin-1")
+        self._record = TurnRecord(client_api.name, self._request, self._observes, client.path, user_agent, client_body)
+        client.added_headers.append((b"x-callmend-turn", self._record.id.encode()))
         self._writer = ResponseWriter(client, client_api)
 
     async def run(self) -> None:
@@ -108,12 +110,10 @@ class Turn:
     async def _send(self, attempt: Attempt, writer: ResponseWriter | None) -> EngineReply:
         engine_api = self._client_api.engine_api
         target = self._client.target if self._client.path == engine_api.path else engine_api.path.encode()
-        this, began = (
-            AttemptRecord(attempt, EngineReply(engine_api, self._request, passive=self._observes)),
-            time.perf_counter(),
-        )
+        reply = EngineReply(engine_api, self._request, passive=self._observes)
+        this, began = AttemptRecord(attempt, reply, sent=await self._encoded(attempt)), time.perf_counter()
         self._record.attempts.append(this)
-        await read_reply(self._services.engine, target, self._headers, await self._encoded(attempt), this.reply, writer)
+        await read_reply(self._services.engine, target, self._headers, this.sent, reply, writer)
         this.seconds = time.perf_counter() - began
         return this.reply
 

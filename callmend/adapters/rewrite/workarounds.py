@@ -32,6 +32,10 @@ class Attempt:
     workarounds: Workarounds = frozenset()
     reason: str | None = None
 
+    @property
+    def tools_mode(self) -> str:
+        return "prompt" if Workaround.NO_TOOLS in self.workarounds else "native"
+
 
 # An engine may refuse one effort and take another, so that refusal says nothing about the next request.
 OF_ONE_REQUEST = Workarounds({Workaround.NO_EFFORT})

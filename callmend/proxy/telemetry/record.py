@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
+from callmend.adapters.calls import new_id
 from callmend.adapters.engine_apis import Failure, Usage
 from callmend.adapters.request import ChatRequest
 from callmend.adapters.response.repair import RepairedChoice
@@ -18,6 +19,7 @@ class AttemptRecord:
     attempt: Attempt
     reply: EngineReply
     seconds: float = 0.0
+    sent: bytes = b""
 
 
 @dataclass
@@ -25,6 +27,10 @@ class TurnRecord:
     client_api: str
     request: ChatRequest
     observes: bool
+    path: str = ""
+    user_agent: str = ""
+    client_body: bytes = b""
+    id: str = field(default_factory=new_id)
     attempts: list[AttemptRecord] = field(default_factory=list)
     verdicts: dict[int, RepairedChoice] = field(default_factory=dict)
     failure: Failure | None = None

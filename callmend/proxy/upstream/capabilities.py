@@ -41,6 +41,10 @@ class SharedCache(Generic[T]):
             self._searches[key].add_done_callback(lambda task: self._settle(key, task))
         return (await asyncio.shield(self._searches[key]))[0]
 
+    def peek(self, name: str) -> T | None:
+        found = self._known.get(hash(name))
+        return found[0] if found else None
+
     def _settle(self, key: int, task: asyncio.Task[tuple[T, float]]) -> None:
         del self._searches[key]
         if not task.cancelled() and not task.exception():
@@ -104,6 +108,11 @@ class CapabilityCache:
 
         query = (await self.profile(headers)).model_stops
         return await self._stops.get(request.model, search) if query else []
+
+    def findings(self) -> dict[str, list[str]]:
+        """What is known, in plain sentences, by model. The engine's own are under the empty name."""
+        profile = self._profile.peek("")
+        return {"": [f"The engine is {profile.name}."]} if profile else {}
 
     def is_news(self, fact: str) -> bool:
         """True the first time, for things that are logged once."""
