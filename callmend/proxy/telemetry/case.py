@@ -1,0 +1,19 @@
+"""A reply as a labelled case, which `replay` and `ab` read."""
+
+from callmend.adapters.history import name_of
+from callmend.adapters.jsontext import Json, dig
+from callmend.adapters.response.repair import RawChoice, RepairedChoice
+
+
+def labelled_case(request: Json, raw: RawChoice, repaired: RepairedChoice) -> dict[str, Json]:
+    """The label is the parser's own reading."""
+    calls = [{"name": call.name, "arguments": call.arguments} for call in repaired.calls]
+    engine_calls = [{"name": name_of(call), "arguments": dig(call, "function", "arguments")} for call in raw.tool_calls]
+    given = {"reasoning": raw.reasoning, "engine_calls": engine_calls}
+    return {
+        **{key: request[key] for key in ("model", "tools", "tool_choice", "messages") if key in request},
+        "output": raw.content,
+        **{key: value for key, value in given.items() if value},
+        "finish_reason": raw.finish_reason,
+        "expected": {"calls": calls} if calls else {"calls": [], "unchanged": True},
+    }
