@@ -12,7 +12,7 @@ from tests.support.process import run, served
 
 
 def test_every_setting_but_the_model_tables_has_a_flag():
-    flags = inspect.signature(serve.command).parameters.keys() - {"context", "config"}
+    flags = inspect.signature(serve.command).parameters.keys() - {"config"}
     assert flags == Settings.model_fields.keys() - {"models"}
 
 
@@ -61,6 +61,7 @@ def test_sigterm_lets_running_turns_finish_up_to_a_limit(engine, grace, finishes
 def test_mistakes_get_a_message_and_no_traceback(engine):
     for arguments, message in [
         (["--port", engine.server_port, "--upstream", engine.url], "own address"),
+        (["--upstream", engine.url, "--upstream", engine.url + "/b"], "--upstream is given more than once"),
         (["--tools", "magic"], "Bad value for tools in the command line"),
     ]:
         result = run("serve", *arguments)
