@@ -1,6 +1,9 @@
 """The client's side of a request, on raw ASGI."""
 
 import asyncio
+import gzip
+import io
+import zlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from typing import Any
 
@@ -52,16 +55,18 @@ class Client:
             yield message["body"]
 
     async def whole_body(self, limit: int) -> bytes:
+        """Decoded. The limit holds both before and after."""
+        _check_size(int(self.header(b"content-length") or 0), limit)
         pieces, size = [], 0
-        if int(self.header(b"content-length") or 0) <= limit:
-            async for piece in self.body():
-                pieces.append(piece)
-                size += len(piece)
-                if size > limit:
-                    break
-            else:
-                return b"".join(pieces)
-        raise Failure(413, f"The request is larger than {limit} bytes. Raise max_request_bytes if that is expected.")
+        async for piece in self.body():
+            pieces.append(piece)
+            _check_size(size := size + len(piece), limit)
+        raw, encoding = b"".join(pieces), self.header(b"content-encoding").decode("latin-1").lower()
+        if not raw or encoding in ("", "identity"):
+            return raw
+        if encoding != "gzip":
+            raise Failure(415, f"The Content-Encoding {encoding[:100]!r} is not supported. Send gzip, or none.")
+        return await asyncio.to_thread(_unzipped, raw, limit)
 
     async def json(self, settings: Settings) -> Frame:
         raw = await self.whole_body(settings.max_request_bytes)
@@ -110,3 +115,17 @@ class Client:
     async def _leaving(self) -> None:
         await self._body_is_read.wait()
         await self._receive()  # after the body, only a disconnect can come
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise Failure(413, f"The request is larger than {limit} bytes. Raise max_request_bytes if that is expected.")
+
+
+def _unzipped(raw: bytes, limit: int) -> bytes:
+    try:
+        body = gzip.GzipFile(fileobj=io.BytesIO(raw)).read(limit + 1)
+    except (OSError, EOFError, zlib.error):
+        raise Failure(400, "The request body is not valid gzip, though its Content-Encoding says so.") from None
+    _check_size(len(body), limit)
+    return body

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, contextmanager
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from callmend.files import UserError
 from callmend.proxy.app import Proxy
@@ -31,16 +32,39 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def configured(app: ASGIApp, shutdown_grace: int) -> uvicorn.Config:
+class _Connection(HttpToolsProtocol):
+    """uvicorn times only the silence between requests. This also times that before the first, and within one."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._await_client()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if self.cycle is None or self.cycle.more_body or self.cycle.response_complete:
+            self._await_client()
+
+    def timeout_keep_alive_handler(self) -> None:
+        if self.flow.read_paused and not self.transport.is_closing():  # it is the engine that holds up an upload
+            self._await_client()
+        else:
+            super().timeout_keep_alive_handler()
+
+    def _await_client(self) -> None:
+        self.timeout_keep_alive_task = self.loop.call_later(self.timeout_keep_alive, self.timeout_keep_alive_handler)
+
+
+def configured(app: ASGIApp, shutdown_grace: int, idle_timeout: float) -> uvicorn.Config:
     return uvicorn.Config(
         app,
         log_config=None,
         access_log=False,
+        http=_Connection,
         ws="none",
         proxy_headers=False,
         server_header=False,  # the engine's own pass through, and agents tell engines apart by them
         date_header=False,
-        timeout_keep_alive=75,  # longer than clients and balancers keep an idle connection, so they close it first
+        timeout_keep_alive=idle_timeout,  # type: ignore[arg-type]
         timeout_graceful_shutdown=shutdown_grace,
     )
 
@@ -54,11 +78,12 @@ class _Guest(uvicorn.Server):
 
 
 @asynccontextmanager
-async def serving_app(app: ASGIApp, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[str]:
-    """Serve an application for the length of a block, and yield its URL."""
-    with listen(host, port) as listener:
+async def serving_app(app: ASGIApp, settings: Settings | None = None) -> AsyncIterator[str]:
+    """Serve an application for the length of a block, and yield its URL. By default, it takes a free port."""
+    settings = settings or Settings(port=0)
+    with listen(settings.host, settings.port) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        server, url = _Guest(configured(app, shutdown_grace=1)), url_of(listener)
+        server, url = _Guest(configured(app, shutdown_grace=1, idle_timeout=settings.idle_timeout)), url_of(listener)
         running = asyncio.create_task(server.serve([listener]))
         try:
             yield url
@@ -71,5 +96,5 @@ async def serving_app(app: ASGIApp, host: str = "127.0.0.1", port: int = 0) -> A
 
 @asynccontextmanager
 async def serving(settings: Settings) -> AsyncIterator[str]:
-    async with serving_app(Proxy(settings), settings.host, settings.port) as url:
+    async with serving_app(Proxy(settings), settings) as url:
         yield url
