@@ -7,7 +7,7 @@ import typer
 
 from callmend import Result, parse
 from callmend.cli.console import console, visible
-from callmend.cli.rules import ConfigOption, ModelOption, RulesOption
+from callmend.cli.rules import ConfigOption, ModelOption, RuleFilesOption, RulesOption
 from callmend.files import STANDARD_INPUT, UserError, read_text, read_tools
 from callmend.parsers import explain
 from callmend.settings import load_settings
@@ -24,11 +24,12 @@ def command(
     config: ConfigOption = None,
     model: ModelOption = "",
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    rule_files: RuleFilesOption = None,
 ) -> None:
     """Show the calls in one reply, with their rules and repairs, and why other candidates were refused."""
     if tools == STANDARD_INPUT:
         raise UserError("--tools needs a file, as standard input is for the reply.")
-    policy = load_settings(config, {"rules": rules}).policy(model)
+    policy = load_settings(config, {"rules": rules, "rule_files": rule_files}).policy(model)
     offered, messages = read_tools(tools), _messages(tools)
     text = read_text(reply, newline="")  # a carriage return inside a value is part of it
     result = parse(
@@ -65,4 +66,5 @@ def _show(result: Result) -> None:
 
 
 def _line(label: str, text: str, style: str | None = None) -> None:
-    console.print(f"{label:<9}{visible(text)}", style=style, soft_wrap=True)
+    one_line = visible(text).replace("\n", "\\n")  # or a name could forge a line of its own
+    console.print(f"{label:<9}{one_line}", style=style, soft_wrap=True)

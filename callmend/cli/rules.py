@@ -8,13 +8,16 @@ from callmend.cli.console import console, visible
 from callmend.settings import load_settings
 
 RulesOption = Annotated[str | None, typer.Option(help="The rules to use, such as all,-python-call, or marked.")]
+RuleFilesOption = Annotated[str | None, typer.Option(help="TOML files of your own rules: a,b.")]
 ConfigOption = Annotated[Path | None, typer.Option(help="A settings file, for its rules and rule files.")]
 ModelOption = Annotated[str, typer.Option(help="Use the settings for this model.", show_default=False)]
 
 
-def command(rules: RulesOption = None, config: ConfigOption = None, model: ModelOption = "") -> None:
+def command(
+    rules: RulesOption = None, config: ConfigOption = None, model: ModelOption = "", rule_files: RuleFilesOption = None
+) -> None:
     """List the rules, each with a sample of its syntax."""
-    chosen = load_settings(config, {"rules": rules}).policy(model).rules
+    chosen = load_settings(config, {"rules": rules, "rule_files": rule_files}).policy(model).rules
     table = Table("Rule", "Marked", "In use", show_lines=True)
     table.add_column("Sample", overflow="fold")
     for rule in chosen.known:

@@ -87,6 +87,8 @@ class Rules:
 
 
 def _reads_sample(rule: Rule, rules: Rules) -> bool:
-    tools = OfferedTools([{"name": "get_weather"}])
+    tools = OfferedTools(
+        [{"name": "get_weather", "parameters": {"properties": {"city": {}}, "additionalProperties": True}}]
+    )
     groups = read_groups(Source(rule.sample, tools), Finder(tools, rules.lexicon, rules.names))
     return any(call.rule == rule.name for group in groups for call in group.calls)

@@ -53,3 +53,15 @@ def test_rules_are_listed_with_those_from_files(callmend, tmp_path):
     assert code == 0
     assert rows.keys() >= {"acme", *Rules.builtin().names}
     assert (rows["json"][:2], rows["python-call"][2]) == (["no", "no"], 'get_weather(city="Paris")')
+
+
+def test_a_rule_file_is_taken_as_a_flag(callmend, tmp_path):
+    (tmp_path / "rules.toml").write_text(block("rules.md", "# rules.toml"), encoding="utf-8-sig", newline="\r\n")
+    _, out = callmend("parse", "--tools", "request.json", "--rule-files", "rules.toml", stdin=b"Do: read\npath: b\n")
+    assert 'read {"path": "b"}' in out
+
+
+def test_a_name_cannot_forge_a_line(callmend):
+    reply = json.dumps({"name": "x\ncall     read {}", "arguments": {}})
+    _, out = callmend("parse", "--tools", "request.json", stdin=f"<tool_call>{reply}</tool_call>".encode())
+    assert [line.split()[0] for line in out.splitlines()] == ["refused", "rule:", "row:", "no"]

@@ -37,7 +37,7 @@ def fit(
     declared = schemas.properties(schema)
     fault = schemas.fault(arguments, schema)
     # A key that the tool lacks betrays other code, or a string that was split at the wrong quote.
-    strict = not loosely or "inner-quotes" in written.repairs
+    strict = not loosely or written.unquoted or "inner-quotes" in written.repairs
     extra = [key for key in arguments if key not in declared]
     if not fault and strict and extra and "properties" in schema and not schema.get("additionalProperties"):
         fault = f"there is no argument {extra[0]!r}"

@@ -33,6 +33,7 @@ class Written:
     """A call as the model wrote it, before its name is matched and its arguments are fitted.
 
     `end` is the position after it. `enveloped` says that it has both a name key and an arguments key.
+    `unquoted` says that no quotes or tags showed where its values end, so a key may really be part of one.
     """
 
     name: str
@@ -41,6 +42,7 @@ class Written:
     positional: Sequence[Json] = ()
     repairs: Sequence[str] = ()
     enveloped: bool = False
+    unquoted: bool = False
 
 
 class Unreadable(Exception):

@@ -5,11 +5,12 @@ import tomllib
 from functools import partial
 
 from ..results import Json
-from .grammars import NAME, envelope, header, python, tagged, tags
+from .grammars import NAME, envelope, header, pairs, python, tagged, tags
 from .reading import Rule
 
-_KEYS = ("name", "grammar", "open", "close", "argument", "sample")
-_GRAMMARS = ("envelope", "header", "tagged", "python", "braces")
+_KEYS = ("name", "grammar", "open", "close", "argument", "separator", "sample")
+_GRAMMARS = ("envelope", "header", "tagged", "python", "braces", "pairs")
+_NEEDED = {"tagged": ("argument", "close"), "pairs": ("argument",)}
 
 
 class RuleError(ValueError):
@@ -35,14 +36,16 @@ def _described(table: Json, where: str) -> Rule:
     for key, value in table.items():
         if key not in _KEYS:
             raise RuleError(f"{where}: unknown key {key!r}. The keys are: {', '.join(_KEYS)}.")
-        if not isinstance(value, str) or not value.strip():
+        if not isinstance(value, str) or not (value if key == "separator" else value.strip()):
             raise RuleError(f"{where}: `{key}` must be text, and not empty.")
-    grammar = table.get("grammar")
-    for key in ("name", "grammar", "open", "sample", *(("argument", "close") if grammar == "tagged" else ())):
+    grammar = table.get("grammar", "")
+    for key in ("name", "grammar", "open", "sample", *_NEEDED.get(grammar, ())):
         if key not in table:
             raise RuleError(f"{where}: `{key}` is missing.")
     if grammar not in _GRAMMARS:
         raise RuleError(f"{where}: `grammar` must be one of: {', '.join(_GRAMMARS)}.")
+    if "separator" in table and grammar != "pairs":
+        raise RuleError(f"{where}: `separator` is only for the pairs grammar.")
     names_tool = grammar not in ("envelope", "python")
     if table["open"].count("{name}") != names_tool:
         raise RuleError(f"{where}: `open` must {'' if names_tool else 'not '}hold {{name}} in the {grammar} grammar.")
@@ -53,6 +56,8 @@ def _described(table: Json, where: str) -> Rule:
         return rule(envelope.HEAD, envelope.read_marked, wrappers=(opener,))
     if grammar == "python":
         return rule(python.HEAD, python.read, wrappers=(opener,))
+    if grammar == "pairs":
+        return rule(opener, partial(pairs.read, layout=_layout(table, closer, where)))
     if grammar == "tagged":
         before, _, after = table["argument"].partition("{value}")
         if before.count("{key}") != 1 or not after:
@@ -60,6 +65,16 @@ def _described(table: Json, where: str) -> Rule:
         style = tags.Style(_pattern(before, "{key}", r"(?P<key>[\w.-]{1,100})"), re.escape(after), end=closer)
         return rule(opener, partial(tagged.read, styles=(style,)))
     return rule(opener + r"\s*\{", header.read if grammar == "header" else header.read_braces)
+
+
+def _layout(table: dict[str, str], closer: str, where: str) -> pairs.Layout:
+    before, value, after = table["argument"].partition("{value}")
+    if not value or after.strip() or before.count("{key}") > 1 or before.endswith("{key}"):
+        raise RuleError(f'{where}: `argument` must end with {{value}}, as "{{key}}: {{value}}" and "{{value}}" do.')
+    opener = r"[ \t]*".join(_pattern(part, "{key}", pairs.KEY) for part in before.split())
+    separator = table.get("separator", "\n")
+    by_line = "\n" in separator and separator.isspace()
+    return pairs.Layout(opener, pairs.LINE if by_line else re.escape(separator.strip() or separator), closer)
 
 
 def _pattern(template: str, slot: str, group: str) -> str:

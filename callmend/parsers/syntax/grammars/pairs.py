@@ -1,0 +1,183 @@
+"""Grammar 6: arguments by line or by separator, as in `city: Paris`. By line, it reads the plain part of YAML."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from textwrap import dedent
+
+from ...results import Json
+from ..reading import Source, Unreadable, Written
+from ..tools import fold
+from ..values import MAX_DEPTH, Raw, Values, literal
+from . import NAME, header
+
+KEY = r"(?P<key>[^\W\d][\w.-]{0,99}+)"
+LINE = r"\r?\n"
+HEAD = rf"""(?:name|tool(?:_name)?|function): ["']?(?P<name>{NAME})["']?\s*\n"""
+BARE_HEAD = rf"(?P<name>{NAME}):? *\r?\n *\w+:\s"
+
+_LINE = re.compile(r"[^\r\n]*")
+_LINE_END = re.compile(LINE)
+_REACT = re.compile(header.REACT_HEAD)
+_SPACE = re.compile(r"[ \t]*")
+_NEXT_LINE = re.compile(r"(?:\r?\n[ \t]*(?=\r?\n))*+\r?\n([ \t]*)(\S[^\r\n]*)")
+_BREAK = re.compile(r"[ \t]*\r?\n[ \t]*\r?\n|\s*\Z|\s*(?:</|```)")
+_NEXT_PART = re.compile(r"\s*(?:Observation|Thought|Result|(?:Final )?Answer):")  # of a ReAct transcript
+_ENTRY = re.compile(r"""["']?([\w.-]+)["']?:(?!\S)""")
+_FOLD = re.compile(r"(?<=\S)\n(\n*)(?=\S)")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Patterns for what stands before a value, between two arguments, and after the last."""
+
+    opener: str
+    separator: str = LINE
+    close: str = ""
+
+    @cached_property
+    def first(self) -> re.Pattern[str]:
+        return re.compile(rf"[ \t]*(?:{self.separator}|{LINE})?[ \t]*{self.opener}")
+
+    @cached_property
+    def next(self) -> re.Pattern[str]:
+        return re.compile(rf"(?:{self.separator}){{1,4}}[ \t]{{0,99}}{self.opener}")
+
+    @cached_property
+    def closes(self) -> re.Pattern[str]:
+        return re.compile(self.close or "(?!)")
+
+    @cached_property
+    def ends_line(self) -> re.Pattern[str]:
+        return re.compile(rf"(?=\W)(?:{self.closes.pattern})[ \t]*\Z")
+
+    @cached_property
+    def ends(self) -> re.Pattern[str]:
+        return re.compile(rf"\s*(?:{self.separator}\s*)?(?:{self.closes.pattern})")
+
+
+YAML = Layout(rf"{KEY}:(?!\S)", close=r"</\w*(?:call|use|tool|function)s?>|\[/[A-Z_]+\]|<\|\w+\|>|(?<![^\n])```(?!\w)")
+
+
+def read_yaml(source: Source, head: re.Match[str]) -> list[Written]:
+    return read(source, head, YAML, _past(_LINE, source.text, head.end("name")))
+
+
+def read(source: Source, head: re.Match[str], layout: Layout, at: int | None = None) -> list[Written]:
+    """No quotes show where a value ends, so whatever could be more of it makes the call malformed."""
+    text, at = source.text, head.end() if at is None else at
+    if react := _REACT.match(text, head.start()):  # a rule that opens with `Action:` hides the built-in one
+        return header.read_react(source, react)
+    declared = set(map(fold, source.tools.parameters(head["name"])))
+    named: dict[str, Json] = {}
+    positional: list[Json] = []
+    while not _is_over(source, head, layout, at):
+        if not (opener := (layout.next if named or positional else layout.first).match(text, at)):
+            if _NEXT_PART.match(text, at) or not _may_go_on(source.tools.parameters(head["name"]), named):
+                break
+            raise Unreadable("an argument was expected; a value of several lines must be indented", at)
+        key = opener.groupdict().get("key")
+        if _NEXT_PART.match(text, at) and fold(key or "") not in declared:
+            break
+        at = _lines_end(text, layout, opener) if layout.separator == LINE else _part_end(source, head, layout, opener)
+        value = _value(text[opener.end() : at], 0, at)
+        if key is None:
+            positional.append(value)
+        elif named.setdefault(key, value) != value:
+            raise Unreadable(f"{key!r} is given twice", at)
+    if closer := layout.ends.match(text, at):
+        at = closer.end() if layout is not YAML else at
+    elif source.cut and not text[at : at + 80].strip():
+        raise Unreadable("the call is not closed", len(text), cut=True)
+    return [Written(head["name"], named, at, positional, unquoted=True)]
+
+
+def _may_go_on(parameters: dict[str, Json], named: dict[str, Json]) -> bool:
+    """Whether the next line could be more of the last value, which it cannot if that is quoted or is no free text."""
+    if not named:
+        return bool(parameters)
+    key = next(reversed(named))
+    schema = parameters.get(key)
+    is_atom = isinstance(schema, dict) and ("enum" in schema or schema.get("type") in ("integer", "number", "boolean"))
+    return isinstance(named[key], Raw) and not is_atom
+
+
+def _is_over(source: Source, head: re.Match[str], layout: Layout, at: int) -> bool:
+    """At the closer, at the next call, or at the end of the paragraph."""
+    text = source.text
+    if layout.ends.match(text, at) or (not layout.close and _BREAK.match(text, at)):
+        return True
+    line = _NEXT_LINE.match(text, at)
+    if not line:
+        return not text[at : at + 80].strip()
+    follows = head.re.match(text, line.start(2) + 2 * line[2].startswith("- "))
+    return bool(follows and source.tools.find(follows["name"])) or bool(_BREAK.match(text, at) and line[2][0] in "<`")
+
+
+def _part_end(source: Source, head: re.Match[str], layout: Layout, opener: re.Match[str]) -> int:
+    """The next argument, the closer or the end of the line, outside any quotes or brackets that open the value."""
+    text = source.text
+    start = _past(_SPACE, text, opener.end())
+    if text.startswith(('"', "'", "[", "{"), start):
+        values = Values(Source(text, cut=True), start)
+        values.read()
+        start = values.at
+
+    def next_of(pattern: re.Pattern[str], at: int) -> int:
+        return found.start() if (found := source.search(pattern, at)) else len(text)
+
+    line_end, closer = next_of(_LINE_END, start), next_of(layout.closes, start)
+    end = min(next_of(layout.next, start), line_end, closer)
+    if end == closer < line_end:
+        after = _past(layout.closes, text, closer)
+        if next_of(layout.closes, after) < min(line_end, next_of(head.re, after)):
+            raise Unreadable("a value that holds the closer needs quotes", line_end)
+    return end
+
+
+def _lines_end(text: str, layout: Layout, opener: re.Match[str]) -> int:
+    """The end of the line, or of the lines below it that are indented further."""
+    end = _past(_LINE, text, opener.end())
+    if closer := layout.ends_line.search(text, opener.end(), end):
+        return closer.start()
+    own_line = opener[0].rpartition("\n")[2]
+    indent, listed = len(own_line) - len(own_line.lstrip()), not text[opener.end() : end].strip()
+    while line := _NEXT_LINE.match(text, end):
+        if len(line[1]) <= indent and not (listed and line[2].startswith("- ") and not layout.next.match(text, end)):
+            break
+        end = line.end()
+    return end
+
+
+def _value(text: str, depth: int, at: int) -> Json:
+    first, _, below = text.replace("\r\n", "\n").partition("\n")
+    first, below = first.strip(), dedent(below)
+    if first in ("|", "|-", ">", ">-") and below:
+        return (_FOLD.sub(lambda gap: gap[1] or " ", below) if first[0] == ">" else below) + "\n" * (len(first) == 1)
+    if below and not first:
+        return _block(below, depth, at)
+    if first.startswith(('"', "'")):
+        with suppress(Unreadable):
+            return literal(text)
+    return Raw(f"{first}\n{below}" if below else first)
+
+
+def _block(text: str, depth: int, at: int) -> Json:
+    """Indented lines: a list, an object or else text."""
+    if depth > MAX_DEPTH:
+        raise Unreadable("the values are nested too deeply", at)
+    if text.startswith("- "):
+        return [_item(dedent(f"  {item}"), depth + 1, at) for item in re.split(r"(?:\A|\n)- ", text)[1:]]
+    entries = [(_ENTRY.match(part), part) for part in re.split(r"\n(?=[^\s-])", text)]
+    found = {key[1]: _value(part[key.end() :], depth + 1, at) for key, part in entries if key}
+    return found if len(found) == len(entries) else Raw(text)
+
+
+def _item(text: str, depth: int, at: int) -> Json:
+    return _block(text, depth, at) if _ENTRY.match(text) else _value(text, depth, at)
+
+
+def _past(pattern: re.Pattern[str], text: str, at: int) -> int:
+    found = pattern.match(text, at)
+    return found.end() if found else at
