@@ -1,4 +1,4 @@
-"""The application. FastAPI serves callmend's own routes; the engine's run on raw ASGI, which can stream and cancel."""
+"""The application. FastAPI serves health and metrics; the rest runs on raw ASGI, which can stream and cancel."""
 
 import asyncio
 import logging
@@ -13,7 +13,10 @@ from starlette.types import Receive, Scope, Send
 from callmend.adapters.engine_apis import Failure
 from callmend.proxy import routes
 from callmend.proxy.client import Client
-from callmend.proxy.guard import HEALTH, Guard
+from callmend.proxy.cors import with_readable_errors
+from callmend.proxy.guard import HEALTH, INSPECTOR, Guard, is_loopback
+from callmend.proxy.inspector.routes import Inspector
+from callmend.proxy.telemetry.recent import RecentTurns
 from callmend.proxy.telemetry.sinks import Telemetry
 from callmend.proxy.turn import Services
 from callmend.proxy.upstream.capabilities import CapabilityCache
@@ -22,35 +25,49 @@ from callmend.settings import Settings
 
 log = logging.getLogger("callmend")
 
+_METRICS = "/callmend/metrics"
+
 
 class Proxy(FastAPI):
     def __init__(self, settings: Settings) -> None:
         engine = Upstream(settings)
-        self._services = Services(settings, engine, CapabilityCache(engine), Telemetry(settings))
+        is_shown = settings.inspector and (settings.api_key or is_loopback(settings.host))
+        recent = RecentTurns(settings.max_inspector_bytes) if is_shown else None
+        self.telemetry = Telemetry(settings, recent)
+        self._services = Services(settings, engine, CapabilityCache(engine), self.telemetry)
+        self.inspector = Inspector(self._services, recent) if recent else None
         self._guard = Guard(settings)
         super().__init__(lifespan=self._lifespan, openapi_url=None)
         self.add_api_route(HEALTH, self._health, methods=["GET", "HEAD"])
-        self.add_api_route("/callmend/metrics", self._metrics)
+        self.add_api_route(_METRICS, self._metrics)
 
     @asynccontextmanager
     async def _lifespan(self, _: FastAPI) -> AsyncIterator[None]:
         yield
+        await self.close()
+
+    async def close(self) -> None:
         await self._services.engine.close()
 
     async def _health(self) -> dict[str, str]:
         return {"status": "ok"}
 
     async def _metrics(self) -> Response:
-        return Response(generate_latest(self._services.telemetry.registry), media_type=CONTENT_TYPE_LATEST)
+        return Response(generate_latest(self.telemetry.registry), media_type=CONTENT_TYPE_LATEST)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """Guards every request. Only our own go through FastAPI's layers, which add to each chunk of a stream."""
+        """Guards every request. Few go through FastAPI's layers, which add to each chunk of a stream."""
         if scope["type"] != "http":
             return await super().__call__(scope, receive, send)
         client = Client(scope, receive, send)
+        is_ours = client.path in (HEALTH, _METRICS)
         try:
+            if not is_ours and f"{client.path}/".startswith(INSPECTOR):
+                return await self._inspect(client, (scope.get("client") or [None])[0])
+            if self._guard.allows_origin(client):
+                client = Client(scope, receive, with_readable_errors(client, send))
             self._guard.check(client)
-            if client.path.startswith("/callmend/"):
+            if is_ours:
                 await super().__call__(scope, receive, send)
             else:
                 await routes.ROUTES.get((client.method, client.path), routes.relay)(self._services, client)
@@ -64,6 +81,23 @@ class Proxy(FastAPI):
         except Exception:
             log.exception("%s %r failed", client.method, client.path[:100])
             await _refuse(client, Failure(500, "callmend failed on this request. Its log has the details."))
+
+    async def _inspect(self, client: Client, peer: str | None) -> None:
+        if not self.inspector:
+            raise Failure(
+                404, "The inspector is off: by its setting, or as callmend listens beyond loopback with no key."
+            )
+        if not client.path.startswith(INSPECTOR):
+            await client.respond(307, b"", [(b"location", INSPECTOR.lstrip("/").encode())])
+            return
+        try:
+            self._guard.check_inspector(client, peer)
+        except Failure as failure:
+            if (failure.status, client.path) != (401, INSPECTOR):
+                raise
+            await self.inspector.page(client, 401)  # it holds no data, and asks for the key
+        else:
+            await self.inspector.answer(client)
 
 
 async def _refuse(client: Client, failure: Failure) -> None:

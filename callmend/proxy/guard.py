@@ -14,10 +14,12 @@ from callmend.proxy.client import Client
 from callmend.settings import Settings
 
 HEALTH = "/callmend/health"
+INSPECTOR = "/callmend/"
 _LOCAL_NAMES = ("localhost", "*.localhost", "*.local", "*.internal")
 _LOCAL_ORIGIN = re.compile(
     r"https?://(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(?::\d+)?|(?:app|file|tauri|vscode-webview|vscode-file)://.*"
 )
+_FORWARDED = (b"forwarded", b"x-forwarded-for", b"x-real-ip")
 _PORT = re.compile(r":\d*$")
 
 
@@ -29,25 +31,64 @@ class Guard:
 
     def check(self, client: Client) -> None:
         """Raises the `Failure` that keeps the client out."""
-        host, origin = (client.header(name).decode("latin-1").lower() for name in (b"host", b"origin"))
-        if host and not self._allows_host(host):
-            raise Failure(403, f"The host {host!r} is not allowed. Add it to callmend's allow_hosts setting.")
-        if origin and not (_LOCAL_ORIGIN.fullmatch(origin) or _matches(origin, self._origins)):
+        self._check_host(client)
+        origin = _header(client, b"origin")
+        if origin and not self.allows_origin(client):
             raise Failure(403, f"The origin {origin!r} is not allowed. Add it to callmend's allow_origins setting.")
         if not client.target.startswith(b"/"):
             raise Failure(400, "The request's target must be a path.")
         # A browser sends its preflight without credentials.
-        is_open = client.path == HEALTH or (client.method == "OPTIONS" and origin)
-        if self._key and not is_open and not hmac.compare_digest(client.key(), self._key):
+        if client.path != HEALTH and not (client.method == "OPTIONS" and origin):
+            self._check_key(client)
+
+    def check_inspector(self, client: Client, peer: str | None) -> None:
+        """It shows whole prompts, so no other page may read it, and without a key no other machine."""
+        self._check_host(client)
+        host, origin, site = (_header(client, name) for name in (b"host", b"origin", b"sec-fetch-site"))
+        is_link = client.path == INSPECTOR and not origin  # the page itself holds no data
+        is_own = site in ("same-origin", "none") if site else origin in ("", f"http://{host}", f"https://{host}")
+        if not (is_link or is_own):
+            raise Failure(403, "Only the inspector's own page may read its data.")
+        is_forwarded = any(map(client.header, _FORWARDED))
+        if not self._key and (is_forwarded or not is_loopback(_name_in(host)) or (peer and not is_loopback(peer))):
+            raise Failure(403, "Without api_key, the inspector answers only on its own machine, as localhost.")
+        self._check_key(client)
+
+    def allows_origin(self, client: Client) -> bool:
+        origin = _header(client, b"origin")
+        return bool(origin and (_LOCAL_ORIGIN.fullmatch(origin) or _matches(origin, self._origins)))
+
+    def _check_key(self, client: Client) -> None:
+        if self._key and not hmac.compare_digest(client.key(), self._key):
             raise Failure(401, "The API key is missing or wrong. Send callmend's api_key as a bearer token.")
 
+    def _check_host(self, client: Client) -> None:
+        host = _header(client, b"host")
+        if host and not self._allows_host(host):
+            raise Failure(403, f"The host {host!r} is not allowed. Add it to callmend's allow_hosts setting.")
+
     def _allows_host(self, host: str) -> bool:
-        name = _PORT.sub("", host).strip("[]")
+        name = _name_in(host)
         try:
             is_local = ipaddress.ip_address(name).is_private
         except ValueError:
             is_local = False
         return is_local or _matches(name, self._hosts) or host in self._hosts
+
+
+def is_loopback(name: str) -> bool:
+    try:
+        return ipaddress.ip_address(name.removeprefix("::ffff:")).is_loopback
+    except ValueError:
+        return _matches(name, ["localhost", "*.localhost"])
+
+
+def _header(client: Client, name: bytes) -> str:
+    return client.header(name).decode("latin-1").lower()
+
+
+def _name_in(host: str) -> str:
+    return _PORT.sub("", host).strip("[]")
 
 
 def _matches(text: str, globs: list[str]) -> bool:

@@ -225,4 +225,4 @@ def test_one_log_line_a_turn_without_the_prompt(engine, proxy, caplog):
     engine.says(bare(WEATHER))
     WAYS[0].ask(proxy, {"Authorization": "Bearer secret"}, model="m\n\x1b[2J")
     (line,) = caplog.messages
-    assert re.fullmatch(r"model='m\\n\\x1b\[2J' api=openai outcome=recovered rule=[\w-]+ time=[\d.]+s", line)
+    assert re.fullmatch(r"turn=\w+ model='m\\n\\x1b\[2J' api=openai outcome=recovered rule=[\w-]+ .*", line)

@@ -1,4 +1,4 @@
-"""What happened in one turn, for the log, the metrics and the recording."""
+"""What happened in one turn, for the log, the metrics, the recording and the inspector."""
 
 import time
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from callmend.adapters.request import ChatRequest
 from callmend.adapters.response.repair import RepairedChoice
 from callmend.adapters.response.reply import EngineReply
 from callmend.adapters.rewrite.workarounds import Attempt
-from callmend.parsers import ENGINE, Call
+from callmend.parsers import ENGINE, Call, Refusal
 
 
 @dataclass
@@ -51,6 +51,10 @@ class TurnRecord:
         return [call for verdict in self.verdicts.values() for call in verdict.calls]
 
     @property
+    def refusals(self) -> list[Refusal]:
+        return [refusal for verdict in self.verdicts.values() for refusal in verdict.refusals]
+
+    @property
     def retries(self) -> list[str]:
         return [str(this.attempt.reason) for this in self.attempts if this.attempt.reason]
 
@@ -66,4 +70,4 @@ class TurnRecord:
             return "recovered" if is_recovered else "repaired" if any(call.repairs for call in calls) else "native"
         if any(verdict.tool_calls for verdict in verdicts):
             return "native"
-        return "refused" if any(verdict.refusals for verdict in verdicts) else "text"
+        return "refused" if self.refusals else "text"

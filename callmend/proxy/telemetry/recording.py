@@ -11,24 +11,30 @@ from callmend.adapters.engine_apis import CHAT
 from callmend.adapters.jsontext import Json, dumps
 from callmend.adapters.response.repair import RawChoice, RepairedChoice
 from callmend.files import UserError
+from callmend.proxy.telemetry.keys import without_key_fields
 from callmend.proxy.telemetry.record import AttemptRecord, TurnRecord
+from callmend.proxy.telemetry.why import why
 
 log = logging.getLogger("callmend")
 
 VERSION = 1
-_KEY_FIELDS = ("api_key", "apikey", "api-key", "authorization", "access_token")
 
 
 def entry(record: TurnRecord) -> Json:
     return {
         "callmend_recording": VERSION,
+        "id": record.id,
         "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
         "dialect": record.client_api,
         "model": record.request.model,
         "observe": record.observes,
-        "request": {key: value for key, value in record.request.body.items() if key.lower() not in _KEY_FIELDS},
+        "request": without_key_fields(record.request.body),
         "attempts": [_attempt(this) for this in record.attempts],
-        "result": {"outcome": record.outcome, "choices": [_verdict(v) for _, v in sorted(record.verdicts.items())]},
+        "result": {
+            "outcome": record.outcome,
+            "why": why(record),
+            "choices": [_verdict(v) for _, v in sorted(record.verdicts.items())],
+        },
         "seconds": round(record.seconds, 4),
     }
 
@@ -58,8 +64,9 @@ def _verdict(verdict: RepairedChoice) -> Json:
 class Recorder:
     """Appends entries to a file that only its owner can read. A line that cannot be written is lost, and no more."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, limit: int) -> None:
         self._path = path
+        self._limit: float = limit
         self._is_failing = False
         try:
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -68,16 +75,32 @@ class Recorder:
             raise UserError(f"Cannot record to {path}: {error.strerror}. Give a file that you may write.") from error
 
     def write(self, entry: Json) -> None:
+        line = dumps(entry) + b"\n"
         try:
-            self._append(dumps(entry) + b"\n")
+            self._make_room(len(line))
+            self._append(line)
             self._is_failing = False
         except OSError as error:
             if not self._is_failing:
                 log.error("turns are not being recorded to %s: %s", self._path, error.strerror)
             self._is_failing = True
 
+    def _make_room(self, size: int) -> None:
+        """A full file gets the time in its name. Nothing is ever deleted, and a link or a device is left alone."""
+        path = self._path
+        try:
+            found = path.lstat()
+            if stat.S_ISREG(found.st_mode) and found.st_size and found.st_size + size > self._limit:
+                full = path.rename(path.with_stem(f"{path.stem}-{datetime.now(UTC):%Y%m%dT%H%M%S-%f}"))
+                log.info("the recording reached max_record_bytes, so its turns so far are now in %s", full)
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            log.warning("%s cannot be renamed, so it grows past max_record_bytes: %s", path, error.strerror)
+            self._limit = float("inf")
+
     def _append(self, line: bytes) -> None:
-        """The file is opened each time, so that it may be rotated or deleted while the proxy runs."""
+        """The file is opened each time, so that it may be moved or deleted while the proxy runs."""
         with open(self._path, "a+b", buffering=0, opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             found = os.fstat(file.fileno())
             if stat.S_ISREG(found.st_mode) and found.st_mode & 0o077:

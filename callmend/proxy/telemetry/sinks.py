@@ -1,27 +1,52 @@
-"""Where a turn's record goes: one log line, the metrics, and the recording if there is one."""
+"""Where a turn's record goes: one log line, the metrics, and the recording and the inspector if they are on."""
 
 import logging
-from functools import reduce
+from dataclasses import dataclass
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 
-from callmend.adapters.jsontext import Json
-from callmend.adapters.rewrite.workarounds import Workaround
+from callmend.parsers import ENGINE
+from callmend.proxy.telemetry.keys import SHORTEST_KEY, blanked
+from callmend.proxy.telemetry.recent import RecentTurns
 from callmend.proxy.telemetry.record import TurnRecord
 from callmend.proxy.telemetry.recording import Recorder, entry
+from callmend.proxy.telemetry.why import why
 from callmend.settings import Settings
 
 log = logging.getLogger("callmend")
 
-_SHORTEST_KEY = 8  # "none" and "ollama" stand in for keys, and are ordinary words in a prompt
 _BUCKETS = (0.01, 0.05, 0.25, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)
+
+
+@dataclass
+class Totals:
+    """Since the start. `recovered` and `repaired` count calls."""
+
+    turns: int = 0
+    recovered: int = 0
+    repaired: int = 0
+    second_chances: int = 0
+    errors: int = 0
+
+    def __str__(self) -> str:
+        counts = {
+            "call{} recovered": self.recovered,
+            "call{} repaired": self.repaired,
+            "second chance{}": self.second_chances,
+            "error{}": self.errors,
+        }
+        said = ", ".join(f"{count:,} {noun.format('s' * (count > 1))}" for noun, count in counts.items() if count)
+        turns = f"{self.turns:,} turn{'s' * (self.turns > 1)}"
+        return f"{turns}: {said or 'nothing was mended'}" if self.turns else "no turns"
 
 
 class Telemetry:
     """No label comes from a request, so the number of series is bounded."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._recorder = Recorder(settings.record) if settings.record else None
+    def __init__(self, settings: Settings, recent: RecentTurns | None = None) -> None:
+        self.totals = Totals()
+        self._recent = recent
+        self._recorder = Recorder(settings.record, settings.max_record_bytes) if settings.record else None
         self._keys = [key.get_secret_value() for key in (settings.api_key, settings.upstream_key) if key]
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
@@ -31,51 +56,52 @@ class Telemetry:
 
     def note(self, record: TurnRecord, client_key: bytes) -> None:
         """Never fails the turn."""
-        keys = [key for key in (client_key.decode("latin-1"), *self._keys) if len(key) >= _SHORTEST_KEY]
+        keys = [key for key in (client_key.decode("latin-1"), *self._keys) if len(key) >= SHORTEST_KEY]
         try:
             self._count(record)
-            _log(record, keys)
+            reason = why(record)
+            _log(record, reason, keys)
             if self._recorder:
-                self._recorder.write(_blanked(entry(record), keys))
+                self._recorder.write(blanked(entry(record), keys))
+            if self._recent is not None:
+                self._recent.keep(record, reason, keys)
         except Exception:
             log.exception("a turn could not be noted")
 
     def _count(self, record: TurnRecord) -> None:
-        self._turns.labels(record.client_api, record.outcome, next((call.rule for call in record.calls), "")).inc()
+        calls, totals = record.calls, self.totals
+        self._turns.labels(record.client_api, record.outcome, calls[0].rule if calls else "").inc()
         self._seconds.observe(record.seconds)
+        totals.turns += 1
+        totals.errors += bool(record.failure)
+        for call in calls:
+            totals.recovered += call.rule != ENGINE
+            totals.repaired += call.rule == ENGINE and bool(call.repairs)
         for reason in record.retries:
             self._retries.labels(reason).inc()
+            totals.second_chances += 1
 
 
-def _log(record: TurnRecord, keys: list[str]) -> None:
-    calls = record.calls
-    refusals = [refusal for verdict in record.verdicts.values() for refusal in verdict.refusals]
-    is_in_prompt = record.request.tools and any(
-        Workaround.NO_TOOLS in this.attempt.workarounds for this in record.attempts
-    )
+def _log(record: TurnRecord, reason: str, keys: list[str]) -> None:
+    calls, refusals = record.calls, record.refusals
+    modes = (this.attempt.tools_mode for this in record.attempts if record.request.tools)
+    rows = [call.row for call in calls] + [refusal.row for refusal in refusals]
     facts = {
         "outcome": record.outcome,
         "rule": ",".join(dict.fromkeys(call.rule for call in calls)) or "-",
         "repairs": ",".join(dict.fromkeys(repair for call in calls for repair in call.repairs)),
         "refused": ",".join(dict.fromkeys(refusal.reason for refusal in refusals)),
-        "tools": "prompt" if is_in_prompt else "",
+        "row": ",".join(dict.fromkeys(row for row in rows if row not in ("", ENGINE))),
+        "tools": ",".join(dict.fromkeys(mode for mode in modes if mode != "native")),
         "retried": ",".join(record.retries),
         "status": record.failure and record.failure.status,
         "observed": record.observes and "yes",
     }
     line = " ".join(f"{name}={value}" for name, value in facts.items() if value)
-    log.info("model=%r api=%s %s time=%.2fs", record.request.model[:100], record.client_api, line, record.seconds)
+    log.info(
+        'turn=%s model=%r api=%s %s time=%.2fs why="%s"',
+        *(record.id, record.request.model[:100], record.client_api, line, record.seconds, reason),
+    )
     details = [*(refusal.detail for refusal in refusals), record.failure.message if record.failure else ""]
     for detail in filter(None, details):
-        log.debug("  %r", _blanked(detail, keys)[:500])
-
-
-def _blanked(value: Json, keys: list[str]) -> Json:
-    """The value with the keys taken out of its strings."""
-    if isinstance(value, str):
-        return reduce(lambda text, key: text.replace(key, "[key]"), keys, value)
-    if keys and isinstance(value, dict):
-        return {name: _blanked(item, keys) for name, item in value.items()}
-    if keys and isinstance(value, list | tuple):
-        return [_blanked(item, keys) for item in value]
-    return value
+        log.debug("  %r", blanked(detail, keys)[:500])

@@ -1,0 +1,47 @@
+"""What a model wrote, with a verdict on each candidate. static/reply.js draws it."""
+
+import json
+
+from callmend.adapters.calls import argument_text
+from callmend.adapters.history import name_of
+from callmend.adapters.jsontext import Json
+from callmend.adapters.response.repair import RawChoice, RepairedChoice
+from callmend.parsers import ENGINE, Call, Refusal, explain
+
+
+def reply_view(raw: RawChoice, repaired: RepairedChoice) -> Json:
+    """`content` and `reasoning` are in pieces: a text, and the position of its candidate, "dropped" or None."""
+    verdicts: list[Call | Refusal] = [*repaired.calls, *repaired.refusals]
+    verdicts.sort(key=lambda verdict: (verdict.rule == ENGINE, verdict.span))
+    scanned, other = ("content", "reasoning") if raw.content.strip() else ("reasoning", "content")
+    return {
+        scanned: _pieces(getattr(raw, scanned), verdicts, bool(repaired.dropped)),
+        other: _pieces(getattr(raw, other), [], False),
+        "engine_calls": calls_view(raw.tool_calls),
+        "candidates": [_candidate(verdict) for verdict in verdicts],
+        "is_cut": raw.is_cut,
+    }
+
+
+def calls_view(tool_calls: list[Json]) -> list[Json]:
+    return [{"name": name_of(call), "arguments": argument_text(call)} for call in tool_calls]
+
+
+def _candidate(verdict: Call | Refusal) -> Json:
+    says = explain(verdict.row)
+    facts = {"name": verdict.name, "rule": verdict.rule, "row": verdict.row, "says": says}
+    if isinstance(verdict, Refusal):
+        return facts | {"runs": False, "detail": "" if says and says in verdict.detail.lower() else verdict.detail}
+    arguments = json.dumps(verdict.arguments, ensure_ascii=False)
+    return facts | {"runs": True, "arguments": arguments, "repairs": verdict.repairs}
+
+
+def _pieces(text: str, verdicts: list[Call | Refusal], drops: bool) -> list[tuple[str, int | str | None]]:
+    pieces: list[tuple[str, int | str | None]] = []
+    at, between = 0, None
+    for position, verdict in enumerate(verdicts):
+        start, end = max(verdict.span[0], at), verdict.span[1]
+        if verdict.rule != ENGINE and start < end:
+            pieces += [(text[at:start], between), (text[start:end], position)]
+            at, between = end, "dropped" if drops and isinstance(verdict, Call) else between
+    return [piece for piece in (*pieces, (text[at:], between)) if piece[0]]

@@ -1,0 +1,175 @@
+// A list with filters beside the view of one item. Only the rows in sight exist, so its length does not matter.
+
+const ROW_HEIGHT = 58; // as in shared.css
+
+/**
+ * A row has an `id`, which the address's fragment names, and may have a `time`. The page gives:
+ *   nouns    such as ["turn", "turns"]
+ *   filters  by name, a function from a row to its value or values
+ *   search   async, from words to the set of ids that have them all
+ *   summary  from a row to its `kind`, `title`, `time`, `facts` and `seconds`
+ *   draw     async, from an id to its view
+ */
+class Browser {
+  rows = [];
+  shown = [];
+  found = null;
+  chosen = null;
+
+  constructor(root, page) {
+    this.root = root;
+    this.page = page;
+    const field = (type, label) => h("input", { type, "aria-label": label, title: label });
+    this.query = Object.assign(field("search", "Search"), { placeholder: "Search  ( / )" });
+    this.days = page.hasDates ? [field("date", "From"), field("date", "To")] : [];
+    this.selects = Object.keys(page.filters).map((name) => h("select", { name, "aria-label": capital(name) }));
+    this.count = h("output.faint");
+    this.track = h("div.track");
+    this.list = h("div.list", { role: "listbox", tabindex: 0, "aria-label": capital(page.nouns[1]) }, this.track);
+    this.view = h("div.view");
+    const back = h("button.back", { onclick: () => this.close() }, `← All ${page.nouns[1]}`);
+    this.detail = h("article.detail", { tabindex: -1 }, back, this.view);
+    const days = this.days.length && h("div.days", this.days[0], h("span.faint", "to"), this.days[1]);
+    const form = h("search.filters", h("div.query", this.query, this.count), this.selects, days);
+    fill(root, h("div.side", form, this.list), this.detail);
+
+    this.search = debounced(async (isLatest) => {
+      const words = this.query.value.toLowerCase().split(/\s+/).filter(Boolean);
+      const found = words.length ? await page.search(words) : null;
+      if (!isLatest()) return;
+      this.found = found;
+      this.list.ariaBusy = false;
+      this.filter();
+    });
+    form.oninput = ({ target }) => {
+      this.list.scrollTop = 0;
+      if (target !== this.query) return this.filter();
+      this.list.ariaBusy = true;
+      this.search();
+    };
+    this.list.onscroll = () => this.paint();
+    new ResizeObserver(() => this.paint()).observe(this.list);
+    addEventListener("keydown", (event) => this.press(event));
+    addEventListener("hashchange", () => this.follow());
+  }
+
+  setRows(rows) {
+    this.rows = rows;
+    for (const select of this.selects) this.offer(select);
+    if (this.found) this.search();
+    this.filter();
+    if (this.chosen === null) this.follow();
+  }
+
+  /** Options are made anew only when they change, as that would close an open menu. */
+  offer(select) {
+    const kept = select.value;
+    const values = [...new Set([kept, ...this.rows.flatMap(this.page.filters[select.name])])].filter(Boolean).sort();
+    select.hidden = !values.length;
+    if (select.dataset.values === values.join()) return;
+    select.dataset.values = values.join();
+    fill(select, h("option", { value: "" }, `Any ${select.name}`), values.map((value) => h("option", { value }, value)));
+    select.value = kept;
+  }
+
+  filter() {
+    const tests = this.selects
+      .filter((select) => select.value)
+      .map(({ name, value }) => (row) => [this.page.filters[name](row)].flat().includes(value));
+    const [from, to] = this.days.map((day, end) => new Date(`${day.value}T${end ? "23:59:59.999" : "00:00"}`) / 1000);
+    if (from || to) tests.push(({ time }) => time && !(time < from || time > to));
+    if (this.found) tests.push((row) => this.found.has(row.id));
+
+    const top = Math.floor(this.list.scrollTop / ROW_HEIGHT);
+    const anchor = this.list.scrollTop && this.shown[top];
+    this.shown = this.rows.filter((row) => tests.every((test) => test(row)));
+    this.track.style.height = `${this.shown.length * ROW_HEIGHT}px`;
+    if (anchor) this.list.scrollTop += (this.shown.indexOf(anchor) - top) * ROW_HEIGHT; // new rows must not move it
+    const all = counted(this.rows.length, ...this.page.nouns);
+    this.count.value = tests.length ? `${number(this.shown.length)} of ${all}` : all;
+    this.paint();
+  }
+
+  /** A row that stays in sight keeps its element, or a click on it could be lost. */
+  paint() {
+    const first = Math.max(0, Math.floor(this.list.scrollTop / ROW_HEIGHT) - 4);
+    const rows = this.shown.slice(first, first + Math.ceil(this.list.clientHeight / ROW_HEIGHT) + 8);
+    const old = new Map([...this.track.children].map((element) => [element.row, element]));
+    for (const [row, element] of old) if (!rows.includes(row)) element.remove();
+    this.list.removeAttribute("aria-activedescendant");
+    rows.forEach((row, at) => {
+      const element = old.get(row) ?? this.drawRow(row);
+      if (!element.isConnected) this.track.insertBefore(element, this.track.children[at] ?? null);
+      element.style.top = `${(first + at) * ROW_HEIGHT}px`;
+      Object.assign(element, { ariaSelected: row.id === this.chosen, ariaPosInSet: first + at + 1, ariaSetSize: this.shown.length });
+      if (row.id === this.chosen) this.list.setAttribute("aria-activedescendant", element.id);
+    });
+    if (!rows.length) fill(this.track, h("p.nothing.faint", "Nothing matches."));
+  }
+
+  drawRow(row) {
+    const { kind, title, time, facts, seconds } = this.page.summary(row);
+    const element = h(
+      "div.row",
+      { role: "option", id: `row-${row.id}`, onclick: () => (location.hash = row.id) },
+      h("p", badge(kind), h("span.title", title), h("span.faint", time)),
+      h("p.faint", h("span.title", facts.filter(Boolean).join(" · ")), seconds != null && h("span", duration(seconds))),
+    );
+    return Object.assign(element, { row });
+  }
+
+  /** Shows what the address names, or else the first row. A narrow window shows either the list or the view. */
+  follow() {
+    const named = location.hash.slice(1);
+    this.root.classList.toggle("open", Boolean(named));
+    const id = named || this.chosen || this.shown[0]?.id;
+    if (id && id !== this.chosen) this.choose(id);
+    if (!this.list.offsetParent) this.detail.focus({ preventScroll: true });
+  }
+
+  async choose(id) {
+    this.chosen = id;
+    const top = this.shown.findIndex((row) => row.id === id) * ROW_HEIGHT;
+    const { scrollTop, clientHeight } = this.list;
+    if (top >= 0) this.list.scrollTop = Math.min(top, Math.max(scrollTop, top + ROW_HEIGHT - clientHeight));
+    this.paint();
+    const view = await this.page.draw(id).catch((error) => h("p.nothing.faint", error.message));
+    if (id !== this.chosen) return;
+    fill(this.view, view);
+    this.detail.scrollTop = 0;
+  }
+
+  close() {
+    history.replaceState(null, "", location.pathname);
+    this.follow();
+    this.list.focus();
+  }
+
+  press(event) {
+    const { key, target } = event;
+    if (event.ctrlKey || event.metaKey || event.altKey || !this.root.offsetParent) return;
+    const isTyping = target.matches("input, select, textarea");
+    const isInList = target === this.list || (target === document.body && this.page.fillsWindow);
+    const screen = Math.floor(this.list.clientHeight / ROW_HEIGHT);
+    const arrows = { ArrowDown: 1, ArrowUp: -1, PageDown: screen, PageUp: -screen, End: Infinity, Home: -Infinity };
+    const step = (!isTyping && { j: 1, k: -1 }[key]) || (isInList && arrows[key]);
+    if (key === "Escape" && !target.matches("textarea")) this.close();
+    else if (key === "/" && !isTyping) this.query.select();
+    else if (target === this.query && (key === "Enter" || key === "ArrowDown")) this.move(-Infinity);
+    else if (key === "Enter" && isInList && this.chosen) {
+      location.hash = this.chosen;
+      this.detail.focus();
+    } else if (step) this.move(step);
+    else return;
+    event.preventDefault();
+  }
+
+  move(step) {
+    const at = this.shown.findIndex((row) => row.id === this.chosen) + step;
+    const row = this.shown[Math.max(0, Math.min(at, this.shown.length - 1))];
+    this.list.focus();
+    if (!row) return;
+    history.replaceState(null, "", `#${row.id}`);
+    this.choose(row.id);
+  }
+}

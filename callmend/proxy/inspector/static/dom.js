@@ -1,0 +1,81 @@
+// Everything on a page is built with `h`, which takes text only as text.
+
+// Controls, direction overrides and lone surrogates would hide or reorder the text around them.
+const UNSEEN = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]/gu;
+const MOST_CHARACTERS = 6000;
+const MOST_ITEMS = 60;
+
+const $ = (selector) => document.querySelector(selector);
+const visible = (text) => text.replace(UNSEEN, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+const nodes = (children) =>
+  children.flat(Infinity).filter(Boolean).map((child) => (child instanceof Node ? child : visible(String(child))));
+
+/** h("p.faint", { onclick }, "text", node). The attributes are optional, and empty children are left out. */
+function h(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  if (classes.length) element.classList.add(...classes);
+  for (const [name, value] of Object.entries(children[0]?.constructor === Object ? children.shift() : {})) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (value !== false && value != null) element.setAttribute(name, value);
+  }
+  return fill(element, children);
+}
+
+function fill(element, ...children) {
+  element.replaceChildren();
+  for (const node of nodes(children)) element.append(node);
+  return element;
+}
+
+/** Stands for the rest of something long, which is drawn only when asked for. */
+function more(label, draw) {
+  const show = () => button.replaceWith(fill(new DocumentFragment(), draw()));
+  const button = h("button.more", { onclick: show }, label);
+  return button;
+}
+
+/** A long text keeps its start and its end. */
+function clipped(text, most = MOST_CHARACTERS) {
+  if (text.length <= most) return text;
+  const whole = (at) => at + (text.codePointAt(at - 1) > 0xffff);
+  const [from, to] = [whole(most >> 1), whole(text.length - (most >> 2))];
+  return [text.slice(0, from), more(`Show ${counted(to - from, "more character")}`, () => text.slice(from, to)), text.slice(to)];
+}
+
+function several(items, draw, most = MOST_ITEMS) {
+  const rest = items.slice(most);
+  const button = rest.length && more(`Show ${number(rest.length)} more`, () => several(rest, draw, 1000));
+  return [items.slice(0, most).map((item) => draw(item)), button];
+}
+
+/** Drawn when first opened. */
+function fold(label, draw) {
+  const open = () => details.children.length > 1 || details.append(h("div.stack", draw()));
+  const details = h("details", { ontoggle: open }, h("summary", label));
+  return details;
+}
+
+/** Runs the latest call after a pause. The work can ask whether a later call has overtaken it. */
+function debounced(work, milliseconds = 120) {
+  let timer;
+  return () => {
+    clearTimeout(timer);
+    const own = (timer = setTimeout(() => work(() => own === timer), milliseconds));
+  };
+}
+
+const badge = (kind) => h("span.badge", { "data-kind": kind }, kind);
+const number = (value) => value.toLocaleString("en");
+const counted = (count, noun, plural = `${noun}s`) => `${number(count)} ${count === 1 ? noun : plural}`;
+const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+const duration = (seconds) => (seconds < 1 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(1)} s`);
+const two = (value) => String(value).padStart(2, "0");
+
+function dayOf(time) {
+  const date = new Date(time * 1000);
+  return `${date.getFullYear()}-${two(date.getMonth() + 1)}-${two(date.getDate())}`;
+}
+
+const clockOf = (time) => new Date(time * 1000).toTimeString().slice(0, 8);
+const momentOf = (time) => `${dayOf(time)} ${clockOf(time)}`;

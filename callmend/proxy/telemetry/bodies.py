@@ -1,0 +1,46 @@
+"""Request bodies in little memory. An agent sends its whole conversation again each turn, so most bytes repeat."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+Pieces = tuple[bytes, ...]
+_PIECE = 4096
+
+
+class Bodies:
+    """Keeps bodies in pieces, which a body shares with an earlier one that starts or ends in the same way."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._uses: Counter[int] = Counter()
+
+    def keep(self, body: bytes, earlier: Iterable[Pieces]) -> Pieces:
+        head, tail, start, end = _shared(body, ())
+        for pieces in earlier:
+            head, tail, start, end = _shared(body, pieces)
+            if end - start < len(body) / 2:
+                break
+        own = tuple(body[at : min(at + _PIECE, end)] for at in range(start, end, _PIECE))
+        pieces = head + own + tail
+        self._uses.update(map(id, pieces))
+        self.size += end - start
+        return pieces
+
+    def drop(self, pieces: Pieces) -> None:
+        for piece in pieces:
+            self._uses[id(piece)] -= 1
+            if not self._uses[id(piece)]:
+                del self._uses[id(piece)]
+                self.size -= len(piece)
+
+
+def _shared(body: bytes, pieces: Pieces) -> tuple[Pieces, Pieces, int, int]:
+    """The pieces that start and end the body, and the span between them."""
+    first, last, start, end = 0, len(pieces), 0, len(body)
+    while first < last and body.startswith(pieces[first], start):
+        start += len(pieces[first])
+        first += 1
+    while first < last and body.endswith(pieces[last - 1], start, end):
+        last -= 1
+        end -= len(pieces[last])
+    return pieces[:first], pieces[last:], start, end
