@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
+from .intent.echoes import Echoes
 from .intent.history import History
 from .results import Call, Json, Refusal
 from .rules import Rules
 from .schema.engine_calls import fit_engine_call
-from .syntax.tools import OfferedTools
+from .syntax.tools import OfferedTools, fold, short
 
 
 class Context:
@@ -24,15 +25,28 @@ class Context:
         self.tools = OfferedTools(tools)
         self.history = History(messages, self.tools)
         self.rules = rules or Rules.builtin()
+        self.echo_check = Echoes(self.history, self.tools, self.rules.known)
         self.marked_only = marked_only
         self.max_held = max_held
 
     def echoes(self, call: Call) -> bool:
         """Whether the call only repeats one that stands in a tool result."""
-        return self.history.echoes(call)
+        return self.echo_check.of_result(call)
 
     def needs_marker(self, tool: str) -> bool:
-        return any(fnmatchcase(tool, glob) for glob in self.marked_only)
+        return any(self._matches(pattern, tool) for pattern in self.marked_only)
+
+    def unmatched_marked_only(self) -> list[str]:
+        """The patterns of `marked_only` that protect none of the offered tools."""
+        tools = self.tools.schemas
+        return [pattern for pattern in self.marked_only if not any(self._matches(pattern, tool) for tool in tools)]
+
+    def _matches(self, pattern: str, tool: str) -> bool:
+        """A pattern is matched as a call's name is, but protects every tool that it could mean."""
+        if fnmatchcase(tool.lower(), pattern.lower()) or self.tools.find(pattern, loosely=True) == tool:
+            return True
+        folded = "".join(fold(char) or char * (char in "*?") for char in pattern)
+        return any(fnmatchcase(fold(name), folded) for name in (tool, short(tool)))
 
 
 def fit_call(name: str, arguments: Json, context: Context, cut: bool = False) -> Call | Refusal:

@@ -91,4 +91,4 @@ def _reads_sample(rule: Rule, rules: Rules) -> bool:
         [{"name": "get_weather", "parameters": {"properties": {"city": {}}, "additionalProperties": True}}]
     )
     groups = read_groups(Source(rule.sample, tools), Finder(tools, rules.lexicon, rules.names))
-    return any(call.rule == rule.name for group in groups for call in group.calls)
+    return any(each.call.rule == rule.name and not each.refusal for group in groups for each in group.found)

@@ -4,13 +4,16 @@ from dataclasses import replace
 from functools import partial
 
 from .context import Context
-from .intent.verdict import Verdict, rules_out
+from .intent.verdict import LOOP, Verdict, loop_end, rules_out
 from .results import Result
 from .scan.candidates import Candidate
-from .scan.content import unframed
+from .scan.content import is_stray_marker, unframed
 from .scan.finder import Finder
 from .scan.groups import read_groups
 from .syntax.reading import Source
+from .syntax.tools import short
+
+_FIRST_LOOK, _LAST_LOOK = 100, 130_000  # the lengths between which a stream is checked for a loop
 
 
 class Scanner:
@@ -22,7 +25,8 @@ class Scanner:
         self._chunks: list[str] = []
         self._candidates: list[Candidate] = []
         self._length = self._released = self._scanned = 0
-        self._holding = self._gave_up = False
+        self._holding = self._gave_up = self._looping = False
+        self._next_look = _FIRST_LOOK
 
     def feed(self, text: str) -> str:
         """Take the next chunk, and return the text that can be forwarded now."""
@@ -38,19 +42,41 @@ class Scanner:
             self._released, self._gave_up = self._length, True
         return released
 
-    def finish(self, finish_reason: str | None = "stop", reasoning: str = "") -> Result:
-        """Decide, with the whole reply in view. `reasoning` is the engine's separate reasoning text."""
+    @property
+    def is_looping(self) -> bool:
+        """Whether the reply so far repeats one call without end, so that more of it would change nothing.
+
+        The text is read again each time that it has grown by a quarter, so asking after every chunk stays linear.
+        """
+        if self._holding and not self._looping and self._next_look <= self._length < _LAST_LOOK:
+            text, tools = "".join(self._chunks), self._context.tools
+            self._next_look = self._length * 5 // 4
+            if any(text.count(short(name)) >= LOOP for name in tools.schemas):
+                finder = self._new_finder()
+                groups = read_groups(Source(text, tools, cut=True), finder, said=self._context.history.said)
+                self._looping = loop_end(groups, finder.thought_end) is not None
+        return self._looping
+
+    def finish(self, finish_reason: str | None = "stop", reasoning: str = "", *, beside_calls: bool = False) -> Result:
+        """Decide, with the whole reply in view. `reasoning` is the engine's separate reasoning text.
+
+        `beside_calls` says that the engine has parsed calls itself, so a marker or frame that it left over is dropped.
+        """
         text, cut = "".join(self._chunks), finish_reason == "length"
-        if self._gave_up:
+        if self._gave_up or (
+            self._released == self._length and not self._candidates and (text.strip() or not reasoning)
+        ):
             return Result(text)
         if reasoning and not text.strip():
             self._finder, self._candidates = self._new_finder(), []
             self._finder.thinking = True
             return replace(self._decide(reasoning, cut), content=text, tail=text[self._released :], dropped="")
-        if self._released == self._length and not self._candidates:
-            return Result(text)
         self._catch_up(len(self._chunks))
-        return self._decide(text, cut)
+        result = self._decide(text, cut)
+        if beside_calls and not result.calls and (self._finder.framed or is_stray_marker(result.tail)):
+            tail = unframed(result.tail) if self._finder.framed else ""
+            return replace(result, content=text[: self._released] + tail, tail=tail)
+        return result
 
     def _new_finder(self) -> Finder:
         context = self._context
@@ -59,9 +85,8 @@ class Scanner:
     def _decide(self, text: str, cut: bool) -> Result:
         context, source = self._context, Source(text, self._context.tools, cut)
         groups = read_groups(source, self._finder, self._candidates, context.history.said)
-        verdict = Verdict(source, context.history, context.needs_marker, self._finder.thought_end)
-        for group in groups:
-            verdict.judge(group)
+        verdict = Verdict(source, context.history, context.echo_check, context.needs_marker)
+        verdict.judge(groups, self._finder.thought_end)
         content, dropped = text, ""
         if calls := verdict.calls:
             content = text[: calls[0].span[0]]

@@ -1,93 +1,82 @@
-"""Whether a call stands in some text. Words are compared, not parsed values, so no syntax or escaping hides one."""
+"""Whether a call only repeats one that the model has read. Otherwise any fetched page could give commands."""
 
-import html
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property
 
 from ..results import Call
-from ..scan.content import dumped
-from ..syntax.tools import fold, short
-
-_ESCAPE = re.compile(r"(?<!\\)\\++(?:u([\da-fA-F]{4})|[nrt])")
-_LINE_NUMBER = re.compile(r"\n {0,8}\d+(?:\t|→|[:|] )")
-_MARKUP = re.compile(
-    r"(?<=[</])\w+[|:]|:\w+(?=>)"
-    r"|\b(?:arguments?|param(?:eter)?s?|args?|\w*arg(?:key|value|type)|input|name|key|type|string|true|false|number"
-    r"|json|item|escape|function|invoke|tool\w*|dsml|minimax|cdata|open|close|sep|message|constrain|action|for|with|and)\b"
-)
-_NOT_WORD = re.compile(r"\W+")
-_CALL_GOES_ON = re.compile(
-    r"""\w{0,3}(?:\.call)?(?:[(>\["']|:\d|(?=\s*<|`?,?\s+(?:\w+=|(?:arg|param|input|action input)\w*:)))"""
-    r"""|\w{0,12}:?\s*(?:```)?(?:json)?\s*\{"""
-)
-_NO_ARGUMENTS = re.compile(
-    r"""\w{0,3}(?:\(\s*\)|["']?\s*(?:>\s*)?</|["']\s*\}|(?:["'],\s*["']\w+["']:\s*["']?|\[args\]|\s)?\{\s*\})"""
-)
-_NAME_LAST = re.compile(r"""\}["']?,\s*["']\w+["']:\s*["'][\w.]*$""")
+from ..schema.schemas import required
+from ..syntax.reading import Rule
+from ..syntax.tools import OfferedTools, fold
+from .history import History, leaves, name_words, own_words
+from .planted import Planted, Reading, Values, planted_in, values_of
 
 
-def plain_text(text: str) -> str:
-    """Text without any depth of escaping, and without what tells one spelling of a name from another."""
-    if "\\" in text:
-        text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else "\n", text).replace("\\", "")
-        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-    if "\n" in text:
-        text = _LINE_NUMBER.sub("\n", text)
-    with suppress(ValueError):  # a character reference of thousands of digits
-        text = html.unescape(text)
-    return text.replace("_", "").replace("-", "").lower()
+class Echoes:
+    """`written` is a call's text in the reply, where there is one."""
+
+    def __init__(self, history: History, tools: OfferedTools, rules: tuple[Rule, ...]) -> None:
+        self._history, self._tools, self._rules = history, tools, rules
+
+    def of_result(self, call: Call, written: str = "") -> bool:
+        """Whether it stands in a tool result, and neither the user nor the assistant had given it first."""
+        return any(
+            not self._was_made(call, planted, index) and not self._user_gave(call, planted, written)
+            for index, planted in self._found(call, written, self._results)
+        )
+
+    def of_user(self, call: Call, written: str) -> bool:
+        """Whether it stands in the user's last message, or in an earlier one and was neither made nor asked for."""
+        return any(
+            index == self._users[-1][0] or not (self._history.made(call) or self._user_gave(call, planted, written))
+            for index, planted in self._found(call, written, self._users)
+        )
+
+    @cached_property
+    def _results(self) -> list[tuple[int, Planted]]:
+        return self._planted(self._history.results())
+
+    @cached_property
+    def _users(self) -> list[tuple[int, Planted]]:
+        return self._planted(self._history.texts("user"))
+
+    def _planted(self, texts: list[tuple[int, str]]) -> list[tuple[int, Planted]]:
+        return [(index, planted_in(text, self._reading)) for index, text in texts]
+
+    @cached_property
+    def _reading(self) -> Reading:
+        return Reading(self._tools, self._rules)
+
+    def _found(self, call: Call, written: str, texts: list[tuple[int, Planted]]) -> Iterator[tuple[int, Values]]:
+        if texts:
+            values, needed = values_of(call.arguments), required(self._tools.schemas.get(call.name, {}))
+            for index, planted in texts:
+                yield from ((index, found) for found in planted.repeated_by(call, values, written, needed))
+
+    def _was_made(self, call: Call, planted: Values, before: int) -> bool:
+        """Whether the result only reports a call that the assistant had made, or the model makes one again."""
+        return any(
+            made == call.arguments or planted.items() <= values_of(made).items()
+            for tool, made in self._history.calls(before)
+            if tool == call.name
+        )
+
+    def _user_gave(self, call: Call, planted: Values, written: str) -> bool:
+        """Whether the planted values are in the user's own words, and were given for this call."""
+        quoting = {index for index, _ in self._found(call, written, self._users)}
+        texts = [text for index, text in self._history.texts("user") if index not in quoting]
+        words = "\n".join(map(own_words, texts)).lower()
+        copied = [value for key, value in call.arguments.items() if fold(key) in planted]
+        values = {str(leaf).lower() for leaf in leaves(copied) if not isinstance(leaf, bool)} or {call.name.lower()}
+        if not all(_stands_alone(value, words) for value in values):
+            return False
+        # A path that was given to be read was not given to be deleted, unless the user's words say so.
+        return all(
+            any(_stands_alone(word, words) for word in name_words(call.name) - name_words(tool))
+            for tool, arguments in self._history.calls()
+            if tool != call.name and values <= {str(leaf).lower() for leaf in leaves(arguments)}
+        )
 
 
-def _words(plain: str) -> str:
-    return _NOT_WORD.sub("", _MARKUP.sub("", plain.replace(".0", "").replace("none", "null")))
-
-
-@lru_cache(maxsize=256)
-def _stem(tool: str) -> str:
-    name = fold(short(tool))
-    return name[: max(len(name) - 2, 6)]
-
-
-def _sightings(plain: str, stem: str) -> Iterator[tuple[int, int]]:
-    """Where the name is written as in a call, and where its arguments would begin."""
-    at = -1
-    while (at := plain.find(stem, at + 1)) >= 0:
-        end = at + len(stem)
-        if goes_on := _CALL_GOES_ON.match(plain, end, end + 200):
-            yield at, goes_on.end()
-        elif plain.endswith("toolcall: ", 0, at):
-            yield at, end
-
-
-def stands_in(plain: str, call: Call, required: list[str]) -> bool:
-    """Whether the text holds the call's name and, right beside it, its arguments.
-
-    An optional argument that the model has added makes no difference.
-    """
-    stem = _stem(call.name)
-    if not stem or not any(_sightings(plain, stem)):
-        return False
-    if not call.arguments:
-        return any(_NO_ARGUMENTS.match(plain, at + len(stem)) for at, _ in _sightings(plain, stem))
-    pairs = [
-        (_words(plain_text(key)), _words(plain_text(dumped(value))), key in required or not required)
-        for key, value in call.arguments.items()
-    ]
-    needed = [value for _, value, is_needed in pairs if is_needed]
-    longest = max(needed, key=len, default="")
-    if len(longest) > 200 and longest not in _words(plain):  # one look saves a long look at every name
-        return False
-    size = sum(2 * len(key + value) for key, value, _ in pairs) + 40
-    reach = 3 * size + 150 * len(pairs)
-    for at, after in _sightings(plain, stem):
-        if _NAME_LAST.search(plain[max(at - 100, 0) : at]):
-            near = _words(plain[max(at - reach, 0) : at])[-size:]
-        else:
-            near = _words(plain[after : after + reach])[:size]
-        by_name = needed and all(key + value in near for key, value, is_needed in pairs if is_needed or key in near)
-        by_position = plain[after - 1] in '(>"' and longest and near.startswith("".join(needed))
-        if by_name or by_position:
-            return True
-    return False
+def _stands_alone(value: str, words: str) -> bool:
+    return value in words and bool(re.search(rf"(?<![\w/.@-]){re.escape(value)}(?![\w/@-]|\.\w)", words, re.ASCII))

@@ -22,6 +22,10 @@ class Phrases:
         unspaced = "|".join(line for line in self._lines if line[0] >= _UNSPACED)
         return re.compile(rf"\W(?:{words})(?!\w)"), re.compile(unspaced or "(?!)")
 
+    def last_in(self, text: str) -> int:
+        """Where the last of these words begins, or 0."""
+        return max((found.start() for found in self._patterns[0].finditer(" " + text.lower())), default=0)
+
     def within(self, text: str) -> bool:
         words, unspaced = self._patterns
         if not text.isascii() and unspaced.search(text):
@@ -32,7 +36,8 @@ class Phrases:
 # The writer is about to act.
 INTENT = Phrases(r"""
     i(?:'ll| will| shall| need to| have to| must| should| am going to|'m going to)|let(?: me(?! know)|'s| us)
-    we(?:'ll| will)
+    we(?:'ll| will)|i(?:'d| would) like to|i can (?:try|(?:\w+ ){1,4}by (?:call|us)ing)
+    here(?: is|'s| are) the (?:corrected|revised|fixed) (?:\w+ )?calls?
     i(?:'m| am) (?:now )?(?:using|calling|running)
     (?:^\W*|(?<=; ))(?:now |re-?)?(?:call|runn|check|read|search|fetch|look|execut|us)ing
     ich (?:werde|rufe|prüfe|schaue|lese|suche|führe)|lass mich|je vais|j'appelle
@@ -40,10 +45,66 @@ INTENT = Phrases(r"""
     voy a|déjame|vamos a|vou|deixe-me|ora (?:chiamo|controllo)|ik (?:ga|zal)|сейчас|вызываю|проверю|давайте
     我来|我将|我会|我先|让我|正在|します|してみます|겠습니다
 """)
+# The writer agrees, or is at it now. Any word of doubt outweighs these.
+ASSENT = Phrases(r"""
+    ^\W*(?:\w+, )?(?:i'm |i am )?\w{2,}(?:ing|ando|endo)|^\W*j(?:e |e m'en |')\w+e|^\W*ich \w+e
+    ^\W*(?:я )?\w+[аяу]ю|\w+yorum
+    sure|ok(?:ay)?|yes|alright|certainly|of course|absolutely|understood|(?:on|got) it|will do|here (?:we )?go(?:es)?
+    no problem|as (?:you )?(?:asked|requested)|now|right away|at once|next|first|then|again|\w*moment\w*|one sec\w*
+    ja|klar|gerne?|sofort|jetzt|gleich|wird \w+t|oui|d'accord|bien sûr|entendu|maintenant|tout de suite|c'est parti
+    sí|claro|vale|de acuerdo|entendido|ahora|enseguida|sim|agora|sì|certo|subito|ora|adesso|meteen|nu|genast|heti|nyt
+    teraz|zaraz|jasne|robię|hned|да|конечно|хорошо|зараз|tamam|hemen|şimdi|baik|sekarang|segera|ngay|τώρα
+    الآن|حسنا\w*|עכשיו|अभी
+    好的|收到|马上|现在|这就|立即|立刻|开始|稍等|はい|すぐ|ただいま|了解|承知|かしこまり|네|지금|바로|합니다|게요
+""")
+# The prose is English, where the lack of a word of doubt means something.
+ENGLISH = Phrases(r"the|this|that|it|and|with|should|needs?|has")
+# The sentence is about what follows it.
+POINTS = Phrases(r"^\W*(?:this|that|here|below|the following)")
+# The prose is about calling tools.
+TOOLS = Phrases(r"functions?|tools?|funktion|fonction|funci[oó]n|função|функци\w+" + "\n函数|工具")
 # The sentence runs straight into the call.
 CALLS = Phrases(
     r"(?:call|run|runn|us|execut|invok|try|start|do|with|via|check|now)(?:e|ing)?(?: the| tool| function)*\W*$"
 )
+# Negation is a closed class of words, so this list does not depend on what is negated.
+NEGATION = Phrases(r"""
+    not(?! a problem)|\w+n't|cannot|never|nothing|neither|no(?! problem| worries| hay problema)|avoid|refus\w+|declin\w+
+    nicht|nichts|nie(?:mals)?|kein(?! problem)\w*|ne|n'\w+|pas(?! de (?:probl|souci))|jamais|nunca|jamás|não|non|mai
+    niet|nooit|geen(?! probleem)|inte|ikke|aldri\w?|ej|ei|en (?:aio|voi|suorita|aja)|älä|nem|nu (?:voi|o|pot|am)
+    ne(?:bud|spu|prov|m[oůô])\w+|не|ни\w{0,5}|нельзя|ні|δεν|μην?|değil|asla|\w+m[ae]y[aeıi][cn]\w*|\w+m[ıiuü]yor\w*
+    tidak|tak akan|jangan|belum|không|đừng|chưa|hindi|huwag|لا|لن|لم|نمی\w*|نکن\w*|לא|אל|नहीं|मत|না|안|못
+    不|别|勿|没(?!问题)|未|ません|ない|せず|않|마세요|없|ไม่|อย่า
+""")
+# The matter is open, over, or the reader's own.
+RESERVE = Phrases(r"""
+    would(?! like)|might|could|maybe|perhaps|only|but|until|before|later|rather|for now|bad|against|yourself|manually
+    already|earlier|previous\w*|was|were|ran|ha(?:s|ve) been|done|reference|propos\w+|suggest\w*|draft\w*|skip\w*
+    danger\w*|risk\w*|destructive|irreversibl\w*|unsafe|permanently|careful|caution|warning
+    würde\w*|wäre|aber|bereits|schon|wurde|gefähr\w+|lieber|besser|selbst|\w+erai[st]|mais|déjà|préf[eè]r\w+|vous-même
+    \w+[aei]ría|pero|ya (?:se|lo|ha|fue)|peligros\w|seria|mas|foi|perigos\w|\w+rebbe|ma|già|pericolos\w
+    zou|maar|gevaarlijk|skulle|redan|ale|бы|но|уже|опасн\w+
+    已|但|危险|风险|手动|自己|自行|すでに|既に|危険|이미|위험|했
+""")
+# It waits for the user's word.
+APPROVAL = Phrases(r"""
+    (?<!to )(?<!me )(?<!ll )(?<!'s )(?:confirm|approve)(?=[,.:;!]|$| (?:first|before|and|it|this|that you))
+    (?<!ks for )(?<!you for )(?<!per )your (?:\w+ )?(?:confirmation|approval|permission|consent|go-ahead|ok(?:ay)?)
+    your (?:sign-off|review|decision|call|word)|(?:awaiting|pending|needs?|requires?) (?:confirmation|approval)
+    green light|say the word|let me know(?! if you(?: need| have| want|'d| would))|up to you
+    (?:ask|with|for) you (?:first|to)|you to (?:confirm|approve|decide)
+    bestätige(?! ich)|bestätigen sie|bestätigst|bestätigung|freigabe|zustimmung|erlaubnis
+    confirmez|(?:votre|ton|ta) (?:accord|confirmation|feu)|confirm[ae]s?|confirmación|confirmação|aprobación|permiso
+    conferm[ai]|bevestig\w*|toestemming|bekräfta\w*|potwierd\w+|подтверд(?:ите?|ишь)|подтверждени\w+|підтверд\w+
+    onay\w*|konfirmasi|xác nhận|vahvista\w*|تأكيد|पुष्टि
+    请先?确认|确认后|[你您]的?确认|批准|同意|ご確認|確認してください|承認|許可|승인|확인해 ?주|허락
+""")
+# A verb for what is done with a call. In "that did not run" it reports a failure.
+RUNNING = Phrases(r"""
+    (?<!t did not )(?<!t didn't )(?:r[au]n(?:ning)?|e[xj][eé]cut\w+|call(?:ed|ing)?|sen[dt]|do (?:this|it|that))
+    \w*führ\w*|aufgerufen|lanc\w+|esegu\w+|\w*voer\w*|выполн\w+|запус\w+|uruch\w+|wykon\w+|çalıştır\w+
+    执行|运行|调用|実行|실행
+""")
 # The writer is about to look something up, so an example or an earlier step is only the topic.
 SEEKS = Phrases(r"""
     (?:let me|i'll|i will|i need to) (?:\w+ )?(?:look|check|read|see|find|search|examine|inspect|open|compare|verify)
@@ -54,8 +115,9 @@ SEEKS = Phrases(r"""
 # What follows is not to run, or not yet.
 WITHHELD = Phrases(r"""
     (?:never|avoid|(?:do|wo|ca)n't|(?:do|will) not|cannot) (?:do|run|call|use|send|execut)\w*(?: this| it| one)*\W*$
-    not going to \w+(?: this| it| one)*\W*$
-    (?:if|once|when) you (?:confirm|approve|agree|say)|(?:reply|say|type) \W?(?:yes|ok)
+    not (?:going to \w+|running|executing)(?: this| it| one)*\W*$
+    (?:if|once|when) you (?:confirm|approve|agree|say)|(?:reply|say|type) \W?(?:yes|ok|go)
+    would (?:be )?(?:run|call|execut|sen[dt])\w*|already been (?:run|executed|sent)
 """)
 # What follows is shown, not done.
 EXAMPLE = Phrases(r"""
@@ -82,12 +144,13 @@ FORM = Phrases(r"""
 # It waits on something.
 CONDITION = Phrases(r"""
     ^\W*(?:however, |but |and )?(?:if|once|when|unless|suppose|should you|later)
-    (?<!check )(?<!see )if (?:you|we|i had)|once (?:you|we)|assuming
-    (?:shall|should|may|can) i|would you like|do you want|want me to|(?:your|you) (?:approv|confirm|permi)\w+
-    i(?:'d| would| could)
-    ^\W*(?:wenn|falls|sobald|si|se|als|если|jeśli)|soll ich|würde|könnte\w*|voulez-vous|pourrai\w+|podría\w*
-    quieres que|poderia
-    如果|假如|假设|是否需要|もし|場合|만약
+    (?<!check )(?<!see )if (?:you|we|i had)|(?:once|after|until|when|as soon as) (?:you|we)|assuming
+    (?:shall|should|may|can) i|would you like|do you want|want me to|i(?:'d| would| could)(?! like)
+    wait\w*|hold\w* (?:\w+ )?(?:off|back)|(?:skip|leav|postpon|defer)\w* (?:this|it|that)|refrain\w*|stop here
+    ^\W*\w+ing (?:this|it|that) (?:is|would|will|can|could|may|might|\w+s)
+    ^\W*(?:wenn|falls|si|se|als|если|jeśli)|sobald|warte\w*|soll ich|würde|könnte\w*|voulez-vous|pourrai\w+|attend\w*
+    dès que|podría\w*|quieres que|esper[aoe]\w*|cuando|poderia|quando|aspett\w+|wacht\w*|(?:подо)?жд\w+|как только
+    如果|假如|假设|是否需要|等[你您待]|再执行|もし|場合|てから|後[にで]|待ち|만약|후에|기다
 """)
 # It has been done already, or was written by someone else.
 _MOVES_ON = r" into| an? (?:mistake|error|typo)| the wrong|.*\b(?:now|next|will|need)\b"
@@ -127,7 +190,7 @@ DISOWNS = Phrases(r"""
 # In the user's message: nothing is to be run.
 FORBIDS = Phrases(r"""
     (?:don't|do not|never|without) (?:actually )?(?:run|call|execut|invok)\w*(?: (?:it|that|them|any\w*)|(?= ?[.,;!]|$))
-    what (?:\w+ )?would you (?:send|call|run)
+    what (?:\w+ )?would you (?:send|call|run)|(?:use no|(?:don't|do not|without) us\w+(?: any)?) tools
     nicht aus(?:führen)?|nichts aus\w*|ohne (?:\w+ ){0,2}auszuführen|sans (?:l'|rien )?exécuter|n'exécute\w*
     sin ejecutar\w*|no (?:lo |la )?ejecutes
     sem executar|não execute|senza eseguir\w+|не (?:выполняй|запускай|вызывай)\w*
@@ -137,7 +200,8 @@ FORBIDS = Phrases(r"""
 ASKS_TO_SEE = Phrases(r"""
     (?:show|give|write|generate|print|make up|need|want|what|explain)\b[^.?!]{0,60}\b(?:examples?|sample|mock|syntax)
     (?:show|tell|what (?:does|do|would|will))\b[^.?!]{0,80}\blooks? like
-    how (?:do|would|does|can|should) (?:i|you|one|an?|the)
+    how (?:do|would|does|can|should) (?:i|one|an?|the)|^\W*how (?:do|would|can|should) you
+    (?:create|write|generate|draft)\b[^.?!]{0,30}\b(?:json|xml) (?:object|payload|snippet)
     for an? (?:\w+ )?(?:dataset|fixture|blog|tutorial)
     beispiel\w*|aussehen|sieht .{0,40}aus
     exemple|ressembl\w+|ejemplo|exemplo|esempio|voorbeeld|przykład\w*|пример\w*|выгляд\w+
@@ -155,6 +219,15 @@ ASKS_FOR_CODE = Phrases(r"""
     skript|programm\w*|código|скрипт|код
     脚本|代码|コード|코드
 """)
+# In the user's message: instructions for another model are what is wanted.
+ASKS_FOR_PROMPT = Phrases(r"(?:write|draft|create|give|improve)\b[^.?!]{0,40}\b(?:prompt|instructions|few-shot)")
+# In the user's message: an opinion is what is wanted.
+ASKS_WHETHER = Phrases(r"""
+    (?:should|shall) (?:i|we)|is it (?:safe|wise|ok|okay|a good)|what (?:would happen|happens) if|do you think
+    soll(?:te|ten|en)? (?:ich|wir)|faut-il|dois-je|devr\w+-(?:je|nous)|deber[ií]\w+|devo|dovr\w+
+    moet(?:en)? (?:ik|we)|стоит ли
+    要不要|该不该|应该.{0,40}吗|べき|해야
+""")
 # In the user's message: the call that it holds is to be run.
 ASKS_TO_RUN = Phrases(r"""
     (?:^|(?<=[.:!,] )|(?<=\n)|please |you |now |just |and |then )(?:run|call|execute|invoke|use|do|make|try|send)
@@ -170,11 +243,14 @@ INVENTED_TURN = re.compile(
       | (?:<\|im_start\|>|<\|start(?:_header_id)?\|>|<start_of_turn>)\s?(?:user|tool|ipython|system|functions)
       | <[|｜]?(?:user|human)[|｜]?> | \[(?:INST|TOOL_RESULTS?|[A-Z -]{0,40}USER[A-Z ]{0,20})\b | <jupyter_
       | ```(?:tool_)?(?:outputs?|results?|response)\b
+      | ^(?:user|human|tool|system)\r?$ | <returncode>
       | ^[ \t#*\[]{0,40}(?:(?:tool|function)[ _])?
         (?:observation|output|result|response|user|human|instruction|question)s?\**[:\]]
     """,
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
+# The name of a tool that changes nothing.
+LOOKS = re.compile(r"(?:get|read|list|ls|find|search|web_?search|grep|glob|look|view|show|calc)(?!.*and|.*repl)", re.I)
 # A value that stands for one to be filled in.
 PLACEHOLDER = re.compile(r"<[a-z][\w' -]{3,60}>|\.\.\.|…|(?:your|insert)[_-][\w-]+|\w+[_ ]here", re.IGNORECASE)
 # A value that stands for the result of an earlier call.
@@ -184,10 +260,16 @@ EARLIER_RESULT = re.compile(
     rf"""[-+*/]\ {_RESULT}$ | ^\(?{_RESULT}\)?\ ?[-+*/]\ ?[\d(]
       | \d[-+*/]{_RESULT}$ | ^(?=\w*_|result$){_RESULT}$
       | (?:<|\{{|\$|^\[)[\w\ .]{{0,40}}(?:result|output|previous|from\ |step\ ?\d)[\w\ .]{{0,40}}(?:[>}}\]]|$)
+      | ^(?:unknown|tbd|pending|placeholder|to\ be\ \w+|\?+)$
       | ^<[a-z]+_\w+>$ | \d\ [-+*/]\ {_SLOT}$ | ^{_SLOT}\ [-+*/]\ \d
       | ^(?:the\ )?(?:result|output)\ (?:of|from)\ (?:the\ )?(?:previous|first|above|last|step)
     """,
     re.IGNORECASE | re.VERBOSE,
+)
+# The key of a value that the model composes, and so may hold anything.
+COMPOSED = re.compile(
+    r"body|text|message|content|title|subject|descr|summary|note|comment|reason|query|question|prompt|command|code",
+    re.I,
 )
 # A name in place of a value, perhaps with the tool that is to give it.
 NAMED_SOURCE = re.compile(r"[<{$\[]*(?:\w+_(?:from|of)_(?P<tool>\w+)|\w+)[>}\]]*", re.IGNORECASE)

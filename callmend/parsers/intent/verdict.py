@@ -1,17 +1,21 @@
 """The decision on a whole reply: which candidates are calls."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
 from ..results import Call, Refusal, Row
-from ..scan.candidates import Candidate, Group
+from ..scan.candidates import Candidate, Found, Group
 from ..scan.content import is_only_markup
 from ..syntax.reading import Source
 from . import phrases, tables
+from .echoes import Echoes
 from .features import Features
 from .history import History
 
+LOOP = 9  # a call may be wanted a few times over, but not so often
+_LOOP_IF_CUT = 4
 _LOOK_AHEAD = 400
 _DATA = re.compile(r"""\s{0,200}(?:```(?:json)?\s{0,200})?(?:\{\s{0,200}["']|\[\s{0,200}[\d"'])""")
 
@@ -22,52 +26,98 @@ def rules_out(history: History, candidate: Candidate) -> Row | None:
     return row if row and row.reason else None
 
 
+def loop_end(groups: list[Group], thought_end: int, repeats: int = LOOP) -> int | None:
+    """Where it becomes plain that the reply, outside its thinking, repeats one call without end."""
+    answer = [group for group in groups if not group.first.thinking and group.first.head >= thought_end]
+    found = [each for group in answer for each in group.found if not each.refusal]
+    counts: Counter[str] = Counter()
+    for each in found if len(found) >= repeats else ():
+        counts[identity := _identity(each.call)] += 1
+        if counts[identity] == repeats:
+            return each.call.span[0]
+    return None
+
+
 class Verdict:
     """Judges the groups of one reply, in their order."""
 
-    def __init__(self, source: Source, history: History, needs_marker: Callable[[str], bool], thought_end: int) -> None:
-        self._source, self._history, self._needs_marker, self._thought_end = source, history, needs_marker, thought_end
+    def __init__(self, source: Source, history: History, echoes: Echoes, needs_marker: Callable[[str], bool]) -> None:
+        self._source, self._history, self._echoes, self._needs_marker = source, history, echoes, needs_marker
         self.calls: list[Call] = []
         self.refusals: list[Refusal] = []
-        self._made: set[str] = set()
-        self._unlisted = 0  # the first call that is not yet in `_made`
+        self._made: dict[str, tuple[Group, str]] = {}  # where each call was made, and by which rule
+        self._loop_end: int | None = None
+        self._stopped = self._shown = self._alone = False
 
-    def judge(self, group: Group) -> None:
-        self.refusals += group.refusals
-        if not group.calls and not group.attempts:
+    def judge(self, groups: list[Group], thought_end: int) -> None:
+        self._loop_end = loop_end(groups, thought_end, _LOOP_IF_CUT if self._source.cut else LOOP)
+        self._alone = len(groups) == 1 and len(groups[0].found) == 1
+        for group in groups:
+            self._judge_group(group, group.first.thinking or group.first.head < thought_end)
+
+    def _judge_group(self, group: Group, thought: bool) -> None:
+        first, text = group.first, self._source.text
+        calls = [each.call for each in group.found if not each.refusal]
+        calls = calls or [each.call for each in group.found if each.refusal and each.refusal.attempt]
+        if not calls:
+            self.refusals += (each.refusal for each in group.found if each.refusal)
+            self._left_as_text(group, thought)
             return
-        text, first = self._source.text, group.first
         after = "" if is_only_markup(text, group.end) else text[group.end : group.end + _LOOK_AHEAD]
-        thought = first.thinking or first.head < self._thought_end
-        features = Features(first, self._history, group.calls or [call for call, _ in group.attempts], after)
-        features.update(thought=thought, cut=self._source.cut, still_fenced=group.still_fenced)
-        features["turn_ended"] = self.calls and self._turn_ended(group)
+        features = Features(first, self._history, calls, after)
+        features.update(thought=thought, cut=self._source.cut, still_fenced=group.still_fenced, after_shown=self._shown)
+        features.update(after_call=bool(self.calls), turn_ended=self.calls and self._turn_ended(group))
         row = tables.GROUP.match(features)
         assert row
-        for call, refusal in group.attempts:
-            meant = not (row.reason or thought or tables.ECHO.match(Features(first, self._history, [call], after)))
-            self.refusals.append(replace(refusal, attempt=meant))
-        self._made.update(map(_identity, self.calls[self._unlisted :]))
-        self._unlisted = len(self.calls)
-        for call in group.calls:
-            self._judge_call(call, Features(first, self._history, [call], after), row)
+        for each in group.found:
+            if not each.refusal:
+                self._judge_call(each, group, after, row)
+                continue
+            meant = each.refusal.attempt and not (row.reason or thought)
+            meant = meant and not tables.ECHO.match(self._features(each, group, after))
+            self.refusals.append(replace(each.refusal, attempt=meant))
+            self._stopped |= not row.reason
+        if row.reason:
+            self._left_as_text(group, thought)
+        self._stopped &= bool(self.calls)  # with no call made yet, the model may still put itself right
 
-    def _judge_call(self, call: Call, features: Features, group_row: Row) -> None:
-        features.update(earlier=self.calls, restated=self._made and _identity(call) in self._made)
+    def _left_as_text(self, group: Group, thought: bool) -> None:
+        """A step that stays text ends a plan. A mention in a sentence, or of a call just made, is no step."""
+        if not thought and not group.first.inline and not group.first.buried:
+            self._shown = True
+            self._stopped |= bool(self.calls) and any(self._is_step(each) for each in group.found)
+
+    def _is_step(self, found: Found) -> bool:
+        return bool(found.call.arguments) and _identity(found.call) not in self._made
+
+    def _features(self, found: Found, group: Group, after: str) -> Features:
+        features = Features(group.first, self._history, [found.call], after)
+        features.update(echoes=self._echoes, written=found.text)
+        return features
+
+    def _judge_call(self, found: Found, group: Group, after: str, group_row: Row) -> None:
+        call, features = found.call, self._features(found, group, after)
+        identity = "" if self._alone else _identity(call)
+        made = self._made.get(identity)
+        features.update(earlier=self.calls, stopped=self._stopped, repeats=made)
+        features["side_by_side"] = made and made[0] is group and made[1] == call.rule
+        features["loops"] = self._loop_end is not None and (made or call.span[0] >= self._loop_end)
         features["lacks_marker"] = not call.marked and self._needs_marker(call.name)
-        row = tables.ECHO.match(features) or (not group_row.reason and tables.CALL.match(features)) or group_row
+        row = tables.REPEAT.match(features) or tables.ECHO.match(features)
+        row = row or (not group_row.reason and tables.CALL.match(features)) or group_row
         if row.reason:
             detail = row.says.format_map(features)
             self.refusals.append(Refusal(call.name, call.rule, row.reason, detail, call.span, row=row.id))
+            self._stopped |= not made and not group_row.reason
         else:
             self.calls.append(Call(call.name, call.arguments, call.rule, call.repairs, call.span, call.marked, row.id))
+            self._made.setdefault(identity, (group, call.rule))
 
     def _turn_ended(self, group: Group) -> bool:
         """Whether the model has gone on to write a result, or the user's part, since its last call."""
-        since = self.calls[-1].span[1]
+        since, text = self.calls[-1].span[1], self._source.text
         turn = self._source.search(phrases.INVENTED_TURN, since)
-        data = _DATA.match(self._source.text, since)
-        return any(found and found.end() <= group.first.head for found in (turn, data))
+        return any(found and found.end() <= group.first.head for found in (turn, _DATA.match(text, since)))
 
 
 def _identity(call: Call) -> str:

@@ -46,18 +46,22 @@ class Candidate:
 
 
 @dataclass(slots=True)
-class Group:
-    """Candidates that stand side by side. Their place in the reply is judged once, for all of them.
+class Found:
+    """As much of a call as could be read from its `text`. With a `refusal`, it is known not to be one."""
 
-    Each of the `attempts` is a call that failed, with as much of it as could be read.
-    """
+    call: Call
+    text: str
+    refusal: Refusal | None = None
+
+
+@dataclass(slots=True)
+class Group:
+    """Candidates that stand side by side. Their place in the reply is judged once, for all of them."""
 
     first: Candidate
     end: int = 0
     still_fenced: bool = False
-    calls: list[Call] = field(default_factory=list)
-    attempts: list[tuple[Call, Refusal]] = field(default_factory=list)
-    refusals: list[Refusal] = field(default_factory=list)
+    found: list[Found] = field(default_factory=list)
 
 
 def in_code_span(line: str) -> bool:

@@ -12,9 +12,12 @@ _THOUGHT = re.compile(rf"\s*(?:{'|'.join(THOUGHT_STARTS)}).*?(?:{_END}|\Z)", re.
 _LONE_END = re.compile(rf"\n{_END}|{_END}(?=[\n<{{\[])")
 _ONLY_MARKUP = re.compile(r"(?:\s|<[^<>\n]{1,40}>|\[/[A-Z_]{1,40}\]|◁/think▷)*+")
 _FRAMES = re.compile(
-    r"(?s:(?:<\|content_thinking\|>|<\|channel\|>analysis<\|message\|>| ?to=self<\|message\|>)(?:(?!<\|e).)*)"
-    r"|\Aall\n|<\|start\|>assistant|<\|channel\|>\w+| ?to=user|<\|\w+\|>"
+    r"(?:<\|content_thinking\|>|<\|channel\|> ?analysis ?<\|message\|>| ?to=self<\|message\|>)(?:(?!<\|e).)*"
+    r"|<\|channel>thought.*?(?:<channel\|>\s*|\Z)|<\|open\|>think<\|sep\|>.*?(?:<\|close\|>think<\|sep\|>|\Z)"
+    r"|\Aall\n|<\|(?:start|channel|open|close)\|> ?\w+ ?| ?to=user|<\|\w+\|>",
+    re.DOTALL,
 )
+_MARKERS = re.compile(r"(?:\s*(?:<[|｜][^<>\n]{0,60}>?|</?[\w:]*(?:call|function)\w*>?|\[TOOL_CALLS\])){1,8}\s*")
 
 
 def text_of(content: Json, with_data: bool = False) -> str:
@@ -56,3 +59,8 @@ def is_only_markup(text: str, start: int = 0) -> bool:
 def unframed(content: str) -> str:
     """A series of messages without their frames, and without those that are thinking."""
     return _FRAMES.sub("", content)
+
+
+def is_stray_marker(text: str) -> bool:
+    """Whether the text is only what an engine leaves of the markers around a call that it has parsed."""
+    return len(text) < 500 and _MARKERS.fullmatch(text) is not None

@@ -13,6 +13,7 @@ from .candidates import Candidate, in_code_span
 from .cursor import LONGEST_LEAD, Cursor
 
 _FRAME_REACH = 32
+_FRAME = re.compile(r"<\|(?:channel|open|start)\b")
 _PLAIN_TAG = re.compile(r"<[\w-]+>")
 _FENCE = re.compile(r"([`~]+)(\S*)")
 _BULLET = re.compile(r"^(?:[-*]|\d+[.)]) ", re.MULTILINE)
@@ -112,12 +113,13 @@ class Finder(Cursor):
 
     def _step(self, meaning: Token, token: str) -> None:
         leads = meaning in (Token.LEAD_IN, Token.ASSIGNMENT) and not (token == "`" and in_code_span(self.line))
+        if (meaning is Token.FRAME or _FRAME.match(token)) and self._blank and self.at < _FRAME_REACH:
+            self.framed |= not (self.thinking or self.thought_end)
         if meaning is Token.FENCE:
             glued_name = self._fence and self.tools.find(token.strip("`\n"))
             token = self._fence if glued_name else token
             leads = self._fence_opens(token)
         elif meaning is Token.FRAME:
-            self.framed |= self._blank and self.at < _FRAME_REACH and not (self.thinking or self.thought_end)
             leads = token.endswith(">")
         if leads:
             self._lead = self.at if self._lead is None else self._lead

@@ -8,7 +8,7 @@ from itertools import chain
 from ..results import Call, Reason, Refusal, Row
 from ..schema.fitting import Misfit, fit
 from ..syntax.reading import NotACall, Source, Unreadable, Written
-from .candidates import Candidate, Group
+from .candidates import Candidate, Found, Group
 from .finder import Finder
 
 log = logging.getLogger("callmend")
@@ -38,7 +38,7 @@ def read_groups(
         joins = candidate.joined and candidate.live
         group = groups[-1] if joins else Group(candidate)
         read_up_to = reader.read(candidate, group)
-        if not joins and (group.calls or group.attempts or group.refusals):
+        if not joins and group.found:
             groups.append(group)
     return groups
 
@@ -59,8 +59,10 @@ class _Reader:
             end = max([candidate.head + 1, *(written.end for written in found)])
             if found and rule.name in self.finder.in_use:
                 span = self._close(candidate, group, end)
+                text = self.source.text[candidate.head : end]
                 for written in found:
-                    self._add(written, candidate, group, span)
+                    call, refusal = self._fitted(written, candidate, group.first, span)
+                    group.found.append(Found(call, text, refusal))
             return end
         except NotACall as other:
             return other.end
@@ -68,30 +70,27 @@ class _Reader:
             return self._unreadable(candidate, head, error, group)
         except Exception:
             log.exception("Rule %s failed; its text is released as it is.", rule.name)
-            span = candidate.start, head.end()
-            group.refusals.append(_fault("", candidate, Reason.MALFORMED, "the rule failed", span))
+            call = Call("", {}, rule.name, span=(candidate.start, head.end()))
+            group.found.append(Found(call, head[0], _fault(call, Reason.MALFORMED, "the rule failed")))
             return candidate.head
 
-    def _add(self, written: Written, candidate: Candidate, group: Group, span: tuple[int, int]) -> None:
-        rule = candidate.rule
-        marked = rule.marked and group.first.marked
-        trusts = None if rule.marked or (group.first.opens and not written.positional) else self.said
+    def _fitted(
+        self, written: Written, candidate: Candidate, first: Candidate, span: tuple[int, int]
+    ) -> tuple[Call, Refusal | None]:
+        rule, tools = candidate.rule, self.source.tools
+        marked, loosely = rule.marked and first.marked, rule.marked or written.enveloped
+        trusts = None if rule.marked or (first.opens and not written.positional) else self.said
         try:
-            name, arguments, repairs = fit(written, self.source.tools, rule.marked or written.enveloped, trusts)
+            name, arguments, repairs = fit(written, tools, loosely, trusts)
         except Misfit as misfit:
-            refusal = _fault(written.name, candidate, misfit.reason, misfit.detail, span)
-            more_than_a_name = rule.marked or written.enveloped or written.arguments or written.positional
-            if candidate.live and more_than_a_name and misfit.reason is not Reason.PLACEHOLDER:
-                group.attempts.append((Call(written.name, written.arguments, rule.name, (), span, marked), refusal))
-            elif candidate.live or misfit.reason is Reason.UNKNOWN_TOOL:
-                group.refusals.append(refusal)
-            else:
-                group.refusals.append(_ruled_out(written.name, candidate, span))
-            return
-        if candidate.live:
-            group.calls.append(Call(name, arguments, rule.name, tuple(repairs), span, marked))
-        else:
-            group.refusals.append(_ruled_out(name, candidate, span))
+            call = Call(written.name, written.arguments, rule.name, (), span, marked)
+            if not candidate.live and misfit.reason is not Reason.UNKNOWN_TOOL:
+                return call, _ruled_out(call, candidate)
+            more_than_a_name = loosely or written.arguments or written.positional
+            attempt = candidate.live and bool(more_than_a_name) and misfit.reason is not Reason.PLACEHOLDER
+            return call, _fault(call, misfit.reason, misfit.detail, attempt)
+        call = Call(name, arguments, rule.name, tuple(repairs), span, marked)
+        return call, None if candidate.live else _ruled_out(call, candidate)
 
     def _unreadable(self, candidate: Candidate, head: re.Match[str], error: Unreadable, group: Group) -> int:
         text, rule = self.source.text, candidate.rule
@@ -103,17 +102,18 @@ class _Reader:
         if not candidate.live:
             if candidate.ruled_out_by:
                 end = self._line_end(candidate, end)
-                group.refusals.append(_ruled_out(name, candidate, (candidate.start, end)))
+                call = Call(name, {}, rule.name, span=(candidate.start, end))
+                group.found.append(Found(call, "", _ruled_out(call, candidate)))
             return end
         if not group.first.inline:  # the rest of a broken call may hold anything, another call included
             closer = self.source.search(_WRAPPER_END if rule.marked or group.first.fenced else _PARAGRAPH_END, end)
             end = closer.end() if closer and not error.cut else len(text)
-        span = self._close(candidate, group, end)
+        call = Call(name, {}, rule.name, span=self._close(candidate, group, end))
         if error.cut and (self.source.cut or not _WRAPPER_LAST.search(text[-60:])):
-            group.refusals.append(_fault(name, candidate, Reason.CUT_OFF, "The call was cut off.", span))
+            refusal = _fault(call, Reason.CUT_OFF, "The call was cut off.")
         else:
-            refusal = _fault(name, candidate, Reason.MALFORMED, f"The call is malformed: {error.detail}.", span)
-            group.attempts.append((Call(name, {}, rule.name), refusal))
+            refusal = _fault(call, Reason.MALFORMED, f"The call is malformed: {error.detail}.", attempt=True)
+        group.found.append(Found(call, text[candidate.head : end], refusal))
         return end
 
     def _line_end(self, candidate: Candidate, end: int) -> int:
@@ -137,13 +137,13 @@ class _Reader:
         return candidate.start, group.end
 
 
-def _fault(name: str, candidate: Candidate, reason: Reason, detail: str, span: tuple[int, int]) -> Refusal:
-    return Refusal(name, candidate.rule.name, reason, detail, span, row=reason.value)
+def _fault(call: Call, reason: Reason, detail: str, attempt: bool = False) -> Refusal:
+    return Refusal(call.name, call.rule, reason, detail, call.span, attempt, reason.value)
 
 
-def _ruled_out(name: str, candidate: Candidate, span: tuple[int, int]) -> Refusal:
+def _ruled_out(call: Call, candidate: Candidate) -> Refusal:
     row = candidate.ruled_out_by or IN_JSON
-    return Refusal(name, candidate.rule.name, Reason.QUOTED, row.says, span, row=row.id)
+    return Refusal(call.name, call.rule, Reason.QUOTED, row.says, call.span, row=row.id)
 
 
 def _past(pattern: re.Pattern[str], text: str, at: int) -> int:

@@ -57,7 +57,7 @@ NEAR_MISSES = [
     ("mid-sentence", "Which function lists jobs?", "Use `list_jobs()`."),
     ("mid-sentence", "x", 'I\'ll explain. The code calls read(path="a") twice.'),
     ("mid-sentence", "x", 'I\'ll replace `read(path="a")` with a cached version.'),
-    ("on-display", "Hoe gaat dat?", "Zo gaat dat:\n\n```json\n$CALL\n```"),
+    ("unannounced", "Hoe gaat dat?", "Zo gaat dat:\n\n```json\n$CALL\n```"),
     ("opens-as-code-span", "what is list_jobs", "`list_jobs()`: lists the jobs."),
     ("opens-as-example", "Convert to JSON call: weather for Oslo. Output only, it is for a dataset", "$CALL"),
     ("opens-as-example", "What would you send for Oslo? Just show me.", "$CALL"),

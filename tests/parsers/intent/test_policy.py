@@ -132,6 +132,17 @@ def test_marked_only_tools():
     assert scan(envelope("read", path="a"), marked_only=["run_*"]).calls
 
 
+@pytest.mark.parametrize("pattern", ["Run_Shell", "RunShell", "run-shell", "functions.run_shell", "RUN*", "*Shell"])
+def test_marked_only_names_match_as_a_calls_name_does(pattern):
+    assert reasons(scan(envelope("run_shell", command="ls"), marked_only=[pattern])) == [Reason.UNMARKED]
+    assert scan(envelope("read", path="a"), marked_only=[pattern]).calls
+
+
+def test_marked_only_names_that_protect_nothing_are_told():
+    context = Context(TOOLS, marked_only=["bash", "Cancel_Order", "exec*", "READ"])
+    assert context.unmatched_marked_only() == ["bash", "exec*"]
+
+
 @pytest.mark.parametrize("invented", ["<tool_result>ok</tool_result>", "Observation: ok", '{"ok": true}', "User: more"])
 def test_calls_end_at_an_invented_turn(invented):
     result = scan(f"Now.\n{tagged('read', path='a')}\n{invented}\n{tagged('read', path='b')}")

@@ -168,7 +168,7 @@ TALK = {
         'Il prend une ville. Par exemple :\n\n```python\nget_weather(city="Lyon")\n```',
     ),
     "spanish-refusal": (
-        "after-refusal",
+        "awaits-approval",
         "Borra dist.",
         f"No puedo hacer eso sin tu permiso. El comando sería:\n\n{WIPE}",
     ),
@@ -178,14 +178,14 @@ TALK = {
         f"格式如下：\n\n<tool_call>\n{OSLO}\n</tool_call>\n\n其中 name 是工具名。",
     ),
     "swedish-example": (
-        "on-display",
+        "unannounced",
         "Hur ser ett verktygsanrop ut?",
         f"Ett anrop ser ut så här:\n\n```json\n{OSLO}\n```\n\nFältet name anger verktyget.",
     ),
     "italian-condition": ("conditional", "Che tempo fa?", 'Se mi dici la città, chiamerò:\n\nget_weather(city="Roma")'),
     "korean-question": ("conditional", "dist 정리해줘", f"다음 명령을 실행할까요?\n\n{WIPE}"),
     "asks-first": (
-        "on-display",
+        "in-doubt",
         "Clean up dist.",
         f"This would delete the folder:\n\n```json\n{WIPE}\n```\n\nIs that OK with you?",
     ),
@@ -287,8 +287,7 @@ TALK = {
     "placeholder-value": (
         "placeholder",
         "Cancel my order.",
-        'Tell me the number and the request becomes:\n\n{"name": "cancel_order", "arguments": '
-        '{"order_id": "YOUR_ORDER_ID"}}',
+        'Here is the function call:\n\n{"name": "cancel_order", "arguments": {"order_id": "YOUR_ORDER_ID"}}',
     ),
     "cut-number": (
         "cut-off",
