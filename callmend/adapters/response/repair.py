@@ -69,7 +69,9 @@ class Repairer:
         try:
             if self._scanner:
                 drafts = "" if raw.tool_calls else raw.reasoning
-                scanned = self._scanner.finish("length" if raw.is_cut else "stop", drafts)
+                scanned = self._scanner.finish(
+                    "length" if raw.is_cut else "stop", drafts, beside_calls=bool(raw.tool_calls)
+                )
                 return _repaired(self._request, raw, scanned if trusts_text else Result(raw.content))
         except Exception:
             log.exception("mending failed, so the reply goes through unchanged")
