@@ -41,7 +41,9 @@ class Report:
     tables: Sequence[Table] = ()
     bars: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     examples: Sequence[Example] = ()
-    examples_note: str = ""
+    listing: Sequence[str] = ()  # every reply, for the page
+    opening: Sequence[str] = ()
+    drafts: Sequence[tuple[str, str]] = ()
 
 
 def cell_text(cell: str | int) -> str:

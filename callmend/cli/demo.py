@@ -1,19 +1,41 @@
 """`callmend demo`."""
 
 import asyncio
+import threading
+import webbrowser
+from contextlib import suppress
+from typing import Annotated
 
+import typer
 from rich.table import Table
 from rich.text import Text
 
 from callmend.adapters.jsontext import Json
-from callmend.bench.demo import Scene, play
+from callmend.bench.demo import Scene, played
 from callmend.cli.console import console, visible
+from callmend.proxy.guard import INSPECTOR
 
 
-def command() -> None:
+def command(
+    opens: Annotated[
+        bool, typer.Option("--open", help="Then open the inspector on these turns, until Ctrl-C.")
+    ] = False,
+) -> None:
     """Show replies without and with the proxy. Needs no engine and no model."""
-    for scene in asyncio.run(play()):
-        _show(scene)
+    with suppress(KeyboardInterrupt):
+        asyncio.run(_demo(opens))
+
+
+async def _demo(opens: bool) -> None:
+    async with played() as (scenes, proxy):
+        for scene in scenes:
+            _show(scene)
+        if opens:
+            console.print(f"The inspector is at {proxy}{INSPECTOR} until you press Ctrl-C.", soft_wrap=True)
+            # In a thread, as a browser in the terminal does not return.
+            threading.Thread(target=webbrowser.open, args=[proxy + INSPECTOR], daemon=True).start()
+            await asyncio.Event().wait()
+    console.print("`callmend demo --open` shows these turns in the inspector.")
     console.print("Next: run `callmend serve` beside your engine, and give your agent the base URL that it prints.")
 
 

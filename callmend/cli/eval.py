@@ -15,6 +15,7 @@ from callmend.bench.eval.run import Plan, remaining, run
 from callmend.bench.eval.scores import grouped, model_figures
 from callmend.bench.eval.suites import BUILT_IN, load_suites
 from callmend.bench.progress import progress
+from callmend.bench.replay.listing import Listing
 from callmend.bench.replay.run import replay
 from callmend.bench.replay.summary import describe
 from callmend.bench.report import counted
@@ -92,8 +93,9 @@ def _publish(plan: Plan, folder: Folder, skipped: list[str], as_json: bool, html
     notes = [f"Skipped, as they run model-written code (see --run-code): {', '.join(skipped)}."] * bool(skipped)
     report = describe_run(models, [*notes, f"To see why replies failed: callmend replay {folder.turns}"])
     if html:
-        replies = describe(replay(Traces([folder.recording(result.place) for result in results]), plan.settings))
-        report = replace(report, bars=replies.bars, examples=replies.examples, examples_note=replies.examples_note)
+        traces = Traces([folder.recording(result.place) for result in results])
+        replies = describe(replay(traces, plan.settings, listing=Listing()))
+        report = replace(report, bars=replies.bars, listing=replies.listing)
     figures = {"models": models, "skipped": skipped, "episodes": [vars(result) for result in results]}
     publish(report, figures if as_json else None, html)
 

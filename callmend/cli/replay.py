@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from callmend.bench.progress import progress
+from callmend.bench.replay.listing import Listing
 from callmend.bench.replay.run import NOT_SALVAGEABLE, replay
 from callmend.bench.replay.summary import describe
 from callmend.cli.report import HtmlOption, JsonOption, publish, show_examples
@@ -24,7 +25,7 @@ def command(
     check_page(html, [*(paths or ()), tools, config])
     settings, given = load_settings(config, {"rules": rules}), read_tools(tools) if tools else None
     with traces_at(paths, sample) as traces, progress("Replaying", traces.size) as advance:
-        summary = replay(traces, settings, given, advance)
+        summary = replay(traces, settings, given, advance, Listing() if html else None)
     show_problems(summary.source.reading)
     report = describe(summary)
     publish(report, {"answer": report.answer} | summary.figures() if as_json else None, html)

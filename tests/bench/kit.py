@@ -1,6 +1,9 @@
 """Small traces for the tests of replay."""
 
+import base64
 import json
+import re
+import zlib
 import sys
 
 from callmend.bench.replay.run import replay
@@ -47,3 +50,9 @@ def run(monkeypatch, capsys, *words):
     except SystemExit as end:
         return end.code, *capsys.readouterr()
     raise AssertionError("the command did not exit")
+
+
+def listed(page):
+    """The rows of a report's list of replies."""
+    blocks = re.findall(r'class="block">(\S+) ', page.read_text(encoding="utf-8"))
+    return [row for block in blocks for row in json.loads(zlib.decompress(base64.b64decode(block)))]

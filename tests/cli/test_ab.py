@@ -3,7 +3,7 @@ from functools import partial
 
 import pytest
 
-from tests.bench.kit import BARE, CALL, TAGGED, TOOLS, case, figures, run, saved
+from tests.bench.kit import BARE, listed, CALL, TAGGED, TOOLS, case, figures, run, saved
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def test_lost_calls_fail_a_build_and_gained_ones_do_not(ab, tmp_path):
     code, out, _ = ab(path, "--a", "all", "--b", "marked", "--fail-on-regression", "--html", tmp_path / "ab.html")
     assert (code, out.splitlines()[0]) == (1, "Of 8 replies, B is better than A on 0 and worse on 6.")
     assert "B: no call" in out
-    assert (tmp_path / "ab.html").read_text(encoding="utf-8").count("<article>") == 6
+    assert [row["bucket"] for row in listed(tmp_path / "ab.html")] == ["lost"] * 6
     assert ab(path, "--a", "all", "--b", "marked")[0] == 0
 
 

@@ -8,6 +8,7 @@ from callmend.adapters.jsontext import Json
 from callmend.adapters.policy import Policy
 from callmend.bench.replay.examples import Examples
 from callmend.bench.replay.labels import is_same
+from callmend.bench.replay.listing import Listing, entry_of
 from callmend.bench.replay.outcome import Outcome, outcome_of
 from callmend.bench.replay.run import Source
 from callmend.bench.replay.summary import score_table, source_notes
@@ -41,6 +42,7 @@ class Comparison:
     with_calls: Counter[str] = field(default_factory=Counter)
     scores: dict[str, Score] = field(default_factory=lambda: {"A": Score(), "B": Score()})
     examples: Examples = field(default_factory=Examples)
+    listing: Listing = field(default_factory=Listing)
 
     def add(self, reply: TraceReply, a: Policy, b: Policy) -> None:
         outcomes = {"A": outcome_of(reply, a), "B": outcome_of(reply, b)}
@@ -51,6 +53,8 @@ class Comparison:
                 self.scores[side].add(reply.label, outcome)
         change, verdict = _difference(reply, *outcomes.values())
         self.counts.update((change, verdict))
+        if change:
+            self.listing.add(entry_of(reply, change, [verdict] if verdict else [], outcomes))
         if change and self.examples.wants((change, verdict)):
             self.examples.add(reply, change, [verdict] if verdict else [], {f"{k}: ": v for k, v in outcomes.items()})
 
@@ -73,7 +77,7 @@ class Comparison:
         tables = [Table("Sides", ("Side", "Rules or settings", "Replies with calls"), rows)]
         tables += [score_table(self.scores)] if self.scores["A"].cases else []
         answer, *notes = self._sentences()
-        return Report("callmend ab", answer, notes, tables, {}, self.examples.kept, self.examples.note)
+        return Report("callmend ab", answer, notes, tables, {}, self.examples.kept, self.listing.blocks())
 
     def _sentences(self) -> Iterator[str]:
         gained, lost, changed, better, worse = (self.counts[name] for name in (*CHANGES, *_VERDICTS))

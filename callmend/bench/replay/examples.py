@@ -23,10 +23,8 @@ class Examples:
     def __init__(self) -> None:
         self.kept: list[Example] = []
         self._kinds: Counter[Hashable] = Counter()
-        self._offered = 0
 
     def wants(self, kind: Hashable) -> bool:
-        self._offered += 1
         if len(self.kept) < _FIRST or (len(self.kept) < _MOST and self._kinds[kind] < _PER_KIND):
             self._kinds[kind] += 1
             return True
@@ -49,15 +47,6 @@ class Examples:
             results=[_short(side + line, _TEXT) for side in outcomes for line in _results(reply, outcomes[side])[:20]],
         )
         self.kept.append(example)
-
-    @property
-    def note(self) -> str:
-        if self._offered == len(self.kept):
-            return ""
-        return (
-            f"This list is capped at {len(self.kept):,} of {self._offered:,} replies: the first {_FIRST}, then up to "
-            f"{_PER_KIND} of each kind. The figures above count them all."
-        )
 
 
 def _results(reply: TraceReply, outcome: Outcome) -> list[str]:

@@ -3,34 +3,41 @@
 import html
 import re
 from collections.abc import Iterable, Mapping
-from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from callmend.bench.report import Example, Report, Table, cell_text, counted
+from callmend.bench.report import Report, Table, cell_text, counted
 from callmend.files import UserError
+from callmend.proxy.inspector.page import assets
 
+_HERE = Path(__file__)
 # Controls, direction overrides and lone surrogates would hide or reorder the text around them.
 _UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def write_page(report: Report, path: Path) -> None:
     try:
-        path.write_text(render_page(report), encoding="utf-8")
+        with path.open("w", encoding="utf-8") as file:
+            file.write(render_page(report))
+            file.writelines(f'<script type="text/plain" class="block">{block}</script>\n' for block in report.listing)
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 def render_page(report: Report) -> str:
-    template = Template(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
-    return template.substitute(
+    """All but the listing, which may be large."""
+    own = assets(_HERE.with_suffix(".css"), _HERE.with_suffix(".js"))
+    return Template(_HERE.with_suffix(".html").read_text(encoding="utf-8")).substitute(
+        policy=own.policy,
+        assets=own.tags,
+        opening="".join(f"<p>{_with_code(line)}</p>" for line in report.opening),
         title=_text(report.title),
         answer=_text(report.answer),
         notes="".join(f"<p>{_with_code(note)}</p>" for note in report.notes),
         bars=_bars(report.bars) if report.bars else "",
         tables="\n".join(_table(table) for table in report.tables if table.rows and not table.is_detail),
         details="\n".join(_table(table) for table in report.tables if table.rows and table.is_detail),
-        replies=_replies(report) if report.examples else "",
+        drafts="".join(_draft(*draft) for draft in report.drafts),
     )
 
 
@@ -42,27 +49,23 @@ def _with_code(text: str) -> str:
     return re.sub("`([^`]+)`", r"<code>\1</code>", _text(text))
 
 
-def _each(tag: str, texts: Iterable[str]) -> str:
-    return "".join(f"<{tag}>{_text(text)}</{tag}>" for text in texts)
-
-
 def _bars(bars: Mapping[str, Mapping[str, int]]) -> str:
     rows = []
     for model, counts in bars.items():
         parts = "".join(
-            f'<i data-bucket="{_text(bucket)}" style="flex:{count}" title="{_text(bucket)}: {count:,}"></i>'
+            f'<i data-kind="{_text(bucket)}" data-count="{count}" title="{_text(bucket)}: {count:,}"></i>'
             for bucket, count in counts.items()
             if count
         )
-        rows.append(f'<span>{_text(model)}</span><div class="bar">{parts}</div><span>{sum(counts.values()):,}</span>')
+        rows.append(f'<span>{_text(model)}</span><p class="share">{parts}</p><span>{sum(counts.values()):,}</span>')
     buckets = dict.fromkeys(bucket for counts in bars.values() for bucket in counts)
     legend = "".join(_badge(bucket) for bucket in buckets if any(counts.get(bucket) for counts in bars.values()))
     title = f"Replies of {counted(len(bars), 'model')}"
-    return f'<section><h2>{title}</h2><p>{legend}</p><div class="bars">{"".join(rows)}</div></section>'
+    return f'<section><h2>{title}</h2><p class="chips">{legend}</p><div class="shares">{"".join(rows)}</div></section>'
 
 
 def _badge(bucket: str) -> str:
-    return f'<span class="badge" data-bucket="{_text(bucket)}">{_text(bucket)}</span>'
+    return f'<span class="badge" data-kind="{_text(bucket)}">{_text(bucket)}</span>'
 
 
 def _table(table: Table) -> str:
@@ -80,30 +83,5 @@ def _table(table: Table) -> str:
     return f"<section><h2>{title}</h2>{content}</section>"
 
 
-def _replies(report: Report) -> str:
-    filters = (
-        _filter("bucket", (example.bucket for example in report.examples)),
-        _filter("rule", (rule for example in report.examples for rule in example.rules)),
-        _filter("flag", (flag for example in report.examples for flag in example.flags)),
-        _filter("model", (example.model for example in report.examples)),
-    )
-    return (
-        f'<section id="replies"><h2>Replies</h2><form>{"".join(filters)}<output></output></form>'
-        f'<p class="faint">{_text(report.examples_note)}</p>{"".join(map(_example, report.examples))}</section>'
-    )
-
-
-def _filter(name: str, values: Iterable[str]) -> str:
-    options = _each("option", sorted(set(values)))
-    return options and f'<label>{name} <select name="{name}"><option value="">all</option>{options}</select></label>'
-
-
-def _example(example: Example) -> str:
-    facts = {"model": [example.model], "rule": example.rules, "flag": example.flags}
-    labels = "".join(f'<span class="{name}">{_text(value)}</span>' for name in facts for value in facts[name])
-    text = "".join(f"<mark>{_text(piece)}</mark>" if i % 2 else _text(piece) for i, piece in enumerate(example.text))
-    return (
-        f'\n<article><header><span class="bucket">{_badge(example.bucket)}</span>{labels}'
-        f'<span class="where">{_text(example.where)}</span></header><p class="faint">{_text(example.prompt)}</p>'
-        f"<pre>\n{text}</pre><div>{_each('pre', example.results)}</div></article>"
-    )
+def _draft(title: str, text: str) -> str:
+    return f"<section><h2>{_text(title)}</h2><pre>\n{_text(text)}</pre></section>"

@@ -12,6 +12,7 @@ from callmend.bench.replay.diagnosis import HEURISTICS, diagnose
 from callmend.bench.replay.examples import Examples
 from callmend.bench.replay.fallback_tools import FallbackTools
 from callmend.bench.replay.labels import is_same
+from callmend.bench.replay.listing import Listing, entry_of
 from callmend.bench.replay.outcome import Outcome, outcome_of
 from callmend.bench.replay.tally import Groups, Score, Tally
 from callmend.bench.traces import Reading, TraceReply, Traces
@@ -42,7 +43,8 @@ class Source:
 
 
 class Summary:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, listing: Listing | None = None) -> None:
+        self.listing = listing
         self.source = source
         self.total = Tally()
         self.groups = {name: Groups(Tally) for name in ("model", "category", "run")}
@@ -73,6 +75,8 @@ class Summary:
             "differs-from-recording": self._add_recorded(reply, outcome),
         }
         flags = [*diagnosis.flags, *(mark for mark, is_set in marks.items() if is_set)]
+        if self.listing:
+            self.listing.add(entry_of(reply, diagnosis.bucket, flags, {"": outcome}))
         if self.examples.wants((diagnosis.bucket, *rules[:1], *flags)):
             self.examples.add(reply, diagnosis.bucket, flags, {"": outcome})
 
@@ -125,10 +129,14 @@ class Summary:
 
 
 def replay(
-    traces: Traces, settings: Settings, tools: list[Json] | None = None, advance: Advance = lambda _: None
+    traces: Traces,
+    settings: Settings,
+    tools: list[Json] | None = None,
+    advance: Advance = lambda _: None,
+    listing: Listing | None = None,
 ) -> Summary:
     """`tools` serve the replies whose trace has none. `advance` is told of the bytes read, out of `traces.size`."""
-    summary = Summary(Source(traces, tools, [settings]))
+    summary = Summary(Source(traces, tools, [settings]), listing)
     for reply, (policy,) in summary.source.replies(advance):
         summary.add(reply, policy)
     return summary

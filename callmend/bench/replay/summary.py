@@ -31,7 +31,7 @@ def describe(summary: Summary) -> Report:
         tables=list(_tables(summary)),
         bars={model: {bucket: tally.buckets[bucket] for bucket in Bucket} for model, tally in models},
         examples=summary.examples.kept,
-        examples_note=summary.examples.note,
+        listing=summary.listing.blocks() if summary.listing else (),
     )
 
 

@@ -38,6 +38,7 @@ class TraceReply:
     file: str = ""
     error: str = ""
     seconds: float | None = None
+    time: float | None = None  # in seconds since 1970
     ran: Sequence[Json] = ()  # a harness's calls that came before this, its final text
     offered: Sequence[str] = ()  # tools that are known by name only
     expected_tools: Sequence[str] = ()

@@ -18,14 +18,14 @@ def diff(before: Json, after: Json) -> list[str]:
 
 def _outline(value: Json, depth: int) -> Iterator[str]:
     """A message or a tool takes one line, unless it holds a text of several, whose lines then stand as they are."""
-    indent = "  " * depth
     for key, item in value.items() if isinstance(value, dict) else ((None, item) for item in value):
-        label, inline = indent + ("•" if key is None else f"{key}:"), json.dumps(item, ensure_ascii=False)
+        inline = json.dumps(item, ensure_ascii=False)
         if isinstance(item, str) and "\n" in item:
-            yield label
-            yield from (f"{indent}  {line}" for line in item.split("\n"))
+            lines = item.split("\n")
         elif isinstance(item, dict | list) and item and ("\\n" in inline or (depth == 0 and isinstance(item, list))):
-            yield label
-            yield from _outline(item, depth + 1)
+            lines = list(_outline(item, depth + 1))
         else:
-            yield f"{label} {inline}"
+            yield f"• {inline}" if key is None else f"{key}: {inline}"
+            continue
+        yield f"• {lines.pop(0)}" if key is None else f"{key}:"
+        yield from (f"  {line}" for line in lines)

@@ -70,3 +70,19 @@ def test_blanking_a_key_leaves_the_format_whole(serve, tmp_path, key):
     WAYS[0].ask(serve(record=tmp_path / "turns.jsonl"), {"Authorization": f"Bearer {key}"}, seed=123456789)
     (turn,) = lines(tmp_path / "turns.jsonl")
     assert (turn["callmend_recording"], turn["request"]["seed"]) == (1, 123456789)
+
+
+def test_a_full_recording_is_set_aside_and_no_turn_is_lost(serve, tmp_path):
+    proxy = serve(record=tmp_path / "turns.jsonl", max_record_bytes=3000)
+    ids = [WAYS[0].post(proxy).headers["x-callmend-turn"] for _ in range(7)]
+    files = sorted(tmp_path.glob("turns*.jsonl"))
+    assert [turn["id"] for file in files for turn in lines(file)] == ids
+    assert len(files) > 2
+    assert all(file.stat().st_size <= 3000 and stat.S_IMODE(file.stat().st_mode) == 0o600 for file in files)
+
+
+def test_a_turn_beyond_the_limit_gets_a_file_of_its_own(tmp_path):
+    recorder = Recorder(tmp_path / "turns.jsonl", 5)
+    for turn in ("first", "second"):
+        recorder.write({"id": turn})
+    assert [lines(file) for file in sorted(tmp_path.iterdir())] == [[{"id": "first"}], [{"id": "second"}]]

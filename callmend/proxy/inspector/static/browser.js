@@ -20,7 +20,7 @@ class Browser {
     this.root = root;
     this.page = page;
     const field = (type, label) => h("input", { type, "aria-label": label, title: label });
-    this.query = Object.assign(field("search", "Search"), { placeholder: "Search  ( / )" });
+    this.query = Object.assign(field("search", "Search"), { placeholder: "Search, or press /" });
     this.days = page.hasDates ? [field("date", "From"), field("date", "To")] : [];
     this.selects = Object.keys(page.filters).map((name) => h("select", { name, "aria-label": capital(name) }));
     this.count = h("output.faint");
@@ -154,7 +154,7 @@ class Browser {
     const arrows = { ArrowDown: 1, ArrowUp: -1, PageDown: screen, PageUp: -screen, End: Infinity, Home: -Infinity };
     const step = (!isTyping && { j: 1, k: -1 }[key]) || (isInList && arrows[key]);
     if (key === "Escape" && !target.matches("textarea")) this.close();
-    else if (key === "/" && !isTyping) this.query.select();
+    else if (key === "/" && !isTyping) this.query.focus();
     else if (target === this.query && (key === "Enter" || key === "ArrowDown")) this.move(-Infinity);
     else if (key === "Enter" && isInList && this.chosen) {
       location.hash = this.chosen;

@@ -28,7 +28,7 @@ const browser = new Browser($("#turns"), {
   search: async (words) => new Set(await get(`search?${new URLSearchParams({ q: words.join(" ") })}`).catch(() => [])),
   summary: (row) => ({
     kind: row.outcome,
-    title: row.tools ? h("code", row.tools) : capital(row.why),
+    title: row.tools ? h("code", row.tools) : capital(row.why.split(", because ").pop()),
     time: dayOf(row.time) === dayOf(Date.now() / 1000) ? clockOf(row.time) : momentOf(row.time).slice(5, -3),
     facts: [row.model, row.client.split(/[ /]/)[0], row.retries && counted(row.retries, "retry", "retries"), row.prompt],
     seconds: row.seconds,
@@ -51,7 +51,7 @@ function showTab(name = tab) {
 function drawModels({ findings, upstream }) {
   const byModel = Map.groupBy(browser.rows, (row) => row.model);
   const card = (title, sentences, ...rest) =>
-    h("div.card.stack", h("h3", title), rest, sentences?.length ? h("ul", sentences.map((text) => h("li", text))) : h("p.faint", "Nothing found out so far."));
+    h("div.card.stack", h("h3", title), rest, sentences?.length ? h("ul", sentences.map((text) => h("li", text))) : h("p.faint", "Nothing to note so far."));
   const outcomes = (rows = []) =>
     h("p.chips", [...Map.groupBy(rows, (row) => row.outcome)].map(([kind, own]) => h("span.badge", { "data-kind": kind }, `${number(own.length)} ${kind}`)));
   const known = new Map(Object.entries(findings));
@@ -68,6 +68,7 @@ async function refresh() {
   isLocked = false;
   if (last === JSON.stringify(state)) return;
   [seen, last] = [news.seen, JSON.stringify(state)];
+  showTab(); // first, as a hidden list cannot scroll to the turn that a link names
   browser.setRows([...turns.reverse(), ...browser.rows.slice(0, keep)]);
   const total = ([name, nouns]) => {
     const [count, ...words] = counted(news.totals[name], ...nouns).split(" ");
@@ -105,7 +106,7 @@ $("#locked").onsubmit = (event) => {
 $("nav").onclick = ({ target }) => target.name && showTab(target.name);
 addEventListener("hashchange", () => showTab("turns"));
 for (const pre of document.querySelectorAll("#connect pre")) {
-  fill(pre, pre.textContent.replaceAll("BASE/", `${BASE}/`).replace(/=BASE$/gm, `=${BASE}`));
+  fill(pre, pre.textContent.replace(/\bBASE\b/, BASE));
   pre.after(copyButton("Copy", () => pre.textContent));
 }
 watch();

@@ -1,0 +1,121 @@
+import json
+import os
+import subprocess
+
+from playwright.sync_api import expect
+
+from tests.support.chat import WAYS, WEATHER, bare, tagged
+from tests.support.process import run
+
+WHOLE = WAYS[0]
+
+
+def turn(proxy, headers=None, **fields):
+    """Sends one, and returns its link."""
+    return f"{proxy}/callmend/#{WHOLE.post(proxy, headers, **fields).headers['x-callmend-turn']}"
+
+
+def copied(page, label):
+    page.get_by_role("button", name=label).click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    return page.evaluate("navigator.clipboard.readText()")
+
+
+def test_turns_arrive_by_themselves_and_can_be_filtered(engine, proxy, page):
+    page.goto(proxy + "/callmend")
+    expect(page.get_by_text(f"export OPENAI_BASE_URL={proxy}/v1")).to_be_visible()
+    engine.says(tagged(("get_weather", {})), bare(WEATHER), f"> {tagged(WEATHER)}", "Pack an umbrella.")
+    for model in ("small", "small", "large"):
+        turn(proxy, {"User-Agent": "agent/1.0"}, model=model)
+    rows = page.locator(".row")
+    expect(rows).to_contain_text(["The model only talked", "It is quoted", "small · agent · 1 retry"])
+    expect(page.locator("#totals span")).to_contain_text(["3 turns", "1 call recovered", "1 second chance"])
+
+    page.get_by_label("Model", exact=True).select_option("small")
+    expect(rows).to_have_count(2)
+    page.get_by_label("Outcome").select_option("recovered")
+    rows.click()
+    expect(page.locator(".candidate strong")).to_have_text(["Stays text", "Is a call"])
+    expect(page.locator("mark")).to_have_text([tagged(("get_weather", {})), bare(WEATHER)])
+    expect(page.locator('.diff [data-mark="+"]').last).to_contain_text("'city' is missing")
+
+    for name in ("Model", "Outcome"):
+        page.get_by_label(name, exact=True).select_option("")
+    page.get_by_label("Search").fill("UMBRELLA pack")
+    expect(rows).to_have_count(1)
+    expect(rows).to_contain_text("large")
+    page.get_by_role("button", name="Models").click()
+    expect(page.locator(".card")).to_contain_text([engine.url, "1 text", "1 recovered"])
+
+
+def test_a_turn_becomes_a_link_a_command_and_a_case(engine, proxy, page, tmp_path):
+    engine.says(f"> {tagged(WEATHER)}")
+    messages = [{"role": "user", "content": "Lisbon's weather?\nREQUEST\n$(false) `false` \\ \u202e"}]
+    link = turn(proxy, messages=messages, seed=2**70)
+    turn(proxy)
+    page.goto(link)
+    expect(page.locator(".candidate")).to_contain_text("Stays text, because it is quoted.")
+    subprocess.run(["sh", "-c", copied(page, "Copy as curl")], check=True, capture_output=True, env={"PATH": os.defpath})
+    assert engine.chats[-1].body == engine.chats[0].body
+    assert copied(page, "Copy link") == link
+
+    page.get_by_role("button", name="Edit the text").click()
+    page.get_by_label("The model's text").fill(tagged(WEATHER))
+    expect(page.locator(".candidate strong")).to_have_text("Is a call")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download as a case").click()
+    download.value.save_as(tmp_path / "case.jsonl")
+    labels = json.loads(run("replay", tmp_path / "case.jsonl", "--json").stdout)["labels"]
+    assert (labels["passed"]["count"], labels["recovered"]["count"]) == (1, 1)
+    page.get_by_role("button", name="Back to the original").click()
+    expect(page.locator(".candidate strong")).to_have_text("Stays text")
+
+
+def test_text_stays_text_and_a_long_reply_is_folded(engine, proxy, page):
+    odd = '"><img src=x></pre></script>\x1b\u202e\ud800'
+    engine.says(f"{odd}{'word ' * 100_000}the middle {'word ' * 100_000}\n{tagged(('get_weather', {'city': '<img>'}))}")
+    page.goto(turn(proxy, {"User-Agent": "<img>"}, model=odd, messages=[{"role": "user", "content": odd}]))
+    reply = page.locator(".reply pre")
+    expect(reply).to_contain_text(odd[:-3] + r"\u001b\u202e\ud800")
+    expect(page.locator("mark")).to_be_visible()
+    assert "the middle" not in reply.text_content()
+    reply.get_by_role("button").click()
+    assert "the middle" in reply.text_content()
+    assert page.locator("img").count() == 0
+
+
+def test_the_keyboard_reaches_any_turn_in_a_narrow_window(engine, proxy, page):
+    links = [turn(proxy, model=f"model-{number}") for number in range(40)]
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.goto(proxy + "/callmend/")
+    expect(page.locator("output")).to_have_text("40 turns")
+    assert page.locator(".row").count() < 20
+    for key in ("End", "k", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator(".head")).to_contain_text("model-1")
+    expect(page.get_by_role("listbox")).to_be_hidden()
+    assert page.url == links[1]
+    assert page.evaluate("[...document.querySelectorAll('html, .detail')].every((e) => e.scrollWidth <= 360)")
+    for key in ("Escape", "/", *"model-27"):
+        page.keyboard.press(key)
+    expect(page.locator("output")).to_have_text("1 of 40 turns")
+
+
+def test_the_key_is_asked_for(serve, page):
+    proxy = serve(api_key="open-sesame")
+    page.goto(turn(proxy, {"x-api-key": "open-sesame"}))
+    for key, shown in (("open-barley", "That key is wrong."), ("open-sesame", "The client got")):
+        page.get_by_label("API key").fill(key)
+        page.keyboard.press("Enter")
+        expect(page.get_by_text(shown)).to_be_visible()
+    assert "open-sesame" not in page.content() + page.url + copied(page, "Copy as curl")
+
+
+def test_another_local_page_reads_our_errors_but_no_turn(engine, proxy, page):
+    engine.routes["/"] = lambda exchange: exchange.send(b"A chat app", content_type="text/html")
+    page.goto(engine.url)
+    engine.stop()
+    fetch = "([url, options]) => fetch(url, options).then((response) => response.status, () => 'blocked')"
+    post = {"method": "POST", "headers": {"content-type": "application/json"}, "body": json.dumps(WHOLE.request())}
+    assert page.evaluate(fetch, [proxy + WHOLE.path, post]) == 502
+    assert page.evaluate(fetch, [proxy + "/callmend/turns", {}]) == "blocked"

@@ -1,0 +1,138 @@
+"""The inspector's data, and who may read it. tests/browser has the page."""
+
+import json
+
+import httpx
+import pytest
+
+from callmend.proxy.app import Proxy
+from callmend.settings import Settings
+from tests.support.chat import HTTP, QUESTION, WAYS, WEATHER, bare, tagged
+
+WHOLE = WAYS[0]
+
+
+def ask(proxy, route="turns", **options):
+    return HTTP.get(f"{proxy}/callmend/{route}", **options)
+
+
+def route_of(response):
+    return f"turns/{response.headers['x-callmend-turn']}"
+
+
+def test_a_turn_shows_each_step(engine, proxy, way):
+    faulty = tagged(("get_weather", {}))
+    engine.says(f"I will look. 🙂\n{faulty}", f"{tagged(WEATHER)}\nIt is sunny.")
+    turn = ask(proxy, route_of(way.post(proxy, {"User-Agent": "agent/1"}))).json()
+    first, second = turn["attempts"]
+    assert (turn["client"], turn["outcome"], turn["tools"], turn["retries"]) == ("agent/1", "recovered", "get_weather", 1)
+    assert json.loads(turn["request"]["body"]) == way.request()
+    assert (first["diff"], first["choices"][0]["content"]) == ([], [["I will look. 🙂\n", None], [faulty, 0]])
+    assert "'city' is missing" in first["choices"][0]["candidates"][0]["detail"]
+    assert f"+      {faulty}" in second["diff"]
+    assert second["choices"][0]["content"] == [[tagged(WEATHER), 0], ["\nIt is sunny.", "dropped"]]
+    assert [json.loads(call["arguments"]) for call in turn["got"][0]["calls"]] == [WEATHER[1]]
+
+
+def test_a_translated_request_is_kept_both_ways(engine, proxy):
+    request = {"model": "m", "max_tokens": 9, "system": "Be brief.", "messages": QUESTION}
+    turn = ask(proxy, route_of(HTTP.post(proxy + "/v1/messages", json=request))).json()
+    assert json.loads(turn["request"]["body"]) == request
+    assert [message["role"] for message in turn["request"]["messages"]] == ["system", "user"]
+    assert turn["attempts"][0]["diff"] == []
+
+
+def test_an_observed_turn_shows_what_the_client_really_got(engine, serve):
+    engine.says(bare(WEATHER))
+    proxy = serve(observe=True)
+    assert ask(proxy, route_of(WHOLE.post(proxy))).json()["got"] == [{"content": bare(WEATHER), "calls": []}]
+
+
+def test_only_new_turns_are_sent_again_unless_the_proxy_is_another(serve):
+    proxy, other = serve(), serve()
+    WHOLE.post(proxy)
+    seen = {"seen": ask(proxy).json()["seen"]}
+    for url in (proxy, other):
+        WHOLE.post(url, model="later")
+    news = [ask(url, params=seen).json() for url in (proxy, other)]
+    assert [(one["keep"], [turn["model"] for turn in one["turns"]]) for one in news] == [(1, ["later"]), (0, ["later"])]
+
+
+def test_the_oldest_turns_make_room(engine, serve):
+    proxy = serve(max_inspector_bytes=50_000)
+    engine.says("word " * 2000)
+    routes = [route_of(WHOLE.post(proxy)) for _ in range(8)]
+    kept = [ask(proxy, route).status_code for route in routes]
+    assert kept == sorted(kept, reverse=True)
+    assert 2 <= kept.count(200) <= 4
+
+
+def test_a_request_beyond_the_limit_pushes_no_turn_out(serve):
+    proxy = serve(max_inspector_bytes=50_000)
+    small = route_of(WHOLE.post(proxy))
+    large = route_of(WHOLE.post(proxy, messages=[{"role": "user", "content": "word " * 20_000}]))
+    assert ask(proxy, small).json()["request"]
+    assert (ask(proxy, large).json()["request"], ask(proxy, large).json()["got"][0]["content"]) == (None, "Hello.")
+    assert "max_inspector_bytes" in HTTP.post(f"{proxy}/callmend/{large}/case", json={}).text
+
+
+def test_keys_never_show(engine, serve):
+    mine, engines = 'sk-"mine"-1234', "sk-engine-1234"
+    proxy, headers = serve(api_key=mine, upstream_key=engines, tools="prompt"), {"x-api-key": mine}
+    said = f"{mine} and {engines}"
+    engine.says(f"{said}\n{tagged(('get_weather', {'city': said}))}")
+    messages = [{"role": "user", "content": said}]
+    route = route_of(WHOLE.post(proxy, headers, model=said, messages=messages, api_key="sk-body", metadata={mine: 1}))
+    answers = [ask(proxy, name, headers=headers) for name in ("turns", route)]
+    answers += [HTTP.post(f"{proxy}/callmend/{route}/{name}", json={}, headers=headers) for name in ("parse", "case")]
+    assert [("[key] and [key]" in answer.text, "sk-" in answer.text) for answer in answers] == [(True, False)] * 4
+    assert ask(proxy, "search?q=sk-", headers=headers).json() == []
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "localhost:1", "Origin": "http://localhost:1"}, 200),
+        ({"Sec-Fetch-Site": "same-origin"}, 200),
+        ({"Origin": "http://localhost:3000"}, 403),
+        ({"Origin": "https://app.example.test"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Sec-Fetch-Site": "same-site"}, 403),
+        ({"Host": "example.test"}, 403),
+        ({"Host": "llm.example.test"}, 403),
+        ({"X-Forwarded-For": "192.168.1.5"}, 403),
+    ],
+)
+def test_only_its_own_page_on_this_machine_reads_it(serve, headers, status):
+    response = ask(serve(allow_origins="https://*.example.test", allow_hosts="llm.example.test"), headers=headers)
+    assert (response.status_code, "access-control-allow-origin" in response.headers) == (status, False)
+
+
+def test_the_key_guards_it_and_opens_it_to_other_hosts(serve):
+    proxy = serve(api_key="open-sesame")
+    assert [ask(proxy, route).status_code for route in ("", "turns", "search", "turns/x")] == [401] * 4
+    headers = {"Host": "box.internal", "Origin": "http://box.internal", "x-api-key": "open-sesame"}
+    assert ask(proxy, headers=headers).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("settings", "peer", "status"),
+    [
+        ({}, "127.0.0.1", 200),
+        ({}, "192.168.1.5", 403),
+        ({"inspector": False}, "127.0.0.1", 404),
+        ({"host": "0.0.0.0"}, "127.0.0.1", 404),
+        ({"host": "0.0.0.0", "api_key": "key"}, "192.168.1.5", 200),
+    ],
+)
+async def test_it_is_off_beyond_loopback_without_a_key(engine, settings, peer, status):
+    app = Proxy(Settings(upstream=engine.url, **settings))
+    async with httpx.AsyncClient(transport=httpx.ASGITransport(app, client=(peer, 1))) as client:
+        response = await client.get("http://localhost/callmend/turns", headers={"x-api-key": "key"})
+    await app.close()
+    assert (response.status_code, app.inspector is None) == (status, status == 404)
+
+
+@pytest.mark.parametrize("body", [{"attempt": 5}, {"choice": "first"}, []])
+def test_a_reply_that_is_not_there_is_a_400(proxy, body):
+    assert HTTP.post(f"{proxy}/callmend/{route_of(WHOLE.post(proxy))}/parse", json=body).status_code == 400

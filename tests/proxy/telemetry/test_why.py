@@ -1,0 +1,55 @@
+import json
+import logging
+
+import pytest
+
+from callmend.proxy.telemetry.sinks import Totals
+from tests.support.chat import WAYS, WEATHER, bare, tagged
+
+WHOLE = WAYS[0]
+
+
+@pytest.mark.parametrize(
+    ("reply", "fields", "why"),
+    [
+        (bare(WEATHER), {"tools": []}, "no tools were offered"),
+        (bare(WEATHER), {"tool_choice": "none"}, "the client set tool_choice to none"),
+        ("It is sunny.", {}, "the model only talked"),
+        ("I have get_weather, which needs a city.", {}, "the model only talked"),
+        ({"text": "It is", "finish": "length"}, {}, "the model only talked, until it was cut off at the token limit"),
+        ({"reasoning": "Hm."}, {}, "the model only thought, and gave no answer"),
+        ("", {}, "the reply was empty"),
+        ("§§ get_weather §§ city => Lisbon §§", {}, "the model seems to call a tool, but the syntax is unknown"),
+        ({"text": tagged(WEATHER)[:-18], "finish": "length"}, {}, "the call was cut off"),
+        (f"> {tagged(WEATHER)}", {}, "what looks like a call stayed text, because it is quoted"),
+        (tagged(("launch", {})), {}, "what looks like a call stayed text, because it names no offered tool"),
+        (bare(WEATHER), {}, "the model wrote a call as text: it fits its tool and opens the reply"),
+        ({"calls": [WEATHER]}, {}, "the engine parsed the call itself"),
+        ({"calls": [("launch", {})]}, {}, "the engine parsed a call, but it names no offered tool"),
+        ({"calls": [("Get_Weather", WEATHER[1])]}, {}, "the engine parsed a call, which had to be repaired"),
+        (lambda exchange: exchange.refuse(401, "Who?"), {}, "the engine answered with an error"),
+        (lambda exchange: exchange.send(b"<html>"), {}, "no whole reply came from the engine"),
+    ],
+)
+def test_a_turn_says_why_under_its_id(engine, serve, caplog, tmp_path, reply, fields, why):
+    caplog.set_level(logging.INFO, "callmend")
+    engine.says(reply)
+    turn_id = WHOLE.post(serve(record=tmp_path / "turns", second_chances=0), **fields).headers["x-callmend-turn"]
+    (line,) = (line for line in caplog.messages if line.startswith(f"turn={turn_id} "))
+    recorded = json.loads((tmp_path / "turns").read_text())
+    assert line.endswith(f' why="{why}"')
+    assert (recorded["id"], recorded["result"]["why"]) == (turn_id, why)
+
+
+def test_an_engine_that_is_down_is_named_as_the_cause(engine, proxy, caplog):
+    caplog.set_level(logging.INFO, "callmend")
+    engine.stop()
+    turn_id = WHOLE.post(proxy).headers["x-callmend-turn"]
+    (line,) = (line for line in caplog.messages if line.startswith(f"turn={turn_id} "))
+    assert line.endswith('status=502 time={}s why="the engine could not be reached"'.format(line.split("time=")[1][:4]))
+
+
+def test_the_totals_read_as_a_sentence():
+    assert str(Totals()) == "no turns"
+    assert str(Totals(turns=1)) == "1 turn: nothing was mended"
+    assert str(Totals(1200, recovered=2, second_chances=1)) == "1,200 turns: 2 calls recovered, 1 second chance"
