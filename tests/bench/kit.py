@@ -3,8 +3,8 @@
 import base64
 import json
 import re
-import zlib
 import sys
+import zlib
 
 from callmend.bench.replay.run import replay
 from callmend.bench.traces import Reading, Traces

@@ -15,7 +15,9 @@ expect.set_options(timeout=20_000)
 @pytest.fixture(scope="module")  # not the session, as Playwright keeps an event loop running in the tests' thread
 def browser():
     with sync_playwright() as playwright:
-        names = [os.environ["CHROMIUM"]] if "CHROMIUM" in os.environ else ["chromium", "chromium-browser", "google-chrome"]
+        names = (
+            [os.environ["CHROMIUM"]] if "CHROMIUM" in os.environ else ["chromium", "chromium-browser", "google-chrome"]
+        )
         path = next(filter(None, map(shutil.which, names)), playwright.chromium.executable_path)
         if not Path(path).exists():
             pytest.exit(NO_BROWSER, returncode=1)

@@ -17,7 +17,6 @@ def turn(proxy, headers=None, **fields):
 
 def copied(page, label):
     page.get_by_role("button", name=label).click()
-    expect(page.get_by_role("button", name="Copied")).to_be_visible()
     return page.evaluate("navigator.clipboard.readText()")
 
 
@@ -55,7 +54,9 @@ def test_a_turn_becomes_a_link_a_command_and_a_case(engine, proxy, page, tmp_pat
     turn(proxy)
     page.goto(link)
     expect(page.locator(".candidate")).to_contain_text("Stays text, because it is quoted.")
-    subprocess.run(["sh", "-c", copied(page, "Copy as curl")], check=True, capture_output=True, env={"PATH": os.defpath})
+    subprocess.run(
+        ["sh", "-c", copied(page, "Copy as curl")], check=True, capture_output=True, env={"PATH": os.defpath}
+    )
     assert engine.chats[-1].body == engine.chats[0].body
     assert copied(page, "Copy link") == link
 

@@ -1,19 +1,22 @@
 from playwright.sync_api import expect
 
 from tests.bench.kit import BARE, TAGGED, saved
+from tests.support.chat import TOOLS, WEATHER, tagged
 from tests.support.process import run
 
 ODD = '"><img src=x></pre></script>'
 
 
+def recorded(text, model="usual", time="2026-03-01T12:00:00+00:00"):
+    attempts = [{"choices": [{"content": text}]}]
+    return {"callmend_recording": 1, "time": time, "model": model, "request": {"tools": TOOLS}, "attempts": attempts}
+
+
 def test_any_reply_is_reached_by_bucket_model_text_or_date(page, tmp_path):
-    rows = [
-        {"answer": f"{'Nothing new. ' * 60}Reply {n}.", "model": "usual", "timestamp": "2026-03-01T12:00:00Z"}
-        for n in range(3000)
-    ]
-    rows[1500] |= {"answer": f"{ODD}\n{TAGGED}"}
-    rows[2000] |= {"model": ODD}
-    rows[2500] |= {"timestamp": "2026-03-02T23:59:30Z"}
+    rows = [recorded(f"{'Nothing new. ' * 60}Reply {number}.") for number in range(3000)]
+    rows[1500] = recorded(f"{ODD}\n{tagged(WEATHER)}")
+    rows[2000] = recorded("Reply 2000.", model=ODD)
+    rows[2500] = recorded("Reply 2500.", time="2026-03-02T23:59:30+00:00")
     run("replay", saved(tmp_path, *rows), "--html", tmp_path / "page.html", check=True)
     page.goto((tmp_path / "page.html").as_uri())
     expect(page.locator("output")).to_have_text("3,000 replies")
@@ -32,7 +35,7 @@ def test_any_reply_is_reached_by_bucket_model_text_or_date(page, tmp_path):
     only(page.get_by_label("Search"), "reply 2998.", "Reply 2998.")
     only(page.get_by_label("Bucket"), "text-call", ODD)
     page.reload()
-    expect(page.locator("mark")).to_have_text(TAGGED)
+    expect(page.locator("mark")).to_have_text(tagged(WEATHER))
     assert page.locator("img").count() == 0
     page.get_by_role("listbox").press("End")
     expect(page.locator(".reply pre")).to_contain_text("Reply 2999.")

@@ -3,7 +3,7 @@ from functools import partial
 
 import pytest
 
-from tests.bench.kit import BARE, listed, CALL, TAGGED, TOOLS, case, figures, run, saved
+from tests.bench.kit import BARE, CALL, TAGGED, TOOLS, case, figures, listed, run, saved
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from tests.bench.kit import run
+from tests.bench.kit import listed, run
 
 SUITE = """
 [defaults]
@@ -117,7 +117,8 @@ def test_text_from_the_model_stays_text(trip, engine, tmp_path):
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert "\x1b" not in out + page
     assert "[2J[bold]" in out
-    assert "&lt;script&gt;alert(1)" in page
+    assert "<script>alert(1)" not in page
+    assert "<script>alert(1)</script>" in [row["start"] for row in listed(tmp_path / "page.html")]
     assert "m: items passed" in page
 
 

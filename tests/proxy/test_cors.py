@@ -7,7 +7,9 @@ PAGE = {"Origin": "http://localhost:3000"}
 ALLOW = "access-control-allow-origin"
 
 
-@pytest.mark.parametrize(("settings", "status"), [({"api_key": "key"}, 401), ({"max_request_bytes": 9}, 413), ({}, 502)])
+@pytest.mark.parametrize(
+    ("settings", "status"), [({"api_key": "key"}, 401), ({"max_request_bytes": 9}, 413), ({}, 502)]
+)
 def test_an_allowed_page_can_read_our_errors(engine, serve, way, settings, status):
     engine.stop()
     response = way.post(serve(**settings), PAGE)

@@ -41,6 +41,7 @@ def _pieces(text: str, verdicts: list[Call | Refusal], drops: bool) -> list[tupl
     at, between = 0, None
     for position, verdict in enumerate(verdicts):
         start, end = max(verdict.span[0], at), verdict.span[1]
+        start, end = end - len(text[start:end].lstrip()), start + len(text[start:end].rstrip())
         if verdict.rule != ENGINE and start < end:
             pieces += [(text[at:start], between), (text[start:end], position)]
             at, between = end, "dropped" if drops and isinstance(verdict, Call) else between

@@ -22,8 +22,9 @@ class Bodies:
                 break
         own = tuple(body[at : min(at + _PIECE, end)] for at in range(start, end, _PIECE))
         pieces = head + own + tail
+        new = {id(piece): len(piece) for piece in own if id(piece) not in self._uses}  # Python shares the shortest
+        self.size += sum(new.values())
         self._uses.update(map(id, pieces))
-        self.size += end - start
         return pieces
 
     def drop(self, pieces: Pieces) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 
 from callmend.parsers import ENGINE
-from callmend.proxy.telemetry.keys import SHORTEST_KEY, blanked
+from callmend.proxy.telemetry.keys import blanked, spellings
 from callmend.proxy.telemetry.recent import RecentTurns
 from callmend.proxy.telemetry.record import TurnRecord
 from callmend.proxy.telemetry.recording import Recorder, entry
@@ -56,7 +56,7 @@ class Telemetry:
 
     def note(self, record: TurnRecord, client_key: bytes) -> None:
         """Never fails the turn."""
-        keys = [key for key in (client_key.decode("latin-1"), *self._keys) if len(key) >= SHORTEST_KEY]
+        keys = spellings(client_key.decode("latin-1"), *self._keys)
         try:
             self._count(record)
             reason = why(record)

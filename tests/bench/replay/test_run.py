@@ -206,6 +206,6 @@ def test_examples_are_capped_and_a_late_rare_one_is_kept(tmp_path, monkeypatch):
     monkeypatch.setattr(examples, "_FIRST", 20)
     late = "Let me see about that. " * 500 + "\n\n" + TAGGED
     report = describe(replay(Traces([saved(tmp_path, *[case("Hello.")] * 50, case(late, CALL))]), Settings()))
-    assert "capped at 21 of 51 replies" in report.examples_note
+    assert len(report.examples) == 21
     before, marked, _ = report.examples[-1].text
     assert (before[0], marked.strip()) == ("…", TAGGED)

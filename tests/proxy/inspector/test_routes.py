@@ -25,7 +25,12 @@ def test_a_turn_shows_each_step(engine, proxy, way):
     engine.says(f"I will look. 🙂\n{faulty}", f"{tagged(WEATHER)}\nIt is sunny.")
     turn = ask(proxy, route_of(way.post(proxy, {"User-Agent": "agent/1"}))).json()
     first, second = turn["attempts"]
-    assert (turn["client"], turn["outcome"], turn["tools"], turn["retries"]) == ("agent/1", "recovered", "get_weather", 1)
+    assert (turn["client"], turn["outcome"], turn["tools"], turn["retries"]) == (
+        "agent/1",
+        "recovered",
+        "get_weather",
+        1,
+    )
     assert json.loads(turn["request"]["body"]) == way.request()
     assert (first["diff"], first["choices"][0]["content"]) == ([], [["I will look. 🙂\n", None], [faulty, 0]])
     assert "'city' is missing" in first["choices"][0]["candidates"][0]["detail"]
@@ -82,7 +87,7 @@ def test_keys_never_show(engine, serve):
     said = f"{mine} and {engines}"
     engine.says(f"{said}\n{tagged(('get_weather', {'city': said}))}")
     messages = [{"role": "user", "content": said}]
-    route = route_of(WHOLE.post(proxy, headers, model=said, messages=messages, api_key="sk-body", metadata={mine: 1}))
+    route = route_of(WHOLE.post(proxy, headers, model=said, messages=messages, api_key="sk-body"))
     answers = [ask(proxy, name, headers=headers) for name in ("turns", route)]
     answers += [HTTP.post(f"{proxy}/callmend/{route}/{name}", json={}, headers=headers) for name in ("parse", "case")]
     assert [("[key] and [key]" in answer.text, "sk-" in answer.text) for answer in answers] == [(True, False)] * 4

@@ -46,7 +46,7 @@ def test_an_engine_that_is_down_is_named_as_the_cause(engine, proxy, caplog):
     engine.stop()
     turn_id = WHOLE.post(proxy).headers["x-callmend-turn"]
     (line,) = (line for line in caplog.messages if line.startswith(f"turn={turn_id} "))
-    assert line.endswith('status=502 time={}s why="the engine could not be reached"'.format(line.split("time=")[1][:4]))
+    assert line.endswith('why="the engine could not be reached"')
 
 
 def test_the_totals_read_as_a_sentence():

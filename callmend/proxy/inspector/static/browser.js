@@ -111,7 +111,7 @@ class Browser {
     const { kind, title, time, facts, seconds } = this.page.summary(row);
     const element = h(
       "div.row",
-      { role: "option", id: `row-${row.id}`, onclick: () => (location.hash = row.id) },
+      { role: "option", id: `row-${row.id}`, onclick: () => this.open(row.id) },
       h("p", badge(kind), h("span.title", title), h("span.faint", time)),
       h("p.faint", h("span.title", facts.filter(Boolean).join(" · ")), seconds != null && h("span", duration(seconds))),
     );
@@ -139,6 +139,11 @@ class Browser {
     this.detail.scrollTop = 0;
   }
 
+  open(id) {
+    location.hash = id;
+    this.follow(); // the fragment may have been this one already
+  }
+
   close() {
     history.replaceState(null, "", location.pathname);
     this.follow();
@@ -157,7 +162,7 @@ class Browser {
     else if (key === "/" && !isTyping) this.query.focus();
     else if (target === this.query && (key === "Enter" || key === "ArrowDown")) this.move(-Infinity);
     else if (key === "Enter" && isInList && this.chosen) {
-      location.hash = this.chosen;
+      this.open(this.chosen);
       this.detail.focus();
     } else if (step) this.move(step);
     else return;
