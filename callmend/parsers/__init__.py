@@ -4,7 +4,7 @@
 Each imports only those before it, and `scanner` drives them all.
 """
 
-from .context import Context, fit_call
+from .context import Context, fit_call, fit_calls
 from .intent.tables import explain
 from .results import ENGINE, Call, Reason, Refusal, Result
 from .rules import Rules
@@ -25,6 +25,7 @@ __all__ = [
     "answer_in",
     "explain",
     "fit_call",
+    "fit_calls",
     "is_only_markup",
     "leaks_thinking",
     "text_of",

@@ -51,4 +51,9 @@ class Context:
 
 def fit_call(name: str, arguments: Json, context: Context, cut: bool = False) -> Call | Refusal:
     """A call that the engine parsed, with raw or decoded `arguments`. A valid one comes back with no repairs."""
+    return fit_calls(name, arguments, context, cut)[0]
+
+
+def fit_calls(name: str, arguments: Json, context: Context, cut: bool = False) -> list[Call | Refusal]:
+    """As `fit_call`, followed by any further calls that the engine ran together with it."""
     return fit_engine_call(name, arguments, context.tools, cut)

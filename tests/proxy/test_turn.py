@@ -196,7 +196,7 @@ def test_a_whole_answer_to_a_request_for_a_stream_is_streamed(engine, proxy):
     assert response.text.endswith("data: [DONE]\n\n")
 
 
-@pytest.mark.parametrize("broken", ["Scanner.feed", "Scanner.finish", "fit_call"])
+@pytest.mark.parametrize("broken", ["Scanner.feed", "Scanner.finish", "fit_calls"])
 def test_a_bug_in_mending_lets_the_engines_reply_through(engine, proxy, way, monkeypatch, caplog, broken):
     owner, _, name = broken.rpartition(".")
     monkeypatch.setattr(getattr(repair, owner) if owner else repair, name, lambda *_, **__: 1 / 0)

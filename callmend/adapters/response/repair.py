@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 
 from callmend.adapters.calls import new_id, tool_call, with_function
 from callmend.adapters.edits.mend import mend_edit
@@ -9,7 +10,7 @@ from callmend.adapters.history import name_of
 from callmend.adapters.jsontext import Json, dig
 from callmend.adapters.policy import Policy
 from callmend.adapters.request import ChatRequest
-from callmend.parsers import Call, Reason, Refusal, Result, Scanner, fit_call
+from callmend.parsers import Call, Reason, Refusal, Result, Scanner, fit_calls
 
 log = logging.getLogger("callmend")
 
@@ -87,7 +88,7 @@ def repair(body: Json, raw: RawChoice, policy: Policy) -> RepairedChoice:
 
 
 def _repaired(request: ChatRequest, raw: RawChoice, scanned: Result) -> RepairedChoice:
-    fitted = [(_fitted(request, raw, call), call) for call in raw.tool_calls]
+    fitted = [pair for call in raw.tool_calls for pair in zip_longest(_fitted(request, raw, call), [call])]
     found = _in_text(request, raw, scanned, [verdict for verdict, _ in fitted if isinstance(verdict, Call)])
     refusals = (*found.refusals, *(verdict for verdict, _ in fitted if isinstance(verdict, Refusal)))
 
@@ -106,11 +107,11 @@ def _repaired(request: ChatRequest, raw: RawChoice, scanned: Result) -> Repaired
     return RepairedChoice(found.content, calls, refusals, found.dropped, tool_calls, finish_reason)
 
 
-def _fitted(request: ChatRequest, raw: RawChoice, call: Json) -> Call | Refusal:
+def _fitted(request: ChatRequest, raw: RawChoice, call: Json) -> list[Call | Refusal]:
     may_be_cut = raw.is_cut and call is raw.tool_calls[-1]
     arguments = dig(call, "function", "arguments")
-    verdict = fit_call(name_of(call), "" if arguments is None else arguments, request.context, cut=may_be_cut)
-    return _not_chosen(request, verdict) if isinstance(verdict, Call) and not request.allows(verdict.name) else verdict
+    verdicts = fit_calls(name_of(call), "" if arguments is None else arguments, request.context, cut=may_be_cut)
+    return [_not_chosen(request, v) if isinstance(v, Call) and not request.allows(v.name) else v for v in verdicts]
 
 
 def _in_text(request: ChatRequest, raw: RawChoice, scanned: Result, engine_calls: list[Call]) -> Result:

@@ -3,58 +3,115 @@
 import json
 import re
 from contextlib import suppress
+from dataclasses import replace
 
 from ..results import ENGINE, Call, Json, Reason, Refusal
+from ..syntax.grammars import python, tagged
 from ..syntax.last_resort import read_object
 from ..syntax.reading import Source, Unreadable, Written
-from ..syntax.tools import OfferedTools, undecorated
+from ..syntax.tools import OfferedTools
 from ..syntax.values import Bare, literal
 from . import schemas
 from .fitting import Misfit, fit
 
-_BEFORE_OBJECT = re.compile(r"\s*+(?:<[^<>]{1,40}>|```)?\s*+(?:json)?\s*+(?=\{)")
-_AFTER_OBJECT = re.compile(r"(?:[\s}\]`]|<[^<>]{1,40}>)*+")
+_MOST_OBJECTS = 32
+_BEFORE_OBJECT = re.compile(r"[\s,]*+(?:<[^<>]{1,40}>|```|\[ARGS\])?\s*+(?:json)?\s*+(?=\{)")
+_AFTER_OBJECT = re.compile(r"(?:[\s}\]`\",;)]|<[^<>]{1,40}>)*+")
+_LOST_BRACE = re.compile(r"""\s*+"?[\w-]++"\s*:""")
+_PAIR = re.compile(r"\s*+\w+=")
+_NAME_THEN_ARGUMENTS = re.compile(r"([\w.:-]++)>?\s*+((?:[({]|\[ARGS\]|<(?![|/])|\w+=).*)", re.DOTALL)
 
 
-def fit_engine_call(name: str, arguments: Json, tools: OfferedTools, cut: bool) -> Call | Refusal:
+def fit_engine_call(name: str, arguments: Json, tools: OfferedTools, cut: bool) -> list[Call | Refusal]:
+    """One verdict, unless the engine ran several calls together and each of them fits."""
     if (valid := _as_it_is(arguments, tools.schemas.get(name))) is not None:
-        return Call(name, valid, ENGINE, marked=True, row=ENGINE)
+        return [Call(name, valid, ENGINE, marked=True, row=ENGINE)]
     try:
-        tool, fitted, repairs = fit(_written(name, arguments, cut), tools, loosely=True)
+        fitted = [fit(written, tools, loosely=True) for written in _written(name, arguments, tools, cut)]
     except Unreadable as error:
         if error.cut or cut:
-            return Refusal(name, ENGINE, Reason.CUT_OFF, f"The call to {name} was cut off.", row=Reason.CUT_OFF.value)
+            return [Refusal(name, ENGINE, Reason.CUT_OFF, f"The call to {name} was cut off.", row=Reason.CUT_OFF.value)]
         detail = f"The call to {name} is malformed: {error.detail}."
-        return Refusal(name, ENGINE, Reason.MALFORMED, detail, attempt=True, row=Reason.MALFORMED.value)
+        return [Refusal(name, ENGINE, Reason.MALFORMED, detail, attempt=True, row=Reason.MALFORMED.value)]
     except Misfit as misfit:
-        return Refusal(name, ENGINE, misfit.reason, misfit.detail, attempt=True, row=misfit.reason.value)
-    return Call(tool, fitted, ENGINE, tuple(repairs), marked=True, row=ENGINE)
+        return [Refusal(name, ENGINE, misfit.reason, misfit.detail, attempt=True, row=misfit.reason.value)]
+    return [Call(tool, given, ENGINE, tuple(repairs), marked=True, row=ENGINE) for tool, given, repairs in fitted]
 
 
 def _as_it_is(arguments: Json, schema: dict[str, Json] | None) -> dict[str, Json] | None:
     if isinstance(arguments, str):
         with suppress(ValueError, RecursionError):
             arguments = json.loads(arguments, parse_constant=int)  # `int` rejects NaN and Infinity
-    if schema is None or not isinstance(arguments, dict) or any(key != undecorated(key) for key in arguments):
-        return None
-    return None if schemas.fault(arguments, schema) else arguments
+    return None if schema is None or not isinstance(arguments, dict) or schemas.fault(arguments, schema) else arguments
 
 
-def _written(name: str, arguments: Json, cut: bool) -> Written:
+def _written(name: str, arguments: Json, tools: OfferedTools, cut: bool) -> list[Written]:
+    if name not in tools.schemas and (both := _NAME_THEN_ARGUMENTS.fullmatch(name.strip())) and _is_empty(arguments):
+        return [replace(call, repairs=[*call.repairs, "name"]) for call in _read(both[1], both[2], tools, cut)]
     if isinstance(arguments, dict):
-        return Written(name, arguments, 0)
-    if arguments in (None, []) or (isinstance(arguments, str) and arguments.strip() in ("", "null", "[]")):
+        return [Written(name, arguments, 0)]
+    if _is_empty(arguments) and arguments != "{}":
         if cut:
             raise Unreadable("there are no arguments", 0, cut=True)
-        return Written(name, {}, 0, repairs=["empty-arguments"])
+        return [Written(name, {}, 0, repairs=["empty-arguments"])]
     if not isinstance(arguments, str):
-        return Written(name, {}, 0, [arguments])
-    if not (before := _BEFORE_OBJECT.match(arguments)):
-        if isinstance(value := literal(arguments), Bare):
-            raise Unreadable("the arguments are not a JSON object", 0)
-        return Written(name, {}, 0, [value])
-    found, end, repairs = read_object(Source(arguments, cut=cut), before.end())
-    rest = arguments[end:].strip()
-    if not _AFTER_OBJECT.fullmatch(rest) and rest != arguments[:end].strip():
-        raise Unreadable("text follows the arguments", end)
-    return Written(name, found, 0, repairs=[*repairs, *["stray-text"] * bool(rest or before[0].strip())])
+        return [Written(name, {}, 0, [arguments], enveloped=True)]
+    return _read(name, arguments, tools, cut)
+
+
+def _is_empty(arguments: Json) -> bool:
+    return (arguments.strip() if isinstance(arguments, str) else arguments) in (
+        None,
+        [],
+        {},
+        "",
+        "null",
+        "[]",
+        "{}",
+        '""',
+    )
+
+
+def _read(name: str, text: str, tools: OfferedTools, cut: bool) -> list[Written]:
+    """The arguments in whichever syntax the model wrote them."""
+    repairs = []
+    if _LOST_BRACE.match(text):
+        text, repairs = '{"' + text.lstrip().removeprefix('"'), ["opening-brace"]
+    if _BEFORE_OBJECT.match(text):
+        return _objects(name, Source(text, tools, cut), repairs)
+    text = f"({text})" if _PAIR.match(text) and not cut else text.strip()
+    if text.startswith(("(", "<")):
+        source = Source(text, tools, cut)
+        call = python.read_brackets(source, name, 0) if text[0] == "(" else tagged.read_body(source, name, 0)
+        if not _AFTER_OBJECT.fullmatch(text, call.end):
+            raise Unreadable("text follows the arguments", call.end)
+        return [replace(call, repairs=[*call.repairs, "not-json"])]
+    if isinstance(value := literal(text), Bare):
+        raise Unreadable("the arguments are not a JSON object", 0)
+    return [Written(name, {}, 0, [value], enveloped=True)]
+
+
+def _objects(name: str, source: Source, repairs: list[str]) -> list[Written]:
+    """An engine that loses count of its calls joins their arguments, and perhaps their names."""
+    text, at, objects = source.text, 0, list[dict[str, Json]]()
+    while len(objects) < _MOST_OBJECTS and (before := _BEFORE_OBJECT.match(text, at)):
+        found, at, mended = read_object(source, before.end())
+        objects.append(found)
+        repairs += mended + ["stray-text"] * bool(before[0].strip())
+    if not _AFTER_OBJECT.fullmatch(text, at):
+        raise Unreadable("text follows the arguments", at)
+    repairs += ["stray-text"] * bool(text[at:].strip()) + ["run-together"] * (len(objects) > 1)
+    names = _names_in(name, source.tools)
+    if len(names) != len(objects) or len(set(names)) == 1:
+        # An empty object is a stream's first delta, and a repeat is its last.
+        objects = [found for index, found in enumerate(objects) if found and found not in objects[:index]] or [{}]
+        names = [name] * len(objects)
+    return [Written(name, found, 0, repairs=repairs) for name, found in zip(names, objects, strict=True)]
+
+
+def _names_in(joined: str, tools: OfferedTools) -> list[str]:
+    names = []
+    while name := max((tool for tool in tools.schemas if joined.startswith(tool)), key=len, default=""):
+        names.append(name)
+        joined = joined.removeprefix(name)
+    return [] if joined else names

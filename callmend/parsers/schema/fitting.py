@@ -5,16 +5,18 @@ import re
 from collections.abc import Callable
 
 from ..results import Json, Reason
+from ..syntax.grammars import envelope
 from ..syntax.numbers import Decimal, arithmetic
-from ..syntax.reading import Unreadable, Written
-from ..syntax.tools import OfferedTools, fold, undecorated
-from ..syntax.values import MAX_DEPTH, Bare, Code, Raw, Spelled, literal
-from . import schemas
+from ..syntax.reading import Written
+from ..syntax.tools import OfferedTools
+from ..syntax.values import MAX_DEPTH, Bare, Code, Raw, decoded
+from . import conversions, keys, schemas
 from .schemas import Choices
 
-_ELEMENT = re.compile(r"\s*<([\w.-]+)>(.*?)</\1>\s*", re.DOTALL)
 _TYPE_NAMES = ("str", "string", "int", "integer", "float", "number", "bool", "boolean", "list", "dict", "any", "value")
-_NOTHING = object()
+_PADDED = re.compile(r"-?0\d{1,18}", re.ASCII)
+_KEY_IN_TEXT = re.compile(r""",\s{0,40}["']?(\w+)["']?\s?[:=]\s?["']""")
+_MOST_WRAPPERS = 4
 
 
 class Misfit(Exception):
@@ -27,28 +29,42 @@ def fit(
 ) -> tuple[str, dict[str, Json], list[str]]:
     """The tool, the arguments and the repairs. Raises `Misfit`. `trusts` limits which unquoted words are strings."""
     tool = tools.find(written.name, loosely)
+    if tool is None and loosely and (inner := envelope.inside(written, tools)):
+        written, tool = inner, tools.find(inner.name, loosely)
     if tool is None:
         offered = ", ".join(list(tools.schemas)[:60])
         raise Misfit(Reason.UNKNOWN_TOOL, f"There is no tool named {written.name!r}. The tools are: {offered}.")
     schema = tools.schemas[tool]
-    fitter = _Fitter(schema, trusts or (lambda _: True))
+    fitter = _Fitter(schema, loosely and not written.unquoted, trusts or (lambda _: True))
     fitter.repairs += [*written.repairs, *["name"] * (tool != written.name)]
-    arguments = fitter.object(fitter.placed(written), schema, 0)
-    declared = schemas.properties(schema)
-    fault = schemas.fault(arguments, schema)
-    # A key that the tool lacks betrays other code, or a string that was split at the wrong quote.
-    strict = not loosely or written.unquoted or "inner-quotes" in written.repairs
-    extra = [key for key in arguments if key not in declared]
-    if not fault and strict and extra and "properties" in schema and not schema.get("additionalProperties"):
-        fault = f"there is no argument {extra[0]!r}"
-    if fault:
+    given = fitter.placed(written)
+    if not given.keys() <= schemas.properties(schema).keys() or dict in map(type, given.values()):
+        given = fitter.unwrapped(given, lambda name: len(name) < 200 and tools.find(name) == tool)
+    arguments = fitter.object(given, schema, 0)
+    if fault := schemas.fault(arguments, schema) or _misread(written, arguments, schema, loosely):
         raise Misfit(Reason.SCHEMA, f"The call to {tool} does not fit its schema: {fault}.")
-    return tool, arguments, list(dict.fromkeys(fitter.repairs))
+    return tool, arguments, list(dict.fromkeys(filter(None, fitter.repairs)))
+
+
+def _misread(written: Written, arguments: dict[str, Json], schema: dict[str, Json], loosely: bool) -> str:
+    """A key that the tool lacks betrays other code, or a string that ended too soon. A key in a string, too late."""
+    declared, guessed = schemas.properties(schema), not {"inner-quotes", "closing-quote"}.isdisjoint(written.repairs)
+    if (guessed or written.unquoted or not loosely) and "properties" in schema:
+        extra = [key for key in arguments if key not in declared]
+        if extra and not schema.get("additionalProperties"):
+            return f"there is no argument {extra[0]!r}"
+    for value in arguments.values() if guessed else ():
+        for key in _KEY_IN_TEXT.findall(value) if isinstance(value, str) else ():
+            if key in declared and key not in arguments:
+                return f"the quotes before {key!r} do not pair up"
+    return ""
 
 
 class _Fitter:
-    def __init__(self, root: dict[str, Json], trusts: Callable[[str], bool]) -> None:
-        self.root, self.trusts = root, trusts
+    """`boldly` is for a call that can be nothing else, where a close fit need not prove that it is one."""
+
+    def __init__(self, root: dict[str, Json], boldly: bool, trusts: Callable[[str], bool]) -> None:
+        self.root, self.boldly, self.trusts = root, boldly, trusts
         self.repairs: list[str] = []
 
     def placed(self, written: Written) -> dict[str, Json]:
@@ -57,45 +73,55 @@ class _Fitter:
         if not values:
             return written.arguments
         needed = schemas.required(self.root)
-        keys = needed if len(values) == len(needed) == 1 and not written.arguments else list(declared)
+        names = needed if len(values) == len(needed) == 1 and not written.arguments else list(declared)
         if len(values) == 1 and not written.arguments:
-            whole = _parsed(values[0]) if isinstance(values[0], str) and "{" in values[0][:9] else values[0]
-            takes_object = bool(keys) and "object" in schemas.choices(declared.get(keys[0]), self.root)
+            whole = decoded(values[0])
+            takes_object = bool(names) and "object" in schemas.choices(declared.get(names[0]), self.root)
             if isinstance(whole, dict) and (whole.keys() <= declared.keys() or not takes_object):
                 self.repairs.append("one-object" if whole is values[0] else "stringified")
                 return whole
-            if isinstance(values[0], str) and values[0].lstrip().startswith(('{"', *(f"{key}=" for key in declared))):
+            broken = ("{" if written.enveloped else '{"', *(f"{key}=" for key in declared))
+            if isinstance(values[0], str) and values[0].lstrip(' \n"').startswith(broken):
                 raise Misfit(Reason.MALFORMED, f"The arguments of {written.name} are not valid JSON.")
-        if len(values) > len(keys) or any(key in written.arguments for key in keys[: len(values)]):
+        if len(values) > len(names) or any(key in written.arguments for key in names[: len(values)]):
             raise Misfit(Reason.SCHEMA, f"The call to {written.name} has values that match no argument. Name each one.")
         self.repairs.append("positional")
-        return dict(zip(keys, values, strict=False)) | written.arguments
+        return dict(zip(names, values, strict=False)) | written.arguments
+
+    def unwrapped(self, given: dict[str, Json], is_own_name: Callable[[str], bool]) -> dict[str, Json]:
+        takes_any_key = "properties" not in self.root or self.root.get("additionalProperties")
+        for _ in range(_MOST_WRAPPERS):
+            if takes_any_key and not schemas.fault(given, self.root):
+                break
+            if (inner := keys.unwrapped(given, self.root, is_own_name)) is None:
+                break
+            given = inner
+            self.repairs.append("wrapper")
+        if self.boldly and (outer := keys.wrapped(given, self.root)):
+            self.repairs.append("wrapper")
+            return outer
+        return given
 
     def object(self, given: dict[str, Json], schema: dict[str, Json], depth: int) -> dict[str, Json]:
         declared = schemas.properties(schema)
+        meant = keys.respelled(given, schema, self.boldly) if declared and given.keys() - declared.keys() else {}
+        self.repairs += ["key"] * bool(meant)
         fitted: dict[str, Json] = {}
         for written, value in given.items():
-            if schemas.is_declared_scalar(value, declared.get(written)):
-                fitted[written] = value
+            key = meant.get(written, written)
+            if schemas.is_declared_scalar(value, declared.get(key)):
+                fitted[key] = value
                 continue
-            key = written if written in declared or not declared else self._key(written, declared, given, fitted)
             choices = schemas.choices(declared.get(key, schema.get("additionalProperties")), self.root)
-            if isinstance(value, Bare) and value.lower() in (key.lower(), *_TYPE_NAMES) and not _listed(value, choices):
+            is_word = isinstance(value, Bare) and value not in schemas.members(choices)
+            if is_word and value.lower() in (key.lower(), *_TYPE_NAMES):
                 raise Misfit(Reason.PLACEHOLDER, f"{value!r} stands for a value; it is not one.")
             value = self._value(value, choices, depth + 1)
-            if value is None and choices and "null" not in choices and key not in schemas.required(schema):
+            if conversions.is_blank(value, choices) and key not in schemas.required(schema):
                 self.repairs.append("null-dropped")
             else:
                 fitted[key] = value
         return fitted
-
-    def _key(self, written: str, declared: dict[str, Json], given: dict[str, Json], fitted: dict[str, Json]) -> str:
-        meant = fold(undecorated(written))
-        alike = [key for key in declared if fold(key) == meant]
-        if len(alike) != 1 or alike[0] in given or alike[0] in fitted:
-            return written
-        self.repairs.append("key")
-        return alike[0]
 
     def _value(self, value: Json, choices: Choices, depth: int) -> Json:
         if depth > MAX_DEPTH:
@@ -103,16 +129,18 @@ class _Fitter:
         if isinstance(value, Code) or (isinstance(value, float) and not math.isfinite(value)):
             raise Misfit(Reason.PLACEHOLDER, f"{value!s:.60} is code, not a value.")
         if isinstance(value, Raw):
-            value = _from_raw(value, choices)
+            value = conversions.from_raw(value, choices)
         elif isinstance(value, Bare):
             value = self._from_word(value, choices)
         kind = schemas.type_of(value)
         if choices and kind not in choices and not (kind == "integer" and "number" in choices):
-            if kind == "object" and value.keys() - {"description"} == {"type", "value"}:  # a schema, filled in
-                self.repairs.append("typed-value")
-                return self._value(value["value"], choices, depth + 1)
-            value = self._converted(value, choices)
-            kind = schemas.type_of(value)
+            step = conversions.converted(value, choices, self.root)
+            if step and (self.boldly or step[1] != "one-item"):
+                self.repairs.append(step[1])
+                return self._value(step[0], choices, depth + 1)
+        if (member := conversions.enum_member(value, choices)) is not None:
+            self.repairs += ["enum"] * (member != value)
+            return member
         if kind not in ("object", "array"):
             return float(value) if isinstance(value, Decimal) else value
         branches = choices.get(kind, ())
@@ -123,72 +151,16 @@ class _Fitter:
         return [self._value(item, items, depth + 1) for item in value]
 
     def _from_word(self, word: Bare, choices: Choices) -> Json:
-        if "string" not in choices and (total := arithmetic(word)) is not None and choices:
-            self.repairs.append("arithmetic")
-            return total
+        if choices and "string" not in choices:
+            if (total := int(word) if _PADDED.fullmatch(word) else arithmetic(word)) is not None:
+                self.repairs.append("arithmetic")
+                return total
+            if self.boldly and word in ("undefined", "nil"):
+                return None
         is_text = not choices or "string" in choices
-        if not _listed(word, choices) and not (
+        if conversions.enum_member(word, choices) is None and not (
             is_text and word[0] not in "<$*" and word != "..." and self.trusts(word)
         ):
             raise Misfit(Reason.PLACEHOLDER, f"{word[:60]!r} is a variable or a placeholder, not a value.")
         self.repairs.append("bare-word")
         return str(word)
-
-    def _converted(self, value: Json, choices: Choices) -> Json:
-        """The value in a type that the schema accepts, or else unchanged."""
-        kind = schemas.type_of(value)
-        if kind == "number" and "integer" in choices and value.is_integer():
-            return int(value) if abs(value) < 2**53 else value
-        if kind == "string":
-            parsed = _parsed(value.lower() if value.lower() in ("true", "false") else value)
-            if _accepts(choices, parsed):
-                self.repairs.append("stringified")
-                return self._converted(parsed, choices) if isinstance(parsed, float) else parsed
-        elif kind in ("integer", "number") and "string" in choices:
-            self.repairs.append("number-as-string")
-            return getattr(value, "text", None) or str(value)
-        return value
-
-
-def _listed(word: str, choices: Choices) -> bool:
-    return any(isinstance(branch.get("enum"), list) and word in branch["enum"] for branch in choices.get("string", ()))
-
-
-def _accepts(choices: Choices, value: Json) -> bool:
-    kind = schemas.type_of(value)
-    if kind in ("integer", "number"):
-        return "number" in choices or ("integer" in choices and value % 1 == 0)
-    return kind != "string" and kind in choices
-
-
-def _parsed(text: str) -> Json:
-    try:
-        return literal(text)
-    except Unreadable:
-        return _NOTHING
-
-
-def _from_raw(text: Raw, choices: Choices) -> Json:
-    """Untyped text is a string wherever the schema allows one, except for a null where that is allowed too."""
-    if "string" in choices and not isinstance(text, Spelled) and len(choices) == 1:
-        return str(text)
-    parsed = _parsed(text.lower() if text.strip().lower() in ("true", "false") else text)
-    if isinstance(parsed, Bare) or parsed is _NOTHING:
-        elements = None if "string" in choices else _elements(text, choices)
-        return str(text) if elements is None else elements
-    if isinstance(text, Spelled) or parsed is None:
-        return parsed
-    if "string" in choices:
-        return parsed if isinstance(parsed, list | dict) and _accepts(choices, parsed) else str(text)
-    return str(text) if isinstance(parsed, str) else parsed
-
-
-def _elements(text: str, choices: Choices) -> Json:
-    """A list or an object written as nested elements, or None."""
-    at, children = 0, []
-    while found := _ELEMENT.match(text, at):
-        children.append((found[1], Raw(found[2])))
-        at = found.end()
-    if text[at:].strip():
-        return None
-    return [value for _, value in children] if "array" in choices else dict(children) if "object" in choices else None

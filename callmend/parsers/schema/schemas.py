@@ -23,7 +23,12 @@ def type_of(value: Json) -> str:
 
 def is_declared_scalar(value: Json, schema: Json) -> bool:
     """The commonest case by far, which needs no fitting."""
-    return isinstance(schema, dict) and schema.get("type") == _SCALARS.get(type(value), False)
+    return (
+        isinstance(schema, dict)
+        and schema.get("type") == _SCALARS.get(type(value), False)
+        and value != ""
+        and "enum" not in schema
+    )
 
 
 def choices(schema: Json, root: dict[str, Json], depth: int = 0) -> Choices:
@@ -31,13 +36,14 @@ def choices(schema: Json, root: dict[str, Json], depth: int = 0) -> Choices:
     if not isinstance(schema, dict) or depth > 4:
         return {}
     declared = schema.get("type")
-    if isinstance(declared, str) and declared in _KNOWN and not schema.get("nullable"):
+    if schema.get("nullable") is True:
+        plain = choices(schema | {"nullable": False}, root, depth)
+        return plain and plain | {"null": [schema]}
+    if isinstance(declared, str) and declared in _KNOWN:
         return {declared: [schema]}
     if declared:
         names = [_ALIASES.get(name, name) for name in map(str, declared if isinstance(declared, list) else [declared])]
-        return (
-            {name: [schema] for name in names + ["null"] * bool(schema.get("nullable"))} if set(names) <= _KNOWN else {}
-        )
+        return {name: [schema] for name in names} if set(names) <= _KNOWN else {}
     if isinstance(schema.get("enum"), list):
         return {type_of(value): [schema] for value in schema["enum"]}
     if isinstance(reference := schema.get("$ref"), str) and reference.startswith("#"):
@@ -53,6 +59,14 @@ def choices(schema: Json, root: dict[str, Json], depth: int = 0) -> Choices:
         for name, schemas in inner.items():
             found.setdefault(name, []).extend(schemas)
     return found
+
+
+def members(found: Choices) -> list[str]:
+    """The only strings that are allowed, if the schema lists them."""
+    listed = [branch.get("enum", [branch.get("const")]) for branch in found.get("string", ())]
+    if not all(isinstance(values, list) and values != [None] for values in listed):
+        return []
+    return [value for values in listed for value in values if isinstance(value, str)]
 
 
 def properties(schema: dict[str, Json]) -> dict[str, Json]:
@@ -103,11 +117,22 @@ def _plainly_valid(value: Json, schema: Json) -> bool:
     )
 
 
+def _as_meant(schema: dict[str, Json]) -> dict[str, Json]:
+    """OpenAPI's `nullable` allows null, and an enum may have forgotten its own default."""
+    nullable, default = schema.get("nullable") is True, schema.get("default")
+    if nullable and isinstance(schema.get("type"), str) and ("properties" in schema or "items" in schema):
+        return schema | {"type": [schema["type"], "null"]}  # a `$ref` may point into it, so it keeps its place
+    also = [None] * nullable + [default] * (isinstance(default, str) and isinstance(schema.get("enum"), list))
+    return {"if": {"enum": also}, "else": schema} if also else schema
+
+
 @lru_cache(maxsize=512)
 def _validator(schema: str) -> Any:
     import jsonschema_rs
 
     try:
-        return jsonschema_rs.validator_for(json.loads(schema), offline=True, validate_formats=False)
+        return jsonschema_rs.validator_for(
+            json.loads(schema, object_hook=_as_meant), offline=True, validate_formats=False
+        )
     except Exception:  # a sloppy schema, or one that refers to the network, must not fail the request
         return None

@@ -1,13 +1,13 @@
 """The built-in syntaxes, as data. Of the rules that share a head, the first whose wrapper is there applies."""
 
-from .grammars import envelope, header, python, tagged, tags
+from .grammars import braces, envelope, header, pairs, python, tagged, tags
 from .grammars.tags import PREFIX, SUFFIX
 from .reading import Rule
 
 # <tool_call> and its kin: any namespace, separator, plural or bar, and a word such as "begin" after it.
 _TAGS = (
     rf"<[|｜]?{PREFIX}(?i:(?:tool|function)s?[ _▁-]?(?:call|use|request|code)s?)"
-    rf"(?:[_▁]section)?(?:[_▁](?:begin|start))?{SUFFIX}[|｜]?>(?:function<[|｜]tool[_▁]sep[|｜]>|:)?",
+    rf"(?:[_▁]section)?(?:[_▁](?:begin|start))?{SUFFIX}[|｜]?[>\n](?:function<[|｜]tool[_▁]sep[|｜]>|:)?",
     rf"<{PREFIX}(?:calls?|tools?|function|invoke|action)>",
 )
 _TOKENS = (
@@ -36,13 +36,13 @@ BUILTIN = (
     Rule("json", envelope.HEAD, envelope.read, _CALL, marked=False),
     # The name in a header
     Rule("react", header.REACT_HEAD, header.read_react, f"Action: get_weather\nAction Input: {_ARGUMENTS}"),
-    Rule("gemma-braces", header.BRACES_HEAD, header.read_braces, '<|tool_call>call:get_weather{city:<|"|>Paris<|"|>}'),
+    Rule("gemma-braces", braces.HEAD, braces.read, '<|tool_call>call:get_weather{city:<|"|>Paris<|"|>}'),
     Rule(
         "recipient-header",
         header.HEAD,
         header.read,
         f"<|channel|>commentary to=functions.get_weather <|constrain|>json<|message|>{_ARGUMENTS}",
-        (r"(?:assistant)?(?:commentary |analysis )?to=", r">>>"),
+        (r"(?:assistant)?(?:commentary |analysis )?to= ?", r">>>"),
     ),
     Rule(
         "marked-header",
@@ -52,6 +52,13 @@ BUILTIN = (
         (*_MARKERS, r"\[ARGS\]", r"<[|｜](?:tool[▁_]sep|tool_call_argument_begin|content_invoke_tool_json)[|｜]>"),
     ),
     Rule("name-json", header.HEAD, header.read, f"get_weather\n{_ARGUMENTS}", marked=False),
+    Rule(
+        "marked-labelled",
+        header.LABELLED_HEAD,
+        header.read,
+        f'<tool_call>"name": "get_weather", "arguments": {_ARGUMENTS}}}</tool_call>',
+        _MARKERS,
+    ),
     Rule("labelled", header.LABELLED_HEAD, header.read, f"Tool: get_weather\nArguments: {_ARGUMENTS}", marked=False),
     Rule(
         "json-attribute", header.ATTRIBUTE_HEAD, header.read, f"""<function name="get_weather" args='{_ARGUMENTS}'/>"""
@@ -88,7 +95,7 @@ BUILTIN = (
         tags.KEYED_HEAD,
         tagged.read_keyed,
         "<tool_call>get_weather<arg_key>city</arg_key><arg_value>Paris</arg_value></tool_call>",
-        (*_TAGS, r"<arg_key>"),
+        (*_TAGS, r"<arg_key>", r"<parameter(?:=| name=.)"),
     ),
     Rule(
         "name-tag",
@@ -110,6 +117,15 @@ BUILTIN = (
     Rule("python-call", python.HEAD, python.read, _CODE, marked=False),
     Rule("key-value", python.PAIRS_HEAD, python.read_pairs, 'get_weather city="Paris"', marked=False),
     Rule("narrated", python.NARRATED_HEAD, python.read_narrated, "[tool_call: get_weather for city 'Paris']"),
+    # A line for each argument
+    Rule(
+        "yaml",
+        pairs.HEAD,
+        pairs.read_yaml,
+        "<tool_call>\nname: get_weather\narguments:\n  city: Paris\n</tool_call>",
+        _MARKERS,
+    ),
+    Rule("name-lines", pairs.BARE_HEAD, pairs.read_yaml, "<tool_call>get_weather\ncity: Paris\n</tool_call>", _MARKERS),
 )
 
 # What may stand between the prose and a call, and goes with the call. None of it marks one.
@@ -124,6 +140,7 @@ LEAD_INS = (
     r"(?<![^\n])[-*] ",
     r"<\|(?:start|start_header_id|im_start|channel)\|>(?:assistant|commentary)",
     r"<start_of_turn>model",
+    r'(?<=call>)"',
     r"\]<\]minimax\[>\[",
 )
 ASSIGNMENT = r"(?<![\w,.:] )(?:(?:const|let|var) )?\w++(?:, \w++)? = "

@@ -5,7 +5,7 @@ import tomllib
 from functools import partial
 
 from ..results import Json
-from .grammars import NAME, envelope, header, pairs, python, tagged, tags
+from .grammars import NAME, braces, envelope, header, pairs, python, tagged, tags
 from .reading import Rule
 
 _KEYS = ("name", "grammar", "open", "close", "argument", "separator", "sample")
@@ -64,7 +64,7 @@ def _described(table: Json, where: str) -> Rule:
             raise RuleError(f"{where}: `argument` must hold {{key}}, then {{value}}, then a closing tag.")
         style = tags.Style(_pattern(before, "{key}", r"(?P<key>[\w.-]{1,100})"), re.escape(after), end=closer)
         return rule(opener, partial(tagged.read, styles=(style,)))
-    return rule(opener + r"\s*\{", header.read if grammar == "header" else header.read_braces)
+    return rule(opener + r"\s*\{", header.read if grammar == "header" else braces.read)
 
 
 def _layout(table: dict[str, str], closer: str, where: str) -> pairs.Layout:

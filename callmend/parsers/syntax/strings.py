@@ -5,7 +5,8 @@ import re
 
 from .reading import Source, Unreadable
 
-QUOTE = re.compile(r"""[rfu]?("{3}|'{3}|["'])|<\|"\|>|<escape>|“""")
+QUOTE = re.compile(r"""[rfu]?("{3}|'{3}|["'])|<\|"\|>|<escape>|“|\\["']""")
+STRAY_QUOTE = re.compile(r"""["'](?=[)}](?:[)}\]]*\s*(?:\Z|<[/|｜]|```|,|\n))|, ?(?:\w+=|"\w+":))""")
 _BODIES = {quote: re.compile(rf"[^{quote}\\]*+(?:\\.[^{quote}\\]*+)*{quote}", re.DOTALL) for quote in "\"'"}
 _BODIES |= {quote * 3: re.compile(rf"(?:[^\\]|\\.)*?{quote * 3}", re.DOTALL) for quote in "\"'"}
 _AFTER_STRING = re.compile(r"""\s*(?:[,，:：)\]}]|\Z|</|<[|｜]|```)|\s+(?:#|//|["']?[\w-]+["']?\s*[:=])""")
@@ -16,6 +17,9 @@ _LAST_QUOTE = {
     )
     for quote in "\"'"
 }
+_LAST_KEY = re.compile(r",\s{0,40}(?:(\w{1,99})=)?\Z")
+_REST_OF_KEY = re.compile(r"""(\w+)["']\s?:""")
+_UNCLOSED_LIST = re.compile(r"(\[[^\"\n]{0,2000}\])\}\}\s*\Z")
 _EXPRESSION = re.compile(r"\s|[+%*] |\+\w+\+|\.\w+\(")
 _NEXT_CALL = re.compile(r"</\w*call|\}\s*\n\s*\{|\}\]?\s*\n```")
 _HEX = "[0-9a-fA-F]"
@@ -33,19 +37,41 @@ def read_string(source: Source, at: int, repairs: list[str], inner_quotes: bool 
     if not quote:  # these delimiters have no escapes
         closer = opener[0].replace("“", "”")
         if (end := text.find(closer, start)) >= 0:
+            if closer[0] == "\\" and "\\" in text[start:end]:
+                raise Unreadable("the quotes are escaped", end)
             return text[start:end], end + len(closer)
     elif body := _BODIES[quote].match(text, start):
         end = body.end()
         if inner_quotes and len(quote) == 1 and not _AFTER_STRING.match(text, end):
+            if lost := _lost_closer(source, start, end):
+                repairs.append("closing-quote")
+                return unescaped(text[start : lost[0]], repairs), lost[1]
             end = _past_inner_quotes(source, quote, start, end, repairs)
         inside = text[start : end - len(quote)]
-        return inside if opener[0][0] == "r" else _unescape(inside, repairs), end
+        return inside if opener[0][0] == "r" else unescaped(inside, repairs), end
+    elif not source.cut and (listed := _UNCLOSED_LIST.match(text, start)):  # its bracket shows that it is whole
+        repairs.append("closing-quote")
+        return listed[1], listed.end(1)
     raise Unreadable("a string is not closed", len(text), cut=True)
+
+
+def _lost_closer(source: Source, start: int, end: int) -> tuple[int, int] | None:
+    """Where a string stops and what follows begins, if the quote before `end` belongs to the next argument."""
+    text = source.text
+    if text.startswith('<|"|>', end - 3):
+        return end - 3, end + 2
+    if last := _LAST_KEY.search(text, max(start, end - 150), end - 1):
+        rest = _REST_OF_KEY.match(text, end)
+        if source.tools.has_parameter(last[1] or (rest[1] if rest else "")):
+            return last.start(), last.start()
+    return None
 
 
 def _past_inner_quotes(source: Source, quote: str, start: int, end: int, repairs: list[str]) -> int:
     """Where a string ends whose inner quotes were not escaped. Double quotes must pair up inside it."""
     if not source.in_earnest or source.cut or _EXPRESSION.match(source.text, end):
+        return end
+    if source.text[end] != quote and STRAY_QUOTE.match(source.text, end):
         return end
     last = source.search(_LAST_QUOTE[quote], end)
     if not last or last.start() - start > 20_000 or _NEXT_CALL.search(inside := source.text[start : last.start()]):
@@ -56,7 +82,7 @@ def _past_inner_quotes(source: Source, quote: str, start: int, end: int, repairs
     return last.end()
 
 
-def _unescape(inside: str, repairs: list[str]) -> str:
+def unescaped(inside: str, repairs: list[str]) -> str:
     if "\\" not in inside:
         return inside
     try:

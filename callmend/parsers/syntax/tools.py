@@ -7,26 +7,38 @@ from functools import cached_property, lru_cache
 
 from ..results import Json
 
-_DECORATION = re.compile(r"<[^<>]*>.*|:\d+$|\(\)$|\.call$", re.DOTALL)
+_DECORATION = re.compile(r"[<\n].*|:\d+$|\(\)$|\.call$", re.DOTALL)
 _LEADING_TAGS = re.compile(r"^(?:\s*(?:<[^<>]*>|\[[A-Z_]+\]))+")
 _NAMESPACE = re.compile(r"__|[./:]")
 _STOCK_NAMESPACE = re.compile(r"(?:functions?|default_api|tools?|api)[.:]", re.IGNORECASE)
-_FUSED = (re.compile(r"^function"), re.compile(r"(?:json|commentary)$"), re.compile(r"(?=[a-zA-Z]{0,8}\d)[^\W_]{9}$"))
+# What stripped markers, and the ids of calls, leave fused to a name.
+_FUSED = (
+    r"(?:function|name|to)=[\"']?(.+)",
+    r"(?:functions?[_-]?)?(.+?)(?:json|commentary|analysis)*",
+    r"(?:functions?[_.-]?)?(.+?)(?:[_.:#-]\d+)+(?:[_-][\da-f]{6,})?",
+    r"functions?[_.-]?(.+?)\d+",
+    r"(.+)(?=[a-zA-Z]{0,8}\d)[^\W_]{9}",
+    r"(.+?)(?:[ _.,]?\1)+",
+)
 _WORD = re.compile(r"[A-Z]?[a-z\d]+|[A-Z]+")
 _ENDING = re.compile(r"(?<=...)(?:ing|ion|[eo]r|e)?s?$")
 _SEPARATOR = re.compile(r"[\W_]+")
 
 
-def undecorated(name: str) -> str:
-    """A name or key without stray tags, markdown escapes or a call counter."""
+def _undecorated(name: str) -> str:
+    """A name without stray tags, markdown escapes or a call counter."""
     if name.isidentifier():
         return name
-    return _DECORATION.sub("", _LEADING_TAGS.sub("", name[:300])).replace("\\", "").strip()
+    return _DECORATION.sub("", _LEADING_TAGS.sub("", name[:300]).strip()).replace("\\", "").strip()
 
 
 def fold(name: str) -> str:
     plain = name.replace("_", "")
     return (plain if plain.isalnum() else _SEPARATOR.sub("", plain)).lower()
+
+
+def words(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
 
 
 def short(name: str) -> str:
@@ -45,8 +57,8 @@ def _abridges(name: str, tool: str) -> bool:
 @lru_cache(maxsize=1024)
 def _stem(name: str) -> tuple[str, ...]:
     """Two words may swap (`search_web`); with more, order can carry the meaning (`usd_to_eur`)."""
-    words = [_ENDING.sub("", word.lower(), count=1) for word in _WORD.findall(short(name))]
-    return tuple(sorted(words) if len(words) == 2 else words)
+    stems = [_ENDING.sub("", word, count=1) for word in words(short(name))]
+    return tuple(sorted(stems) if len(stems) == 2 else stems)
 
 
 class _Index:
@@ -93,25 +105,33 @@ class OfferedTools:
         found = self.schemas.get(self.find(written, loosely=True) or "", {}).get("properties")
         return found if isinstance(found, dict) else {}
 
+    def has_parameter(self, key: str) -> bool:
+        """Whether any of the tools has it."""
+        return key in self._all_parameters
+
+    @cached_property
+    def _all_parameters(self) -> set[str]:
+        return {key for name in self.schemas for key in self.parameters(name)}
+
     def find(self, written: str, loosely: bool = False) -> str | None:
         """The one tool that a name means. `loosely` is for JSON and marked calls, where it cannot be other code."""
         if written in self.schemas:
             return written
-        name = undecorated(written)
+        name = _undecorated(written)
         if stock := _STOCK_NAMESPACE.match(name):
             name = name if fold(name) in self._index.tools else name[stock.end() :]
         if name in self.schemas:
             return name
         found = self._index.tools.get(fold(name), [])
         if loosely and not found:
-            found = self._alike(name)
+            found = self._alike(name) or [tool for tool in [self.find(self.unfused(name))] if tool]
         return found[0] if len(found) == 1 else None
 
     def unfused(self, name: str) -> str:
-        """A header's name without the word or the id that stripped markers leave fused to it."""
-        if name in self.schemas:
+        """A name without the word, the id or the copy of itself that is fused to it."""
+        if name in self.schemas or len(name) > 200:
             return name
-        return next((rest for fused in _FUSED if (rest := fused.sub("", name)) != name and self.find(rest)), name)
+        return next((rest[1] for fused in _FUSED if (rest := re.fullmatch(fused, name)) and self.find(rest[1])), name)
 
     def _alike(self, name: str) -> list[str]:
         for rest in _without_namespaces(name):

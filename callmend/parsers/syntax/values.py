@@ -1,4 +1,4 @@
-"""One tolerant reader of values, for JSON, Python literals and Gemma's braces.
+"""One tolerant reader of values, for JSON and Python literals.
 
 It mends punctuation and never content: a value that does not end is an error. Nothing is evaluated.
 """
@@ -9,22 +9,27 @@ import re
 from ..results import Json
 from .numbers import SUM, Decimal, arithmetic, number
 from .reading import Source, Unreadable
-from .strings import QUOTE, read_string
+from .strings import QUOTE, STRAY_QUOTE, read_string, unescaped
 
 MAX_DEPTH = 64
+NOTHING = object()
+_MOST_ENCODINGS = 4
 _FIRST_TRY = 2000  # the standard decoder gets a growing slice, as its errors cost time in proportion to its input
 
 _SPACE = re.compile(r"(?:\s+|(?<=\s)(?:#|//)[^\n]*\n|/\*[^*]{0,200}\*/)*")
 _KEY = re.compile(
-    r"""(?:(?:<\|"\|>|["“])([^"”\n]{0,200}?)(?:<\|"\|>|["”])|'([^'\n]{0,200})'|((?:[\w$@.-]|\\_){1,200}))"""
+    r"""(?:(?:<\|"\|>|["“])([^"”\n]{0,200}?)(?:<\|"\|>|["”])|'([^'\n]{0,200})'|\\"([\w-]+)\\"|((?:[\w$@.-]|\\_|\\u[\da-fA-F]{4}){1,200}))"""
     r"""\s*(?:[:：]|=>|=(?!=)|(?<=" )(?=\{))"""
 )
 # Most arguments are this simple, and one match reads them several times faster.
 _PLAIN_MEMBER = re.compile(r"""(?:(\w+)=|'(\w+)': )(?:'([^'\\]*)'|"([^"\\]*)"|(0|-?[1-9][0-9]{0,18}))(?=[,)}])""")
 _WORDS = re.compile(r"(?:[^,()\[\]{}\n\"<`]|<(?![/|｜]))*")
 _ONLY_CLOSING_QUOTE = re.compile(r'"(?:, ?"\w+":|\})')
-_UNQUOTED_END = {"}": re.compile(r",(?=\s*[\w-]+:)|[{}]"), "]": re.compile(r"[,\[\]]")}
 _WRAPPER_END = re.compile(r"</|<[|｜]|<\w+\|>|```|\[/?[A-Z_]{4,}\]")
+_LAST_CLOSERS = re.compile(rf"[)\]}}][)\]}}\s]{{0,40}}(?:\Z|{_WRAPPER_END.pattern})")
+_NEXT_ENVELOPE = re.compile(r""",\s{0,40}\{\s{0,40}["']name["']:""")
+_SET = re.compile(r"""\{\s*(?:'[^'\n]*'|"[^"\n]*"|-?[\d.]+)\s*[,}]""")
+_LOST_BRACE = re.compile(r"""(?:(?<=arguments": )|(?<=parameters": )|(?<=arguments":))"\w+":""")
 _CONSTANTS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
 _CLOSERS = {"{": "}", "[": "]", "(": ")"}
 
@@ -58,14 +63,33 @@ def literal(text: str) -> Json:
     return value
 
 
-class Values:
-    """A cursor over the source. With `unquoted`, strings may lack their quotes, as when Gemma's are stripped."""
+def parsed(text: str) -> Json:
+    try:
+        return literal(text)
+    except Unreadable:
+        return NOTHING
 
-    def __init__(self, source: Source, at: int, unquoted: bool = False, own_brackets: int = 1) -> None:
+
+def decoded(value: Json) -> Json:
+    """A value that was encoded as a string, however many times. Any other comes back as it is."""
+    inner = value
+    for _ in range(_MOST_ENCODINGS):
+        if not isinstance(inner, str) or isinstance(inner, Bare | Code):
+            break
+        text = inner
+        if (inner := parsed(text)) is NOTHING and '\\"' in text:  # the outer quotes were taken off, but not the escapes
+            inner = parsed(f'"{text}"')
+    return value if inner is NOTHING or isinstance(inner, str) else inner
+
+
+class Values:
+    """A cursor over the source. The outermost `own_brackets` belong to the call, and not to one of its values."""
+
+    def __init__(self, source: Source, at: int, own_brackets: int = 1) -> None:
         self.source, self.text, self.at = source, source.text, at
         self.repairs: list[str] = []
-        self._unquoted, self._own_brackets = unquoted, own_brackets
-        self._awaited: list[str] = []
+        self._own_brackets = own_brackets
+        self.awaited: list[str] = []
 
     def read(self) -> Json:
         """The value at the cursor."""
@@ -82,7 +106,7 @@ class Values:
             else:
                 self.at += length
                 return value
-        return self._value()
+        return self.value()
 
     def peek(self) -> str:
         char = self.text[self.at : self.at + 1]
@@ -91,17 +115,21 @@ class Values:
             return self.text[self.at : self.at + 1]
         return char
 
-    def members(self) -> tuple[list[Json], dict[str, Json]]:
-        """The plain and the named members of the bracket at the cursor."""
-        if len(self._awaited) >= MAX_DEPTH:
+    def members(self, closer: str = "") -> tuple[list[Json], dict[str, Json]]:
+        """The plain and the named members of the bracket at the cursor, or of one whose opener is lost."""
+        if len(self.awaited) >= MAX_DEPTH:
             raise Unreadable("the values are nested too deeply", self.at)
-        closer = _CLOSERS[self.text[self.at]]
-        self._awaited.append(closer)
-        self.at += 1
+        is_set = len(self.awaited) >= self._own_brackets and _SET.match(self.text, self.at)
+        if closer:
+            self.repairs.append("opening-brace")
+        else:
+            closer = _CLOSERS[self.text[self.at]]
+            self.at += 1
+        self.awaited.append(closer)
         plain: list[Json] = []
         named: dict[str, Json] = {}
         while self.peek() != closer:
-            key, value = self._member(closer)
+            key, value = (None, self.value()) if is_set else self._member(closer)
             if key is None:
                 plain.append(value)
             elif named.setdefault(key, value) != value:
@@ -110,7 +138,7 @@ class Values:
                 break
         else:
             self.at += 1
-        self._awaited.pop()
+        self.awaited.pop()
         return plain, named
 
     def scalar(self, word: str, end: int) -> Json:
@@ -122,61 +150,74 @@ class Values:
 
     def _member(self, closer: str) -> tuple[str | None, Json]:
         if closer == "]":
-            return None, self._value()
+            return None, self.value()
         if found := _PLAIN_MEMBER.match(self.text, self.at):
             self.at = found.end()
             return found[1] or found[2], int(found[5]) if found[5] else found[3] or found[4] or ""
         self.at += 2 * self.text.startswith("**{", self.at)
-        key = self._key()
+        key = self.key()
         if key is None and closer == "}":
             raise self._error("a key was expected", cut="}" not in self.text[self.at : self.at + 200])
-        return key, self._value()
+        return key, self.value()
 
-    def _key(self) -> str | None:
+    def key(self) -> str | None:
         found = _KEY.match(self.text, self.at)
         if not found:
             return None
         key = found[found.lastindex or 0]
-        if found.lastindex != 3 and "\\" in key:
-            key = read_string(self.source, self.at, self.repairs)[0]
         self.at = found.end()
-        return key.replace("\\_", "_")
+        return unescaped(key, self.repairs).replace("\\_", "_")
 
     def _goes_on(self, closer: str) -> bool:
         """Step over what follows a member. False means that the bracket has ended without its closer."""
         char = self.peek()
         if char == closer:
             return True
+        if char != self.text[self.at - 1] and STRAY_QUOTE.match(self.text, self.at):
+            self.at += 1
+            self.repairs.append("stray-quote")
+            return self._goes_on(closer)
+        is_own = closer != "]" and len(self.awaited) <= self._own_brackets
+        if len(self.awaited) < self._own_brackets and _NEXT_ENVELOPE.match(self.text, self.at):
+            self.repairs.append("closers")
+            return False
         if char in (",", "，"):
             self.at += 1
             if self.peek() == closer:
                 self.repairs.append("trailing-comma")
             return True
-        if closer != "]" and _KEY.match(self.text, self.at) and self.text[self.at - 1].isspace():
+        if self._lacks_comma(closer):
             self.repairs.append("missing-comma")
             return True
         # At the very end, only the call's own brackets may be missing: a list could have gone on.
-        ended = not char and not self.source.cut and closer != "]" and len(self._awaited) <= self._own_brackets
-        if ended or char in self._awaited or _WRAPPER_END.match(self.text, self.at):
+        ended = is_own and not self.source.cut and (not char or _LAST_CLOSERS.match(self.text, self.at))
+        if ended or char in self.awaited or _WRAPPER_END.match(self.text, self.at):
             self.repairs.append("closers")
             return False
         raise self._error(f"',' or '{closer}' was expected")
 
-    def _value(self) -> Json:
+    def _lacks_comma(self, closer: str) -> bool:
+        if closer == "]":
+            return self.text.startswith('<|"|><|"|>', self.at - 5)
+        return self.text[self.at - 1] not in "\"'" and bool(_KEY.match(self.text, self.at))
+
+    def value(self) -> Json:
         char = self.peek()
         if char in "(-0123456789" and (total := self._bracketed_sum()):
             return total
-        if self.text.startswith("{{", self.at) and not self._unquoted:
+        if self.text.startswith("{{", self.at):
             return self._doubled()
         if char in _CLOSERS:
             plain, named = self.members()
             if char == "(" and (named or (len(plain) == 1 and "," not in self.text[self.at - 3 : self.at])):
                 return Code("(...)") if named else plain[0]
-            return named if char == "{" else plain
+            return named if char == "{" and not plain else plain
+        if _LOST_BRACE.match(self.text, self.at):
+            return self.members("}")[1]
         if QUOTE.match(self.text, self.at):
             string, self.at = read_string(self.source, self.at, self.repairs)
             return Code(string) if char == "f" and "{" in string else string
-        return self._unquoted_text() if self._unquoted and self._awaited[-1] != ")" else self._word()
+        return self._word()
 
     def _doubled(self) -> dict[str, Json]:
         """Braces copied from a prompt that was meant to be a format string."""
@@ -210,20 +251,15 @@ class Values:
             self.at = end + 1
             self.repairs.append("opening-quote")
             return word
+        if word[-1] == "'" and number(word[:-1]) is not None:
+            word, end = word[:-1], end - 1
         if self.text[end : end + 1] not in ("(", "["):
             return self.scalar(word, end)
         self.at = end
         plain, named = self.members()
+        if word in ("set", "list", "tuple") and len(plain) == 1 and isinstance(plain[0], list):
+            return plain[0]
         return named if word == "dict" and not plain else Code(word)
-
-    def _unquoted_text(self) -> Raw:
-        depth = 0
-        for mark in _UNQUOTED_END[self._awaited[-1]].finditer(self.text, self.at):
-            if not depth and mark[0] not in "{[":
-                start, self.at = self.at, mark.start()
-                return Raw(self.text[start : self.at].strip())
-            depth += (mark[0] in "{[") - (mark[0] in "}]")
-        raise Unreadable("the last value is not closed", len(self.text), cut=True)
 
     def _error(self, detail: str, cut: bool = False) -> Unreadable:
         near = self.text[self.at : self.at + 20]

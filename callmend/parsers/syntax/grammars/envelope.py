@@ -1,20 +1,24 @@
 """Grammar 1: the name and the arguments in one object, `{"name": "get_weather", "arguments": {...}}`."""
 
 import re
+from dataclasses import replace
 
 from ...results import Json
 from ..last_resort import read_object
 from ..reading import NotACall, Source, Unreadable, Written
 from ..tools import OfferedTools, fold
 
-HEAD = r"""\{[\s\xa0]*\\?["'“]?(?P<key>[\w.\\-]++)["'”]?\s*[:：][\s\xa0]*(?:\\?["'“](?P<value>[^"'”\n]*+))?"""
+HEAD = (
+    r"""\{[\s\xa0]*\\?["'“]?(?P<key>[\w.\\-]++)["'”]?\s*[:：][\s\xa0]*"""
+    r"""(?:\\?["'“](?P<value>[^"'”\n]*+)|(?P<word>[A-Za-z_][\w.-]*+))?"""
+)
 
 # Keys are compared without case or separators. Where an object has several of a kind, the first listed counts.
 _NAME_KEYS = (
     *("toolname", "functionname", "funcname", "tool", "function", "func", "recipientname", "name", "action"),
     *("call", "toolcall", "functioncall", "command", "method"),
 )
-_ARGUMENT_KEYS = (
+ARGUMENT_KEYS = (
     *("arguments", "parameters", "args", "params", "input", "actioninput", "toolinput", "kwargs", "inputs"),
     *("toolargs", "toolarguments", "functionargs", "functionarguments", "argument", "parameter"),
 )
@@ -31,14 +35,16 @@ _NO_CALL = ("nofunction", "directlyanswer", "finalanswer", "none", "")
 
 def may_call(head: re.Match[str], tools: OfferedTools, opens: bool) -> bool:
     """Whether an object that starts so can be a call. Other JSON streams on without being held."""
-    key, value = fold(head["key"]), head["value"]
+    key, value = fold(head["key"]), head["value"] if head["word"] is None else head["word"]
     if key in _NAME_KEYS and value is not None:
         return opens or tools.find(value, loosely=True) is not None
     if key == "type":
         return _is_call_type(value)
     if key in _LABEL_KEYS or key in _REMARK_KEYS:
         return opens or (value or "").startswith("call") or key.endswith("callid")
-    return key in _ARGUMENT_KEYS + _HOLDER_KEYS + _LIST_KEYS or tools.find(head["key"]) is not None
+    if opens and tools.has_parameter(head["key"]):  # the name may come last
+        return True
+    return key in ARGUMENT_KEYS + _HOLDER_KEYS + _LIST_KEYS or tools.find(head["key"]) is not None
 
 
 def read(source: Source, head: re.Match[str], marked: bool = False) -> list[Written]:
@@ -77,8 +83,7 @@ def unwrap(found: Json, tools: OfferedTools, end: int, depth: int = 0) -> list[W
     if len(found) == 1:
         [(name, arguments)] = found.items()
         if isinstance(arguments, dict) and tools.find(name) and not _is_schema(arguments):
-            inner = _holder_of_arguments(arguments, tools.parameters(name))
-            return [Written(name, inner, end)]
+            return [Written(name, arguments, end)]
     holder = next((key for key in _HOLDER_KEYS + _LIST_KEYS if key in keys), None)
     held = found[keys[holder]] if holder else None
     calls = [
@@ -87,16 +92,24 @@ def unwrap(found: Json, tools: OfferedTools, end: int, depth: int = 0) -> list[W
     return [call for call in calls if holder in _HOLDER_KEYS or (call.enveloped and call.arguments)]
 
 
+def inside(written: Written, tools: OfferedTools) -> Written | None:
+    """The call in the arguments of one that is named only `tool_call`, or the like."""
+    if fold(written.name.partition("<")[0]) not in (*_HOLDER_KEYS, "functions", "assistant", ""):
+        return None
+    calls = unwrap(written.arguments, tools, written.end)
+    return replace(calls[0], repairs=[*written.repairs, "wrapper"]) if len(calls) == 1 else None
+
+
 def _named(found: dict[str, Json], name_key: str, keys: dict[str, str], tools: OfferedTools, end: int) -> list[Written]:
-    name = found[name_key]
+    name = str(found[name_key])
     known = tools.find(name, loosely=True)
     if not known and fold(name) in _NO_CALL:
         return []
     parameters = tools.parameters(name)
     beside = {key: value for key, value in found.items() if key != name_key and key in parameters}
-    arguments_key = next((keys[key] for key in _ARGUMENT_KEYS if key in keys), None)
+    arguments_key = next((keys[key] for key in ARGUMENT_KEYS if key in keys), None)
     if arguments_key is None or (arguments_key in beside and not isinstance(found[arguments_key], dict)):
-        rest = [key for key, value in found.items() if key != name_key and not _is_about_the_call(key, value)]
+        rest = [key for key, value in found.items() if key != name_key and not is_label(key, value)]
         if known and "properties" not in tools.schemas[known]:
             beside = {key: found[key] for key in rest if key != "description"}
         return [Written(name, beside, end)] if known and all(key in beside for key in rest) else []
@@ -106,7 +119,6 @@ def _named(found: dict[str, Json], name_key: str, keys: dict[str, str], tools: O
     if _is_schema(arguments) or ("description" in found and "description" not in beside and not arguments):
         return []
     if isinstance(arguments, dict):
-        arguments = _holder_of_arguments(arguments, parameters) if parameters else arguments
         strays = {key: value for key, value in beside.items() if key != arguments_key and fold(key) not in _LABEL_KEYS}
         strays = {key: value for key, value in strays.items() if key not in arguments and key not in _REMARK_KEYS}
         return [Written(name, arguments | strays, end, repairs=["stray-argument"] * bool(strays), enveloped=True)]
@@ -114,21 +126,13 @@ def _named(found: dict[str, Json], name_key: str, keys: dict[str, str], tools: O
     return [Written(name, {}, end, positional, enveloped=True)]
 
 
-def _is_about_the_call(key: str, value: Json) -> bool:
+def is_label(key: str, value: Json) -> bool:
     """A label or a remark. Any other `type` than a call's belongs to some other document."""
     return _is_call_type(value) if key == "type" else fold(key) in _LABEL_KEYS + _REMARK_KEYS
 
 
 def _is_call_type(value: Json) -> bool:
     return isinstance(value, str) and fold(value).startswith(("function", "tool"))
-
-
-def _holder_of_arguments(arguments: dict[str, Json], parameters: dict[str, Json]) -> dict[str, Json]:
-    if len(arguments) == 1:
-        [(key, inner)] = arguments.items()
-        if key in (*_ARGUMENT_KEYS, "properties") and key not in parameters and isinstance(inner, dict):
-            return inner
-    return arguments
 
 
 def _is_schema(arguments: Json) -> bool:

@@ -1,4 +1,4 @@
-"""Grammars 2 and 5: the name in a header, then the arguments as JSON or in Gemma's braces."""
+"""Grammar 2: the name in a header, then the arguments as JSON."""
 
 import re
 
@@ -6,22 +6,23 @@ from ..last_resort import read_object
 from ..reading import NotACall, Source, Unreadable, Written
 from ..strings import QUOTE
 from ..values import Raw, Values
-from . import NAME, envelope
+from . import NAME, envelope, tagged, tags
 
 _BETWEEN = (
     r"<[|｜]?(?:tool[▁_]sep|tool_call_argument_begin|channel|constrain|message|content_invoke_tool_json)[|｜]?>"
-    r"|\[CALL_ID\]\w+|\[ARGS\]|✿ARGS✿|</(?:function|tool)>|\]|```|commentary|analysis|json|code"
+    r"|\[CALL_ID\]\w+|\(ID: ?[\w-]+\)|\[ARGS\]|✿ARGS✿|</(?:function|tool)>|\]|```|commentary|analysis|json|code|xml"
     r"|(?:` )?(?:tool |function )?with(?: (?:the following |these )?(?:arguments|parameters|input))?|`"
     r"|(?:Action Input|Arguments|Parameters|Input)?:"
 )
-HEAD = rf"(?P<name>{NAME})(?::\d+)?(?:\s*+(?:{_BETWEEN})){{0,6}}\s*+\{{"
+_CALL_ID = r": ?[a-z_-]*+\d[\w-]*+"
+_BODY = rf"""\{{|(?<=[>\]])"\w+":|<{tags.PREFIX}param(?:eter)?[= ]|<[|｜](?:call|tool[_▁]call[_▁]end)[|｜]>"""
+HEAD = rf"(?P<name>{NAME})(?:{_CALL_ID})?(?:\s*+(?:{_BETWEEN})){{0,7}}\s*+(?P<body>{_BODY})"
 PAIR_HEAD = rf"""["'](?P<name>{NAME})["'],\s*\{{"""
-BRACES_HEAD = rf"call:(?P<name>(?:\w+:)?{NAME}) ?[{{(]"
 ATTRIBUTE_HEAD = rf"""<(?:function|tool)(?:_call)? name="(?P<name>{NAME})" arg(?:ument)?s=["']"""
 REACT_HEAD = rf"Action: *(?P<name>{NAME})\s*Action Input: *"
-LABELLED_HEAD = (
-    rf"""(?<![\w,] )(?i:(?:tool|function)(?:[ _]name)?|name|action):\** *[`"]?(?P<name>{NAME})[`"]?,?\s+"""
-    r"\**(?i:arg(?:ument)?s|param(?:eter)?s|(?:action )?input):\**\s*(?:```(?:json)?\s*)?\{"
+LABELLED_HEAD = (  # or an envelope that has lost its opening brace
+    rf"""(?<![\w,] )(?<![{{, ]")(?i:(?:tool|function)(?:[ _]name)?|name|action)"?:\** *[`"]?(?P<name>{NAME})[`"]?"""
+    r"""(?:,\s*|\s+)[*"]*(?i:arg(?:ument)?s|param(?:eter)?s|(?:action )?input)"?:\**\s*(?:```(?:json)?\s*)?\{"""
 )
 
 _BLOCK = re.compile(r"\s*\w")  # as in CSS and many settings files
@@ -32,6 +33,10 @@ _OBJECT = re.compile(r"\s*(?:```(?:json)?\s*)?\{")
 def read(source: Source, head: re.Match[str]) -> list[Written]:
     """Read the object that ends the head, or that follows it."""
     name = source.tools.unfused(head["name"])
+    if (body := head.groupdict().get("body", "{")) != "{":
+        if body.endswith(">"):
+            return [Written(name, {}, head.end())]
+        return [tagged.read_body(source, name, head.start("body"))]
     brace = _OBJECT.match(source.text, head.end() - head[0].endswith("{"))
     if not brace:
         raise Unreadable("a JSON object was expected", head.end(), cut=head.end() == len(source.text))
@@ -45,12 +50,6 @@ def read(source: Source, head: re.Match[str]) -> list[Written]:
                 raise NotACall(brace.end() - 1)  # a sentence that ends with the name, then a call of its own
             return inner
     return [Written(name, arguments, end, repairs=repairs + ["name"] * (name != head["name"]))]
-
-
-def read_braces(source: Source, head: re.Match[str]) -> list[Written]:
-    values = Values(source, head.end() - 1, unquoted=True)
-    positional, named = values.members()
-    return [Written(head["name"], named, values.at, positional, values.repairs)]
 
 
 def read_react(source: Source, head: re.Match[str]) -> list[Written]:

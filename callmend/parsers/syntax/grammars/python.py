@@ -8,7 +8,7 @@ from ..strings import QUOTE, read_string
 from ..values import Bare, Code, Raw, Values
 from . import NAME
 
-HEAD = rf"(?P<name>{NAME})\("
+HEAD = rf"(?P<name>{NAME})(?:\(| \(\w+=)"
 PAIRS_HEAD = rf"(?<![\w,] )(?P<name>{NAME}) +(?:--)?[\w\\-]++="
 NARRATED_HEAD = rf"\[tool_call: *(?P<name>{NAME})[ \]]"
 
@@ -22,18 +22,18 @@ def read(source: Source, head: re.Match[str]) -> list[Written]:
     """A call may stand inside a string, `["f(a=\\"b\\")"]`, with its own quotes escaped."""
     quote = source.text[head.start() - 1 : head.start()]
     first_quote = quote in ("'", '"') and QUOTE.search(source.text, head.end(), head.end() + 200)
-    if first_quote and source.text.startswith("\\" + quote, first_quote.start() - 1):
+    if first_quote and first_quote[0] == "\\" + quote:
         inside, end = read_string(source, head.start() - 1, [], inner_quotes=False)
         try:
-            call = _read_brackets(Source(inside, cut=True), head["name"], inside.index("("))
+            call = read_brackets(Source(inside, cut=True), head["name"], inside.index("("))
         except Unreadable as error:
             raise Unreadable(error.detail, end) from error
         call.end = end
         return [call]
-    return [_read_brackets(source, head["name"], head.end() - 1)]
+    return [read_brackets(source, head["name"], source.text.index("(", head.end("name")))]
 
 
-def _read_brackets(source: Source, name: str, at: int) -> Written:
+def read_brackets(source: Source, name: str, at: int) -> Written:
     values = Values(source, at)
     positional, named = values.members()
     if "\\_" in name:  # a model that escapes its markdown does so in strings too

@@ -1,26 +1,55 @@
 """Grammar 3: one element for each argument. This is not XML: values are raw, and entities stay as written."""
 
+import html
 import re
+from itertools import islice
 
 from ...results import Json
 from ..last_resort import read_object
 from ..reading import NotACall, Source, Unreadable, Written
-from ..values import Raw, Spelled
-from . import envelope
-from .tags import ELEMENTS, FUSED_KEY, KEYED, NEXT_CALL, NOISE, PREFIX, STYLES, SUFFIX, Style
+from ..values import Raw, Spelled, Values
+from .tags import (
+    ANY_CLOSER,
+    CHANNEL,
+    ELEMENTS,
+    FUSED_KEY,
+    KEYED,
+    NEXT_CALL,
+    NOISE,
+    PREFIX,
+    STYLES,
+    SUFFIX,
+    Style,
+    unwrapped,
+)
 
 _GAP = rf"(?:\s|{re.escape(NOISE)}|</?{PREFIX}(?:tool_sep|arguments|parameters|args|params){SUFFIX}>)*+"
 _SKIP_GAP = re.compile(_GAP)
 _LAST_CLOSERS = re.compile(r"(?:</[^<>]{1,40}>\s{0,9}){1,3}\Z")
+_HALF_CLOSER = re.compile(r"</[^<>\s]{0,40}\s{0,9}\Z")
 _OBJECT = re.compile(r"(?:```(?:json)?\s*)?\{")
-_CDATA = re.compile(r"\s*<!\[CDATA\[(.*)\]\]>\s*", re.DOTALL)
+_LOST_BRACE = re.compile(r'"\w+":')
+_CDATA_START = re.compile(r"\s*<!\[CDATA\[")
+_CDATA_END = re.compile(r"\]\]>(?!<!\[CDATA\[)")
 _ATTRIBUTE = re.compile(r"""\s+([\w-]+)=(?:"([^"]*)"|'([^']*)')""")
 _TAG_END = re.compile(r"\s*/>|\s*>\s*</[^<>]+>")
-_DECLARED_TYPE = re.compile(r' (?:string|type)="(\w+)"')
+_DECLARED_TYPE = re.compile(r' ?(?:string|type)="(\w+)"')
+_INVOKES = re.compile(r"invoke[^=]")
+_MOST_TAGS = 64
 
 
 def read(source: Source, head: re.Match[str], styles: tuple[Style, ...] = STYLES) -> list[Written]:
-    return [_Body(source, head["name"], styles).read(head.end() - head[0].endswith("{"))]
+    body = _Body(source, head["name"], styles, exact=bool(_INVOKES.search(head[0])))
+    given = _attributes(head[0], head.end("name") - head.start() + 1)[0]
+    body.arguments |= {key: value for key, value in given.items() if key in body.parameters and key != "type"}
+    if head[0].endswith("/>"):
+        return [Written(head["name"], body.arguments, head.end())]
+    return [body.read(head.end() - head[0].endswith("{") - 2 * head[0].endswith("</"))]
+
+
+def read_body(source: Source, name: str, at: int) -> Written:
+    """The arguments that follow a head of another grammar."""
+    return _Body(source, name, STYLES).read(at)
 
 
 def read_element(source: Source, head: re.Match[str]) -> list[Written]:
@@ -33,9 +62,7 @@ def read_element(source: Source, head: re.Match[str]) -> list[Written]:
 
 def read_attributes(source: Source, head: re.Match[str]) -> list[Written]:
     """`<get_weather city="Paris"/>`."""
-    at, arguments = head.end("name"), {}
-    while found := _ATTRIBUTE.match(source.text, at):
-        arguments[found[1]], at = Raw(found[found.lastindex or 0]), found.end()
+    arguments, at = _attributes(source.text, head.end("name"))
     if not (end := _TAG_END.match(source.text, at)):
         raise NotACall(at)
     return [Written(head["name"], arguments, end.end())]
@@ -46,12 +73,19 @@ def read_keyed(source: Source, head: re.Match[str]) -> list[Written]:
     name, tools = head["name"], source.tools
     body = _Body(source, name, STYLES)
     if not source.text.startswith("</arg_key>", head.end("name")):
-        return [body.read(head.end("name") + source.text.startswith(">", head.end("name")))]
+        return [body.read(head.start() + head[0].index("<"))]
     for cut in range(1, len(name)):
         if name[:cut] in tools.schemas and name[cut:] in tools.parameters(name[:cut]):
             opener = FUSED_KEY.match(source.text, head.start("name") + cut)
             return [_Body(source, name[:cut], STYLES).read(head.end(), opener)]
     raise Unreadable("the name and the first key are not separated", head.end())
+
+
+def _attributes(text: str, at: int) -> tuple[dict[str, Json], int]:
+    given: dict[str, Json] = {}
+    while found := _ATTRIBUTE.match(text, at):
+        given[found[1]], at = Raw(found[found.lastindex or 0]), found.end()
+    return given, at
 
 
 def _past_gap(text: str, at: int) -> int:
@@ -60,10 +94,10 @@ def _past_gap(text: str, at: int) -> int:
 
 
 class _Body:
-    """The arguments of one call, up to its closing tag."""
+    """The arguments of one call, up to its closing tag. `exact` says that its family frames no value with newlines."""
 
-    def __init__(self, source: Source, name: str, styles: tuple[Style, ...]) -> None:
-        self.source, self.text, self.name, self.styles = source, source.text, name, styles
+    def __init__(self, source: Source, name: str, styles: tuple[Style, ...], exact: bool = False) -> None:
+        self.source, self.text, self.name, self.styles, self.exact = source, source.text, name, styles, exact
         self.parameters = source.tools.parameters(name)
         self.arguments: dict[str, Json] = {}
         self.repairs: list[str] = []
@@ -74,21 +108,28 @@ class _Body:
             at = self._argument(KEYED, fused)
         while opened := self._opener(at):
             at = self._argument(*opened)
-        if not self.arguments and (brace := _OBJECT.match(self.text, _past_gap(self.text, at))):
-            self.arguments, at, self.repairs = read_object(self.source, brace.end() - 1)
-            inner = envelope.unwrap(self.arguments, self.source.tools, at)
-            if inner and inner[0].name == self.name and inner[0].enveloped:
-                self.arguments = inner[0].arguments
-            return Written(self.name, self.arguments, at, repairs=self.repairs)
         after = _past_gap(self.text, at)
+        if not self.arguments and (written := self._as_json(after)):
+            return written
         if end := self.styles[0].ends.match(self.text, after):
             return Written(self.name, self.arguments, end.end(), repairs=self.repairs)
+        if _HALF_CLOSER.match(self.text, after):
+            at = after = len(self.text)
         stops = after == len(self.text)
         if stops and (self.source.cut or (self.parameters and not self.arguments)):
             raise Unreadable("the call is not closed", after, cut=True)
         if not stops and not NEXT_CALL.match(self.text, after) and (self._opens_a_tag(after) or not self.arguments):
             raise Unreadable("an argument or a closing tag was expected", after, cut=self._last_tag(after))
         return Written(self.name, self.arguments, at, repairs=[*self.repairs, "closers"])
+
+    def _as_json(self, at: int) -> Written | None:
+        if _LOST_BRACE.match(self.text, at):
+            values = Values(self.source, at)
+            return Written(self.name, values.members("}")[1], values.at, repairs=values.repairs)
+        if not (brace := _OBJECT.match(self.text, at)):
+            return None
+        arguments, end, repairs = read_object(self.source, brace.end() - 1)
+        return Written(self.name, arguments, end + self.text.startswith(">", end), repairs=repairs)
 
     def _opens_a_tag(self, at: int) -> bool:
         return self.text.startswith(("<", "]"), at) or self.source.cut
@@ -98,48 +139,63 @@ class _Body:
 
     def _opener(self, at: int) -> tuple[Style, re.Match[str]] | None:
         after = _past_gap(self.text, at)
+        if ELEMENTS in self.styles:  # a parameter may be named like a tag of the syntax, such as `args`
+            first = ELEMENTS.opens.search(self.text, at, after) or ELEMENTS.opens.match(self.text, after)
+            if first and first["key"] in self.parameters:
+                return ELEMENTS, first
         for style in self.styles:
-            if style is ELEMENTS:  # a parameter may be named like a wrapper, such as `args`
-                first = style.opens.search(self.text, at, after)
-                if first and first["key"] in self.parameters:
-                    return style, first
             found = style.opens.match(self.text, after)
-            if found and (style is not ELEMENTS or found["key"] in self.parameters or not NEXT_CALL.match(found[0])):
+            if found and (style is not ELEMENTS or not NEXT_CALL.match(found[0])):
                 return style, found
         return None
 
     def _argument(self, style: Style, opener: re.Match[str]) -> int:
-        key = opener["key"]
-        stop, end = self._element_end(opener) if style is ELEMENTS else self._value_end(style, opener)
-        text = self.text[opener.end() : stop]
-        if text.endswith(NOISE):
-            text = text.replace(NOISE, "")
-        elif cdata := _CDATA.fullmatch(text):
-            text = cdata[1].replace("]]]]><![CDATA[>", "]]>")
-        elif style.framed and text.startswith(("\n", "\r\n")):
-            text = _unframed(text)
+        key = html.unescape(opener["key"]) if style is CHANNEL else opener["key"]
+        if opener[0].endswith("/>") and style.end == ELEMENTS.end:
+            text, end = _attributes(opener[0], opener.end("key") - opener.start() + 1)[0].get("value", ""), opener.end()
+        else:
+            stop, end = self._element_end(opener) if style is ELEMENTS else self._value_end(style, opener)
+            exact = style.exact or (self.exact and style is not ELEMENTS and not opener["equals"])
+            text = unwrapped(self.text[opener.end() : stop], framed=not exact)
         declared = _DECLARED_TYPE.search(opener[0])
         kind = Raw if not declared else str if declared[1] in ("true", "string") else Spelled
-        if self.arguments.setdefault(key, kind(text)) != text:
+        if key in self.arguments and self._type(key) == "array":  # an element for each item
+            if not isinstance(self.arguments[key], list):
+                self.arguments[key] = [self.arguments[key]]
+            self.arguments[key].append(kind(text))
+        elif self.arguments.setdefault(key, kind(text)) != text:
             raise Unreadable(f"{key!r} is given twice", end)
         return end
 
+    def _type(self, key: str) -> Json:
+        schema = self.parameters.get(key)
+        return schema.get("type") if isinstance(schema, dict) else None
+
     def _goes_on(self, at: int) -> bool:
         after = _past_gap(self.text, at)
-        ends = (
-            after == len(self.text) or self.styles[0].ends.match(self.text, after) or NEXT_CALL.match(self.text, after)
-        )
-        return bool(ends or self._opener(at))
+        ends = (self.styles[0].ends, NEXT_CALL, _HALF_CLOSER)
+        return after == len(self.text) or any(end.match(self.text, after) for end in ends) or bool(self._opener(at))
+
+    def _past_cdata(self, opener: re.Match[str]) -> int:
+        """No tag counts inside a CDATA section."""
+        if not (start := _CDATA_START.match(self.text, opener.end())):
+            return opener.end()
+        if not (end := self.source.search(_CDATA_END, start.end())):
+            raise Unreadable(f"the value of {opener['key']!r} is not closed", len(self.text), cut=True)
+        return end.end()
 
     def _value_end(self, style: Style, opener: re.Match[str]) -> tuple[int, int]:
         """Where the value stops, and where its closer does.
 
-        A closer ends a value where the syntax goes on after it, unless it belongs to a call inside the value.
+        A closer ends a value where the syntax goes on after it, unless it pairs with a tag inside the value.
         `weak` is where the value ends if no closer does so.
         """
-        closer = weak = None
-        nested, seen = False, opener.end()
-        inner: list[bool] = []  # for each open tag of a call inside the value, whether it starts a line
+        closer: tuple[int, int] | None = None
+        weak = None
+        seen = self._past_cdata(opener)
+        holds_tags = style.opens.match(self.text, _past_gap(self.text, seen))
+        nested = bool(holds_tags) and self._type(opener["key"]) in ("object", "array")
+        inner: list[bool] = []  # for each open tag inside the value, whether it starts a line
         for tag in style.tags.finditer(self.text, seen):
             nested = nested or bool(NEXT_CALL.search(self.text, seen, tag.start()))
             seen = tag.start()
@@ -148,8 +204,11 @@ class _Body:
                 inner.pop()  # it was only mentioned
             if tag["closer"] and inner:
                 inner.pop()
+                if not nested and self._goes_on(tag.end()) and not self._closes_again(style, tag.end()):
+                    return tag.span()  # so was this one
             elif tag["closer"] and self._goes_on(tag.end()):
-                closer = tag.span()
+                doubled = closer and not self.text[closer[1] : seen].strip()
+                closer = (closer[0], tag.end()) if closer and doubled else tag.span()
                 if self._opener(tag.end()):
                     break
             elif tag["closer"]:
@@ -157,15 +216,18 @@ class _Body:
             elif tag["end"]:
                 if not weak and not nested and (starts_line or _LAST_CLOSERS.match(self.text, seen)):
                     weak = self._without_closer(opener, seen)
-                if closer and not self._closes_again(style, tag.end()):
+                following = self.source.search(style.arguments, tag.end())
+                if (
+                    closer or (weak and not nested and NEXT_CALL.match(self.text, _past_gap(self.text, tag.end())))
+                ) and not (following and following["closer"]):
                     break
             elif closer or (weak and nested):
                 break
-            elif nested:
-                inner.append(starts_line)
-            elif starts_line and tag["key"] in self.parameters and tag["key"] not in (*self.arguments, opener["key"]):
+            elif not nested and not inner and self._is_swallowed(style, opener, tag):
                 weak = self._without_closer(opener, seen)
                 break
+            else:
+                inner.append(starts_line)
         if closer:
             return closer
         if weak and not self.source.cut:
@@ -173,22 +235,49 @@ class _Body:
             return weak
         raise Unreadable(f"the value of {opener['key']!r} is not closed", len(self.text), cut=True)
 
-    def _without_closer(self, opener: re.Match[str], end: int) -> tuple[int, int]:
-        """A value that the next tag ends. It may have been closed with its key, as in `</city>`."""
-        text = self.text[opener.end() : end]
-        if text.startswith(("\n", "\r")) and not text.rstrip().endswith(f"</{opener['key']}>"):
-            return end, end
-        return opener.end() + len(text.rstrip("\r\n").removesuffix(f"</{opener['key']}>")), end
+    def _is_missing(self, key: str | None, opener: re.Match[str]) -> bool:
+        return key in self.parameters and key not in self.arguments and key != opener["key"]
+
+    def _is_swallowed(self, style: Style, opener: re.Match[str], tag: re.Match[str]) -> bool:
+        """Whether a tag inside a value opens the next argument: no other does, and the value has no closer left."""
+        framed = self.text.startswith(("\n", "\r"), opener.end())
+        in_sentence = self.text[tag.start() - 1] != "\n" and not self.text.startswith(("\n", "\r"), tag.end())
+        if not self._is_missing(tag["key"], opener) or (framed and in_sentence):
+            return False
+        depth = 1
+        for later in islice(style.tags.finditer(self.text, tag.end()), _MOST_TAGS):
+            depth = depth - 1 if later["closer"] else 1
+            if later["end"] or depth < 0 or later["key"] == tag["key"]:
+                return bool(later["end"])
+        return True
 
     def _closes_again(self, style: Style, at: int) -> bool:
-        """Whether the next argument tag is another closer, which shows that the last one was part of the value."""
-        tag = self.source.search(style.arguments, at)
-        return bool(tag and tag["closer"])
+        """Whether a closer is left over before the call ends. Past very many tags, it is taken to be."""
+        depth = 0
+        for count, tag in enumerate(style.tags.finditer(self.text, at)):
+            depth += -1 if tag["closer"] else 1
+            if tag["end"] or depth < 0 or count == _MOST_TAGS:
+                return not tag["end"]
+        return False
+
+    def _without_closer(self, opener: re.Match[str], end: int) -> tuple[int, int]:
+        """A value that the next tag ends. It may have been closed in another style, or as in `</city>`."""
+        text = self.text[opener.end() : end]
+        if closer := re.search(rf"(?:</{re.escape(opener['key'])}>|{ANY_CLOSER})\s{{0,40}}\Z", text):
+            return opener.end() + closer.start(), end
+        if text.startswith(("\n", "\r")):
+            return end, end
+        return opener.end() + len(re.sub(r"(?:\r?\n[ \t]{0,40}){1,9}\Z", "", text)), end
 
     def _element_end(self, opener: re.Match[str]) -> tuple[int, int]:
-        key, depth = opener["key"], 0
-        for tag in ELEMENTS.arguments.finditer(self.text, opener.end()):
-            if tag["key"] == key:
+        key, depth, start = opener["key"], 0, self._past_cdata(opener)
+        is_closed = self.source.search(re.compile(re.escape(f"</{key}>")), start)
+        for tag in ELEMENTS.tags.finditer(self.text, start):
+            if not is_closed and not self.source.cut and key in self.parameters:
+                if self._is_missing(tag["key"], opener) or tag["closed"] in (self.name, "function", "invoke"):
+                    self.repairs.append("closers")
+                    return self._without_closer(opener, tag.start())
+            elif tag["key"] == key:
                 depth += 1
             elif tag["closed"] == key:
                 after = _past_gap(self.text, tag.end())
@@ -197,9 +286,3 @@ class _Body:
                     return tag.span()
                 depth -= 1
         raise Unreadable(f"the value of {key!r} is not closed", len(self.text), cut=True)
-
-
-def _unframed(text: str) -> str:
-    newline = "\r\n" if text.startswith("\r") else "\n"
-    body = text.removeprefix(newline)
-    return body.rstrip(" \t").removesuffix(newline) if body.rstrip(" \t").endswith(newline) else body

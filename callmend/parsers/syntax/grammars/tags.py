@@ -7,36 +7,46 @@ from functools import cached_property
 from . import NAME
 
 NOISE = "]<]minimax[>["
-PREFIX = r"(?:[|｜]{1,2}\w{1,12}[|｜]{1,2} ?|\w{1,12}[:|]|[a-z]{1,12}_)?"  # a namespace on every tag
+PREFIX = r"(?:[|｜]{1,2}\w{1,12}[|｜ ]{1,3}|\w{1,12}[:|｜]|[a-z]{1,12}_|DSML)?"  # a namespace on every tag
 SUFFIX = r"(?::\w{1,20})?"
 _CALL = r"(?i:function|invoke|tool|tool_call|function_call|tool_use|call)"
-_ATTRIBUTES = r"""(?: \w{1,20}="[^"<>]{0,80}"){0,4}"""
+_PARAMETER = r"(?i:parameter|param|argument|arg)"
+_KEY_TAG = rf"{PREFIX}{_PARAMETER}[_-](?:key|name){SUFFIX}"
+_VALUE_TAG = rf"{PREFIX}{_PARAMETER}[_-]val(?:ue)?{SUFFIX}"
+_ATTRIBUTES = r"""(?: ?\w{1,20}="[^"<>]{0,80}"){0,4}"""
+_LABEL = r"""(?: (?:id|index|type|string)="[^"<>]{0,80}")?"""
 
-FUNCTION_HEAD = rf"""<{PREFIX}{_CALL}{SUFFIX} ?[=/(] ?["']?(?P<name>{NAME})["']?(?:[>\n]|[ ,:=()\[\]]*\{{)"""
-INVOKE_HEAD = rf"""<{PREFIX}{_CALL}{SUFFIX} +(?:name|tool) ?= ?["']?(?P<name>[^"'<>\s]+)["']?{_ATTRIBUTES} ?>"""
+FUNCTION_HEAD = (
+    rf"""(?:<|\{{"){PREFIX}(?:{_CALL}{SUFFIX} ?[=/(\[] ?|function[: ])["']?(?P<name>{NAME})"""
+    r"""(?:["']?(?:\(?\)|\])? ?(?:/?>|\n|</)|["']?[ ,:=()\[\]]*(?:"(?:arguments|parameters)": ?)?\{)"""
+)
+INVOKE_HEAD = (
+    rf"""<{PREFIX}{_CALL}{SUFFIX}{_LABEL}[ _=]*(?:name|tool|function) ?= ?["']?(?P<name>[^"'<>\s]+)["']?"""
+    rf"""{_ATTRIBUTES} ?(?:[|｜/]?>|\n)"""
+)
 BARE_INVOKE_HEAD = rf"""(?:function=|(?:function<\w+:)?invoke name=")(?P<name>{NAME})"?>"""
-CHANNEL_HEAD = rf"""<\|open\|>call tool="(?P<name>{NAME})"{_ATTRIBUTES}<\|sep\|>"""
+CHANNEL_HEAD = rf"""<\|open\|> ?call tool="(?P<name>{NAME})"{_ATTRIBUTES} ?<\|sep\|>"""
 _NAME_TAG = r"(?:(?:tool|function)[_ -])?name(?: [^<>\n]{1,40})?>"
 NAMED_HEAD = rf"<{_NAME_TAG}\s*(?P<name>[^<>\n]*[^<>\s])\s*</{_NAME_TAG}"
 KEYED_HEAD = (
-    rf"(?<![\w,] )(?P<name>{NAME})\s*+"
-    rf"(?:</?{PREFIX}(?:arg_key|tool_sep){SUFFIX}>|</{PREFIX}tool_call{SUFFIX}>|<tool_call>\w+</arg_key>|>\s*<parameter=)"
+    rf"(?<![\w,] )(?P<name>{NAME})\s*+(?:</?(?:{_KEY_TAG}|{PREFIX}tool_sep{SUFFIX})>|</{PREFIX}tool_call{SUFFIX}>"
+    r"""|<tool_call>\w+</arg_key>|"?>\s*<parameter[= ])"""
 )
 ELEMENT_HEAD = rf"<(?P<name>{NAME})>"
 ATTRIBUTES_HEAD = rf"""<(?P<name>{NAME})(?: \w+=["']| ?/>)"""
 
-_CALL_END = rf"(?:</|<\|close\|>){PREFIX}{_CALL}s?{SUFFIX}(?:>|<\|sep\|>)|/?invoke>"
-NEXT_CALL = re.compile(rf"<{PREFIX}{_CALL}{SUFFIX}[ =>]|<\|open\|>call ")
+_CALL_END = rf"(?:</|<\|close\|>){PREFIX}{_CALL}s?{SUFFIX}(?:[|｜]?>|<\|sep\|>)|/?invoke>|<\|(?:call|end)\|>"
+NEXT_CALL = re.compile(rf"<{PREFIX}{_CALL}{SUFFIX}(?:[ =>]|name=)|<\|open\|>call ")
 _KEY = r"(?P<key>[^\s<>=\"'/]{1,100})"
 
 
 @dataclass(frozen=True)
 class Style:
-    """How arguments are tagged. `framed` says that a newline on each side of a value is not part of it."""
+    """How arguments are tagged. `exact` says that a newline on each side of a value is part of it."""
 
     opener: str
     closer: str
-    framed: bool = False
+    exact: bool = True
     end: str = _CALL_END
 
     @cached_property
@@ -56,20 +66,62 @@ class Style:
         return re.compile(rf"{self.arguments.pattern}|(?P<end>{self.end})")
 
 
-_PARAMETER = r"(?i:parameter|param|argument|arg)"
-_PARAMETER_END = rf"</{PREFIX}{_PARAMETER}{SUFFIX}>"
-ELEMENTS = Style(r"<(?P<key>[\w.-]{1,100})>", r"</(?P<closed>[\w.-]{1,100})>", framed=True)
+ELEMENTS = Style(r"<(?P<key>[\w.-]{1,100})>", r"</(?P<closed>[\w.-]{1,100})>", exact=False)
+# Models mix `<parameter=city>` and `<param name="city">` in one call, and lose any of their punctuation.
+NAMED = Style(
+    rf"""<{PREFIX}{_PARAMETER}{SUFFIX}(?:{_LABEL}[ =_]{{0,2}}(?:name|key) ?=|(?P<equals> ?=)|[: ]|(?<=meter)>)"""
+    rf""" ?["']?{_KEY}["']?{_ATTRIBUTES} ?(?:[|｜/]?>|(?=\r?\n)|(?(equals)=|(?!)))""",
+    rf"</{PREFIX}{_PARAMETER}{SUFFIX}(?:=[\w-]{{1,100}})?(?:[|｜]?>|(?=\r?\n|<))",
+    exact=False,
+)
 KEYED = Style(
-    rf"(?:<{PREFIX}(?:arg_key|tool_call){SUFFIX}>\s?|(?<=>)\n?){_KEY}\s?</{PREFIX}arg_key{SUFFIX}>"
-    rf"(?:\s*<{PREFIX}arg_type>\w+</{PREFIX}arg_type>)?(?:\s*<{PREFIX}arg_value{SUFFIX}>)?",
-    rf"</{PREFIX}arg_value{SUFFIX}>",
+    rf"(?:<(?:{_KEY_TAG}|{PREFIX}tool_call{SUFFIX})>\s?|(?<=>)\n?){_KEY}\s?</{_KEY_TAG}>"
+    rf"(?:\s*<{PREFIX}arg_type>\w+</{PREFIX}arg_type>)?(?:\s*<{_VALUE_TAG}>)?",
+    rf"</{_VALUE_TAG}>",
 )
 FUSED_KEY = re.compile(KEYED.opener.replace("(?<=>)", ""))
+CHANNEL = Style(
+    rf"""<\|open\|> ?argument key="(?P<key>[^"<>]{{1,100}})"{_ATTRIBUTES} ?<\|sep\|>""",
+    r"<\|close\|> ?argument ?<\|sep\|>",
+)
 STYLES = (
-    Style(rf"""<{PREFIX}{_PARAMETER}{SUFFIX} ?= ?["']?{_KEY}["']?[>=]""", _PARAMETER_END, framed=True),
-    Style(rf"""<{PREFIX}{_PARAMETER}{SUFFIX} (?:name|key)=["']?{_KEY}["']?{_ATTRIBUTES} ?>""", _PARAMETER_END),
+    NAMED,
     KEYED,
-    Style(rf"""<\|open\|>argument key="{_KEY}"{_ATTRIBUTES}<\|sep\|>""", r"<\|close\|>argument<\|sep\|>"),
-    Style(rf"""parameter name="{_KEY}">""", r"(?:</|/)?parameter>"),
+    CHANNEL,
+    Style(rf"(?:<{_PARAMETER}>\s*)?<(?:name|key)>{_KEY}</(?:name|key)>\s*<value>", rf"</value>(?:\s*</{_PARAMETER}>)?"),
+    Style(rf"""parameter(?: name="|(?P<equals>=)){_KEY}"?>""", r"(?:</|/)?parameter>", exact=False),
     ELEMENTS,
 )
+ANY_CLOSER = rf"</(?:{PREFIX}{_PARAMETER}{SUFFIX}|{_VALUE_TAG})>"
+
+_CHILD = re.compile(
+    rf"""<(?P<closes>/)?(?P<tag>[\w.:|｜-]{{1,100}}+)(?:(?: name| key)?=["']?{_KEY}["']?)?{_ATTRIBUTES} ?>"""
+)
+_CDATA = re.compile(r"\s*<!\[CDATA\[(.*)\]\]>\s*", re.DOTALL)
+
+
+def children(text: str) -> list[tuple[str, str]] | None:
+    """The key and the text of each element, if the text holds nothing else."""
+    found, at, depth, opener = [], 0, 0, None
+    for tag in _CHILD.finditer(text):
+        if opener is None:
+            if tag["closes"] or text[at : tag.start()].strip():
+                return None
+            opener, depth = tag, 1
+        elif tag["tag"] == opener["tag"] and not (depth := depth + (-1 if tag["closes"] else 1)):
+            found.append((opener["key"] or opener["tag"], unwrapped(text[opener.end() : tag.start()], framed=True)))
+            at, opener = tag.end(), None
+    return None if text[at:].strip() else found
+
+
+def unwrapped(text: str, framed: bool) -> str:
+    """A value without its CDATA section or, if it is `framed`, the one newline on each side."""
+    if text.endswith(NOISE):
+        return text.replace(NOISE, "")
+    if cdata := _CDATA.fullmatch(text):
+        return cdata[1].replace("]]><![CDATA[", "")
+    if not framed or not text.startswith(("\n", "\r\n")):
+        return text
+    newline = "\r\n" if text.startswith("\r") else "\n"
+    body = text.removeprefix(newline)
+    return body.rstrip(" \t").removesuffix(newline) if body.rstrip(" \t").endswith(newline) else body

@@ -1,0 +1,92 @@
+"""Grammar 5: Gemma's braces, `call:get_weather{city:<|"|>Paris<|"|>}`, where a string may lack either delimiter."""
+
+import re
+
+from ...results import Json
+from ..reading import Source, Unreadable, Written
+from ..strings import QUOTE
+from ..values import Raw, Values
+from . import NAME
+
+HEAD = rf"call:(?P<name>(?:[\w-]+:){{0,3}}{NAME})(?: ?[{{(]|<tool_call\|>)"
+
+_DELIMITER = re.compile(r'<\|"\|>|<escape>')
+_CLOSING = re.compile(r"\s*[,}\]]")
+_CALL_END = re.compile(r"\}\s{0,9}(?:<tool_call\|>|<end_function_call>)")
+_NEXT_KEY = re.compile(r",\s{0,9}([\w-]+):")
+_SPACED_KEY = re.compile(r"(\w[\w -]{0,99}):")
+_SCALAR = re.compile(r"(?:true|false|null|-?\d[\d.]*+(?:e[-+]?\d+)?+)(?=,\w[\w -]*:|\s*[^\W\d]\w*:<\||\n\s*\w+:)")
+_UNQUOTED_END = {"}": re.compile(r",(?=\s*[\w-]+:)|[{}]"), "]": re.compile(r"[,\[\]]")}
+
+
+def read(source: Source, head: re.Match[str]) -> list[Written]:
+    if head[0].endswith(">"):
+        return [Written(head["name"], {}, head.end())]
+    doubled = source.text.startswith("{{", head.end() - 1)
+    values = _Braces(source, head.end() - 1 + doubled)
+    positional, named = values.members()
+    return [Written(head["name"], named, values.at, positional, values.repairs)]
+
+
+class _Braces(Values):
+    def key(self) -> str | None:
+        if (
+            (key := super().key()) is None
+            and self.awaited[-1] == "}"
+            and (found := _SPACED_KEY.match(self.text, self.at))
+        ):
+            key, self.at = found[1].rstrip(), found.end()
+        return key
+
+    def value(self) -> Json:
+        char = self.peek()
+        if opener := _DELIMITER.match(self.text, self.at):
+            lost = self._unclosed(opener.end())
+            return super().value() if lost is None else lost
+        if char in ("{", "[", "") or self.awaited[-1] == ")" or QUOTE.match(self.text, self.at):
+            return super().value()
+        if scalar := _SCALAR.match(self.text, self.at):
+            self.at = scalar.end()
+            return Raw(scalar[0])
+        return self._unopened() or self._unquoted()
+
+    def _unclosed(self, start: int) -> str | None:
+        """A string whose closer is lost or is a plain quote. Only the end of the call shows that it was not cut off."""
+        closer, end = self.source.search(_DELIMITER, start), self.source.search(_CALL_END, start)
+        if closer and (self.text[closer.start() - 1] != ":" or _CLOSING.match(self.text, closer.end())):
+            return None
+        if not end or len(self.awaited) > 1:
+            return None
+        stop = self._next_key(start, end.start()) or end.start()
+        if closer and closer.start() < stop:
+            return None
+        self.at = stop
+        self.repairs.append("closing-quote")
+        text = self.text[start:stop]
+        return text.removesuffix('"') if text.count('"') % 2 else text
+
+    def _unopened(self) -> str | None:
+        closer, end = self.source.search(_DELIMITER, self.at), self.source.search(_CALL_END, self.at)
+        if not closer or not _CLOSING.match(self.text, closer.end()) or (end and end.start() < closer.start()):
+            return None
+        text = self.text[self.at : closer.start()]
+        if len(self.awaited) > 1 or text.endswith((":", "[")) or self._next_key(self.at, closer.start()):
+            return None
+        self.at = closer.end()
+        self.repairs.append("opening-quote")
+        return text
+
+    def _next_key(self, start: int, end: int) -> int | None:
+        keys = _NEXT_KEY.finditer(self.text, start, end)
+        return next((key.start() for key in keys if self.source.tools.has_parameter(key[1])), None)
+
+    def _unquoted(self) -> Raw:
+        depth = 0
+        for mark in _UNQUOTED_END[self.awaited[-1]].finditer(self.text, self.at):
+            if not depth and mark[0] not in "{[":
+                text, self.at = self.text[self.at : mark.start()].strip().removesuffix('<|"|>'), mark.start()
+                if _DELIMITER.search(text):
+                    raise Unreadable("a string's delimiters do not pair up", self.at)
+                return Raw(text)
+            depth += (mark[0] in "{[") - (mark[0] in "}]")
+        raise Unreadable("the last value is not closed", len(self.text), cut=True)
