@@ -11,15 +11,9 @@ _DECORATION = re.compile(r"[<\n].*|:\d+$|\(\)$|\.call$", re.DOTALL)
 _LEADING_TAGS = re.compile(r"^(?:\s*(?:<[^<>]*>|\[[A-Z_]+\]))+")
 _NAMESPACE = re.compile(r"__|[./:]")
 _STOCK_NAMESPACE = re.compile(r"(?:functions?|default_api|tools?|api)[.:]", re.IGNORECASE)
-# What stripped markers, and the ids of calls, leave fused to a name.
-_FUSED = (
-    r"(?:function|name|to)=[\"']?(.+)",
-    r"(?:functions?[_-]?)?(.+?)(?:json|commentary|analysis)*",
-    r"(?:functions?[_.-]?)?(.+?)(?:[_.:#-]\d+)+(?:[_-][\da-f]{6,})?",
-    r"functions?[_.-]?(.+?)\d+",
-    r"(.+)(?=[a-zA-Z]{0,8}\d)[^\W_]{9}",
-    r"(.+?)(?:[ _.,]?\1)+",
-)
+# What stripped markers, and the ids of calls, leave fused to a name: before it, and after it.
+_FUSED_WORDS = ("", "function", "functions", "functions_", "functions-", "functions.", "function_", "function=", "to=")
+_FUSED = re.compile(r"(?:json|commentary|analysis)+|(?:[_.:#-]\d+)+(?:[_-][\da-f]{6,})?|(?=[a-zA-Z]{0,8}\d)[^\W_]{9}|")
 _WORD = re.compile(r"[A-Z]?[a-z\d]+|[A-Z]+")
 _ENDING = re.compile(r"(?<=...)(?:ing|ion|[eo]r|e)?s?$")
 _SEPARATOR = re.compile(r"[\W_]+")
@@ -131,7 +125,17 @@ class OfferedTools:
         """A name without the word, the id or the copy of itself that is fused to it."""
         if name in self.schemas or len(name) > 200:
             return name
-        return next((rest[1] for fused in _FUSED if (rest := re.fullmatch(fused, name)) and self.find(rest[1])), name)
+        for word in filter(name.startswith, _FUSED_WORDS):
+            rest = name.removeprefix(word)
+            for cut in range(len(rest), 0, -1):
+                stem, tail = rest[:cut], rest[cut:]
+                # Digits alone may be part of a name, as in `sha256`, unless the word shows that this is an id.
+                is_fused = (
+                    _FUSED.fullmatch(tail) or (word and tail.isdigit()) or not tail.replace(stem, "").strip(" _.")
+                )
+                if is_fused and self.find(stem):
+                    return stem
+        return name
 
     def _alike(self, name: str) -> list[str]:
         for rest in _without_namespaces(name):

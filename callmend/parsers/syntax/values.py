@@ -21,6 +21,7 @@ _KEY = re.compile(
     r"""(?:(?:<\|"\|>|["“])([^"”\n]{0,200}?)(?:<\|"\|>|["”])|'([^'\n]{0,200})'|\\"([\w-]+)\\"|((?:[\w$@.-]|\\_|\\u[\da-fA-F]{4}){1,200}))"""
     r"""\s*(?:[:：]|=>|=(?!=)|(?<=" )(?=\{))"""
 )
+_UNCLOSED_KEY = re.compile(r'"(\w{1,200})[:=]')
 # Most arguments are this simple, and one match reads them several times faster.
 _PLAIN_MEMBER = re.compile(r"""(?:(\w+)=|'(\w+)': )(?:'([^'\\]*)'|"([^"\\]*)"|(0|-?[1-9][0-9]{0,18}))(?=[,)}])""")
 _WORDS = re.compile(r"(?:[^,()\[\]{}\n\"<`]|<(?![/|｜]))*")
@@ -161,7 +162,7 @@ class Values:
         return key, self.value()
 
     def key(self) -> str | None:
-        found = _KEY.match(self.text, self.at)
+        found = _KEY.match(self.text, self.at) or (self.awaited[-1] == "}" and _UNCLOSED_KEY.match(self.text, self.at))
         if not found:
             return None
         key = found[found.lastindex or 0]

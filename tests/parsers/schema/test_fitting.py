@@ -118,7 +118,7 @@ def test_a_damaged_engine_call_is_mended(arguments):
         ('{"path": "a"', True, Reason.CUT_OFF),
         ("", True, Reason.CUT_OFF),
         ("", False, Reason.SCHEMA),
-        ('{"path": "a"}{"path": "b"}', False, Reason.MALFORMED),
+        ('{"path": "a"} or b', False, Reason.MALFORMED),
         ("[" * 3000, False, Reason.MALFORMED),
     ],
     ids=range(7),

@@ -9,7 +9,7 @@ from ..reading import NotACall, Source, Unreadable, Written
 from ..tools import OfferedTools, fold
 
 HEAD = (
-    r"""\{[\s\xa0]*\\?["'“]?(?P<key>[\w.\\-]++)["'”]?\s*[:：][\s\xa0]*"""
+    r"""\{[\s\xa0]*\\?["'“]?(?P<key>[\w.\\-]++)["'”]?\s*(?:[:：]|=>?)[\s\xa0]*"""
     r"""(?:\\?["'“](?P<value>[^"'”\n]*+)|(?P<word>[A-Za-z_][\w.-]*+))?"""
 )
 

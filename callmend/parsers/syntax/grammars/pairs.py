@@ -88,7 +88,7 @@ def read(source: Source, head: re.Match[str], layout: Layout, at: int | None = N
             raise Unreadable(f"{key!r} is given twice", at)
     if closer := layout.ends.match(text, at):
         at = closer.end() if layout is not YAML else at
-    elif source.cut and not text[at : at + 80].strip():
+    elif (source.cut and not text[at : at + 80].strip()) or (layout.close and at == len(text)):
         raise Unreadable("the call is not closed", len(text), cut=True)
     return [Written(head["name"], named, at, positional, unquoted=True)]
 
