@@ -74,7 +74,8 @@ def read(source: Source, head: re.Match[str], layout: Layout, at: int | None = N
     positional: list[Json] = []
     while not _is_over(source, head, layout, at):
         if not (opener := (layout.next if named or positional else layout.first).match(text, at)):
-            if _NEXT_PART.match(text, at) or not _may_go_on(source.tools.parameters(head["name"]), named):
+            is_open = source.cut or layout.close or _may_go_on(source.tools.parameters(head["name"]), named)
+            if _NEXT_PART.match(text, at) or not is_open:
                 break
             raise Unreadable("an argument was expected; a value of several lines must be indented", at)
         key = opener.groupdict().get("key")
