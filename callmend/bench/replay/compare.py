@@ -1,24 +1,27 @@
 """Runs two settings on the same replies, and measures what each rule contributes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 from callmend.adapters.jsontext import Json
 from callmend.adapters.policy import Policy
-from callmend.bench.replay.examples import Examples
+from callmend.bench.replay.examples import Examples, example_of
 from callmend.bench.replay.labels import is_same
-from callmend.bench.replay.listing import Listing, entry_of
+from callmend.bench.replay.listing import Entry, Listing, entry_of
 from callmend.bench.replay.outcome import Outcome, outcome_of
-from callmend.bench.replay.run import Source
-from callmend.bench.replay.summary import score_table, source_notes
+from callmend.bench.replay.source import Advance, Source
+from callmend.bench.replay.summary import score_table, what_was_read
 from callmend.bench.replay.tally import Score
-from callmend.bench.report import Report, Table, counted
+from callmend.bench.report import Example, Report, Table, counted
 from callmend.bench.stats import paired_test
 from callmend.bench.traces import TraceReply
 from callmend.parsers import Rules
 
 CHANGES = ("gained", "lost", "changed")
+WRONG = "wrong"  # by its label, on both sides alike
 _VERDICTS = ("better", "worse")
 
 
@@ -31,12 +34,58 @@ def _difference(reply: TraceReply, before: Outcome, after: Outcome) -> tuple[str
     return change, "better" if gain > 0 else "worse" if gain < 0 else ""
 
 
+class Pair(NamedTuple):
+    """One reply under both sides, each of which has whether it gave calls, and its fault."""
+
+    change: str
+    verdict: str
+    sides: list[tuple[bool, str]]
+    wants_calls: bool | None  # by its label
+    example: Example | None
+    entry: Entry | None
+
+
+class Contributions(NamedTuple):
+    """The rules in use for one reply, and the difference made by each that took part in it."""
+
+    names: tuple[str, ...]
+    differences: dict[str, tuple[str, str]]
+
+
+def _examine(
+    enough: frozenset[Hashable], is_listed: bool, ablates: bool, reply: TraceReply, policies: list[Policy]
+) -> tuple[Pair | None, Contributions | None]:
+    outcomes = [outcome_of(reply, policy) for policy in policies]
+    contributions = _contributions(reply, policies[-1], outcomes[-1]) if ablates else None
+    if len(outcomes) == 1:
+        return None, contributions
+    change, verdict = _difference(reply, *outcomes)
+    kind = change or WRONG * bool(outcomes[-1].fault), verdict
+    shown = reply, kind[0], [verdict] * bool(verdict), dict(zip("AB", outcomes, strict=True))
+    example = example_of(*shown) if kind[0] and kind not in enough else None
+    entry = entry_of(*shown) if kind[0] and is_listed else None
+    sides = [(bool(outcome.calls), outcome.fault) for outcome in outcomes]
+    return Pair(*kind, sides, reply.label and bool(reply.label["calls"]), example, entry), contributions
+
+
+def _contributions(reply: TraceReply, policy: Policy, full: Outcome) -> Contributions:
+    used = {verdict.rule for verdict in full.verdicts}.intersection(policy.rules.names)
+    lesser = {rule: outcome_of(reply, replace(policy, rules=_without(policy.rules, rule))) for rule in used}
+    return Contributions(policy.rules.names, {rule: _difference(reply, lesser[rule], full) for rule in used})
+
+
+@lru_cache(maxsize=256)
+def _without(rules: Rules, rule: str) -> Rules:
+    return rules.select(",".join((*rules.names, f"-{rule}")))
+
+
 @dataclass
 class Comparison:
-    """B against A. `sides` are their names."""
+    """B against A, where the source has two settings. `sides` are their names."""
 
     source: Source
     sides: tuple[str, str]
+    listing: Listing | None = None
     replies: int = 0
     counts: Counter[str] = field(default_factory=Counter)
     with_calls: Counter[str] = field(default_factory=Counter)
@@ -44,19 +93,25 @@ class Comparison:
     examples: Examples = field(default_factory=Examples)
     listing: Listing = field(default_factory=Listing)
 
-    def add(self, reply: TraceReply, a: Policy, b: Policy) -> None:
-        outcomes = {"A": outcome_of(reply, a), "B": outcome_of(reply, b)}
+    def run(self, ablation: "Ablation | None", advance: Advance) -> None:
+        for pair, contributions in self.source.findings(
+            lambda: partial(_examine, self.examples.enough(), bool(self.listing), bool(ablation)), advance
+        ):
+            if pair:
+                self._add(pair)
+            if ablation and contributions:
+                ablation.add(contributions)
+
+    def _add(self, pair: Pair) -> None:
         self.replies += 1
-        for side, outcome in outcomes.items():
-            self.with_calls[side] += bool(outcome.calls)
-            if reply.label:
-                self.scores[side].add(reply.label, outcome)
-        change, verdict = _difference(reply, *outcomes.values())
-        self.counts.update((change, verdict))
-        if change:
-            self.listing.add(entry_of(reply, change, [verdict] if verdict else [], outcomes))
-        if change and self.examples.wants((change, verdict)):
-            self.examples.add(reply, change, [verdict] if verdict else [], {f"{k}: ": v for k, v in outcomes.items()})
+        self.counts.update((pair.change, pair.verdict))
+        for side, (has_calls, fault) in zip("AB", pair.sides, strict=True):
+            self.with_calls[side] += has_calls
+            if pair.wants_calls is not None:
+                self.scores[side].add(pair.wants_calls, fault)
+        self.examples.add((pair.change, pair.verdict), pair.example)
+        if self.listing and pair.entry:
+            self.listing.add(pair.entry)
 
     @property
     def p_value(self) -> float:
@@ -69,7 +124,7 @@ class Comparison:
             for (side, score), name in zip(self.scores.items(), self.sides, strict=True)
         }
         counts = {name: self.counts[name] for name in (*CHANGES, *_VERDICTS)}
-        examples = [asdict(example) for example in self.examples.kept]
+        examples = [vars(example) for example in self.examples.kept]
         return {"replies": self.replies, **counts, "p_value": self.p_value, **sides, "examples": examples}
 
     def report(self) -> Report:
@@ -77,7 +132,8 @@ class Comparison:
         tables = [Table("Sides", ("Side", "Rules or settings", "Replies with calls"), rows)]
         tables += [score_table(self.scores)] if self.scores["A"].cases else []
         answer, *notes = self._sentences()
-        return Report("callmend ab", answer, notes, tables, {}, self.examples.kept, self.listing.blocks())
+        listing = self.listing.blocks() if self.listing else ()
+        return Report("callmend ab", answer, notes, tables, {}, self.examples.kept, listing, what_was_read(self.source))
 
     def _sentences(self) -> Iterator[str]:
         gained, lost, changed, better, worse = (self.counts[name] for name in (*CHANGES, *_VERDICTS))
@@ -94,7 +150,6 @@ class Comparison:
             )
             if self.scores["A"].cases < self.replies:
                 yield "Where a reply has no label, more calls count as better. Read the examples for false calls."
-        yield from source_notes(self.source)
 
 
 class Ablation:
@@ -102,17 +157,12 @@ class Ablation:
 
     def __init__(self) -> None:
         self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        self._lesser: dict[tuple[tuple[str, ...], str], Rules] = {}
         self._names: set[tuple[str, ...]] = set()
 
-    def add(self, reply: TraceReply, policy: Policy) -> None:
-        full, names = outcome_of(reply, policy), policy.rules.names
-        self._names.add(names)
-        for rule in {verdict.rule for verdict in full.verdicts}.intersection(names):
-            if (names, rule) not in self._lesser:
-                self._lesser[names, rule] = policy.rules.select(",".join((*names, f"-{rule}")))
-            lesser = outcome_of(reply, replace(policy, rules=self._lesser[names, rule]))
-            self._counts[rule].update(("used", *_difference(reply, lesser, full)))
+    def add(self, contributions: Contributions) -> None:
+        self._names.add(contributions.names)
+        for rule, difference in contributions.differences.items():
+            self._counts[rule].update(("used", *difference))
 
     def figures(self) -> dict[str, dict[str, int]]:
         rules = sorted(

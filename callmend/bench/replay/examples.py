@@ -24,29 +24,33 @@ class Examples:
         self.kept: list[Example] = []
         self._kinds: Counter[Hashable] = Counter()
 
-    def wants(self, kind: Hashable) -> bool:
-        if len(self.kept) < _FIRST or (len(self.kept) < _MOST and self._kinds[kind] < _PER_KIND):
-            self._kinds[kind] += 1
-            return True
-        return False
+    def enough(self) -> frozenset[Hashable]:
+        """The kinds that will never be kept again, so that nobody need make an example of them."""
+        is_past_first = len(self.kept) >= _FIRST
+        return frozenset(kind for kind, count in self._kinds.items() if is_past_first and count >= _PER_KIND)
 
-    def add(self, reply: TraceReply, bucket: str, flags: Sequence[str], outcomes: dict[str, Outcome]) -> None:
-        """Each outcome's lines start with its key."""
-        verdicts = [verdict for outcome in outcomes.values() for verdict in outcome.verdicts]
-        asked = [message for message in objects(reply.request.get("messages")) if message.get("role") == "user"]
-        raw = reply.raw
-        text = raw.content if raw.content.strip() else raw.reasoning
-        example = Example(
-            where=reply.where,
-            model=reply.model,
-            bucket=bucket,
-            rules=list(dict.fromkeys(verdict.rule for verdict in verdicts)),
-            flags=flags,
-            prompt=_short(text_of(asked[-1].get("content")), _PROMPT) if asked else "",
-            text=_pieces(text, sorted(verdict.span for verdict in verdicts if verdict.rule != ENGINE)),
-            results=[_short(side + line, _TEXT) for side in outcomes for line in _results(reply, outcomes[side])[:20]],
-        )
-        self.kept.append(example)
+    def add(self, kind: Hashable, example: Example | None) -> None:
+        if example and (len(self.kept) < _FIRST or (len(self.kept) < _MOST and self._kinds[kind] < _PER_KIND)):
+            self._kinds[kind] += 1
+            self.kept.append(example)
+
+
+def example_of(reply: TraceReply, bucket: str, flags: Sequence[str], outcomes: dict[str, Outcome]) -> Example:
+    """`outcomes` are by side, where there are two."""
+    verdicts = [verdict for outcome in outcomes.values() for verdict in outcome.verdicts]
+    asked = [message for message in objects(reply.request.get("messages")) if message.get("role") == "user"]
+    text = reply.raw.content if reply.raw.content.strip() else reply.raw.reasoning
+    lines = [(side and f"{side}: ") + line for side in outcomes for line in _results(reply, outcomes[side])[:20]]
+    return Example(
+        where=reply.where,
+        model=reply.model,
+        bucket=bucket,
+        rules=list(dict.fromkeys(verdict.rule for verdict in verdicts)),
+        flags=flags,
+        prompt=_short(text_of(asked[-1].get("content")), _PROMPT) if asked else "",
+        text=_pieces(text, sorted(verdict.span for verdict in verdicts if verdict.rule != ENGINE)),
+        results=[_short(line, _TEXT) for line in lines],
+    )
 
 
 def _results(reply: TraceReply, outcome: Outcome) -> list[str]:

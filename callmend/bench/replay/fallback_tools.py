@@ -1,15 +1,15 @@
-"""Tools for replies whose trace has none: from the user's file, or else assumed from the traces themselves."""
+"""Tools for replies whose trace has none, assumed from the traces themselves."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 from callmend.adapters.history import name_of
 from callmend.adapters.jsontext import Json
 from callmend.adapters.policy import Policy
 from callmend.adapters.response.repair import RawChoice, repair
-from callmend.bench.traces import Reading, TraceReply, Traces
+from callmend.bench.traces import TraceReply
 from callmend.parsers import Call, Context, Reason, fit_call
 
 ENVELOPE = re.compile(
@@ -19,55 +19,88 @@ ENVELOPE = re.compile(
 _FLAT_ENVELOPE = re.compile(r"""\{\s*["'](?:tool|tool_name|function_name)["']\s*:\s*["']([\w.-]+)["']""")
 _OPENING_CALL = re.compile(r"\A\s*(?:```\w*\s*|`)?\[?([\w.-]+)\(\s*\w+\s*=")
 _NAME = re.compile(r"[A-Za-z_][\w.-]{0,127}")
-_MOST_NAMES = 500
+_WORD = re.compile(r"[\w-]{1,128}")
+_MOST_NAMES = 10_000
+_MOST_OFFERED = 100
 _NO_TOOL = "callmend_no_such_tool"  # a reply is scanned only if some tool is offered
 
 
-class FallbackTools:
-    """`policies` read the envelopes in the text, beside the built-in rules."""
+class Names(NamedTuple):
+    """`known` tools ran, or were offered or expected. The others stand in a well-formed call."""
 
-    def __init__(self, traces: Traces, given: list[Json] | None, policies: Sequence[Policy]) -> None:
-        self._traces, self._given = traces, given
+    known: list[str]
+    written: list[str]
+
+
+class NameSearch:
+    """`policies` read the calls in the text, beside the built-in rules."""
+
+    def __init__(self, policies: Sequence[Policy]) -> None:
         self._policies = {policy.rules.names: Policy(policy.rules) for policy in (Policy(), *policies)}.values()
-        self.sources: Counter[str] = Counter()
-        self.assumed: list[str] = []
+        self._found: set[str] = set()
 
-    def equip(self, reply: TraceReply) -> None:
-        source = "trace" if "tools" in reply.request else "file" if self._given else "assumed"
-        self.sources[source] += 1
-        if source != "trace":
-            reply.request = reply.request | {"tools": self._given or self._inferred}
+    def names_in(self, replies: Iterable[TraceReply]) -> Names:
+        """A written name may be left out if an earlier search gave it."""
+        known, written = set[str](), set[str]()
+        for reply in replies:
+            known.update(map(name_of, (*reply.ran, *reply.raw.tool_calls)), reply.offered, reply.expected_tools)
+            written.update(names := list(self._written(reply)))
+            if len(self._found) < _MOST_NAMES:
+                self._found.update(names)
+        return Names(sorted(filter(_NAME.fullmatch, known)), sorted(written))
 
-    def figures(self) -> dict[str, Json]:
-        return {"replies_by_source": dict(self.sources), "assumed": self.assumed}
-
-    @cached_property
-    def _inferred(self) -> list[Json]:
-        """A pass of its own over all the traces, so that a model that never made a call gains from one that did."""
-        known: set[str] = set()
-        written: set[str] = set()
-        for reply in self._traces.replies(Reading()):
-            if "tools" in reply.request:
-                continue
-            if len(known) < _MOST_NAMES:
-                ran = map(name_of, (*reply.ran, *reply.raw.tool_calls))
-                known.update(filter(_NAME.fullmatch, (*ran, *reply.offered, *reply.expected_tools)))
-            if len(written) < _MOST_NAMES:
-                written.update(list(self._written_names(reply, written)))
-        context = Context(list(map(_tool, sorted(known))))
-        # A name that the parser would resolve to a known one is that tool, misspelt.
-        self.assumed = sorted(known | {name for name in written if not isinstance(fit_call(name, {}, context), Call)})
-        return list(map(_tool, self.assumed or [_NO_TOOL]))
-
-    def _written_names(self, reply: TraceReply, seen: set[str]) -> Iterator[str]:
-        """Names in envelopes that would be calls, if only such a tool were offered."""
+    def _written(self, reply: TraceReply) -> Iterator[str]:
+        """Names that would be calls, if only such a tool were offered."""
         text = reply.raw.content.strip().removeprefix("<think>") or reply.raw.reasoning
         shaped = [name for shape in (ENVELOPE, _FLAT_ENVELOPE, _OPENING_CALL) for name in shape.findall(text)]
         for policy in self._policies:
-            refusals = repair({"tools": [_tool(_NO_TOOL)]}, RawChoice(text), policy).refusals
+            refusals = () if shaped else repair({"tools": [_tool(_NO_TOOL)]}, RawChoice(text), policy).refusals
             names = shaped + [r.name for r in refusals if r.attempt and r.reason == Reason.UNKNOWN_TOOL]
-            if tools := [_tool(name) for name in dict.fromkeys(names) if name not in seen and _NAME.fullmatch(name)]:
-                yield from (call.name for call in repair(reply.request | {"tools": tools}, reply.raw, policy).calls)
+            if not self._found.issuperset(names := list(filter(_NAME.fullmatch, dict.fromkeys(names)))):
+                request = reply.request | {"tools": list(map(_tool, names))}
+                yield from (call.name for call in repair(request, reply.raw, policy).calls)
+
+
+class Assumed(NamedTuple):
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, parts: Iterable[Names]) -> "Assumed":
+        known, written = set[str](), set[str]()
+        for part in parts:
+            known.update(part.known if len(known) < _MOST_NAMES else ())
+            written.update(part.written if len(written) < _MOST_NAMES else ())
+        context = Context(list(map(_tool, sorted(known))))
+        # A name that the parser would resolve to a known one is that tool, misspelt.
+        return cls(tuple(sorted(known | {n for n in written if not isinstance(fit_call(n, {}, context), Call)})))
+
+    def tools_for(self, reply: TraceReply) -> list[Json]:
+        """Of very many tools, as a benchmark has, a reply is offered only those that it names."""
+        names, raw = self.names, reply.raw
+        if len(names) > _MOST_OFFERED:
+            words = _WORD.findall(" ".join((raw.content, raw.reasoning, *map(name_of, raw.tool_calls))))
+            by_stem = _by_stem(names)
+            names = tuple(sorted({name for word in set(words) for name in by_stem.get(stem(word), ())}))
+        return _tools(names or (_NO_TOOL,))
+
+
+@lru_cache(maxsize=4096)
+def stem(name: str) -> str:
+    """A tool's name without its namespace, case and separators."""
+    return name.rpartition("__")[2].rpartition(".")[2].lower().replace("_", "").replace("-", "")
+
+
+@lru_cache(maxsize=1)
+def _by_stem(names: tuple[str, ...]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for name in names:
+        found.setdefault(stem(name), []).append(name)
+    return found
+
+
+@lru_cache(maxsize=1)
+def _tools(names: tuple[str, ...]) -> list[Json]:
+    return list(map(_tool, names))
 
 
 def _tool(name: str) -> Json:

@@ -17,10 +17,7 @@ class Outcome(NamedTuple):
     repaired: RepairedChoice
     calls: list[Json]
     fault: str
-
-    @property
-    def salvaged(self) -> list[Call]:
-        return [call for call in self.repaired.calls if call.rule != ENGINE]
+    salvaged: list[Call]
 
     @property
     def verdicts(self) -> list[Call | Refusal]:
@@ -31,7 +28,7 @@ def outcome_of(reply: TraceReply, policy: Policy) -> Outcome:
     repaired = repair(reply.request, reply.raw, policy)
     calls = [{"name": name_of(call), "arguments": _arguments(call)} for call in repaired.tool_calls]
     fault = fault_in(reply.label, reply.raw.content, repaired.content, calls) if reply.label else ""
-    return Outcome(repaired, calls, fault)
+    return Outcome(repaired, calls, fault, [call for call in repaired.calls if call.rule != ENGINE])
 
 
 def _arguments(call: Json) -> Json:

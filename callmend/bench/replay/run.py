@@ -1,114 +1,138 @@
 """Replays traces through the proxy's own code, and counts what it finds."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Hashable
 from dataclasses import asdict
-from functools import lru_cache
+from functools import partial
+from typing import NamedTuple
 
 from callmend.adapters.edits.mend import REPAIR, mend_edit
 from callmend.adapters.jsontext import Json, objects
 from callmend.adapters.policy import Policy
-from callmend.bench.replay.diagnosis import HEURISTICS, diagnose
-from callmend.bench.replay.examples import Examples
-from callmend.bench.replay.fallback_tools import FallbackTools
+from callmend.bench.replay.diagnosis import HEURISTICS, Diagnosis, diagnose
+from callmend.bench.replay.examples import Examples, example_of
 from callmend.bench.replay.labels import is_same
-from callmend.bench.replay.listing import Listing, entry_of
+from callmend.bench.replay.listing import Entry, Listing, entry_of
 from callmend.bench.replay.outcome import Outcome, outcome_of
+from callmend.bench.replay.source import Advance, Source
+from callmend.bench.replay.syntaxes import Syntaxes
 from callmend.bench.replay.tally import Groups, Score, Tally
-from callmend.bench.traces import Reading, TraceReply, Traces
+from callmend.bench.report import Example
+from callmend.bench.traces import TraceReply, Traces
 from callmend.parsers import ENGINE
 from callmend.settings import Settings
 
-Advance = Callable[[float], None]
-NOT_SALVAGEABLE = "not-salvageable"
+NOT_SALVAGEABLE, AGAINST_LABEL, LOST = "not-salvageable", "against-label", "lost-since-recording"
+_DIFFERS = "differs-from-recording"
+_GROUPS = ("model", "category", "run")
 
 
-class Source:
-    """Replies with tools to call, each with its model's policy under each of `settings`."""
+class Finding(NamedTuple):
+    """What the summary needs of one reply, which is far less to send between processes."""
 
-    def __init__(self, traces: Traces, tools: list[Json] | None, settings: Sequence[Settings]) -> None:
-        self._traces = traces
-        self._policies = lru_cache(maxsize=256)(lambda model: [each.policy(model) for each in settings])
-        self.reading = Reading()
-        self.toolbox = FallbackTools(traces, tools, self._policies(""))
+    groups: tuple[str, str, str]
+    file: str
+    seconds: float | None
+    error: str
+    diagnosis: Diagnosis
+    flags: list[str]
+    calls: list[tuple[str, tuple[str, ...], str]]  # the rule, the repairs and the row of each
+    refusals: list[tuple[str, str]]  # the reason and the row
+    label: tuple[bool, str] | None  # whether it wants calls, and the fault
+    edits: int
+    is_recorded: bool
+    kind: Hashable
+    example: Example | None
+    entry: Entry | None
 
-    def replies(self, advance: Advance) -> Iterator[tuple[TraceReply, list[Policy]]]:
-        for reply in self._traces.replies(self.reading, advance):
-            self.toolbox.equip(reply)
-            yield reply, self._policies(reply.model)
 
-    def figures(self) -> dict[str, Json]:
-        reading = vars(self.reading) | {"problems": [problem._asdict() for problem in self.reading.problems]}
-        return {"estimate": "assumed" in self.toolbox.sources, "tools": self.toolbox.figures(), "read": reading}
+def examine(enough: frozenset[Hashable], is_listed: bool, reply: TraceReply, policies: list[Policy]) -> Finding:
+    outcome = outcome_of(reply, policies[0])
+    diagnosis, edits = diagnose(reply, outcome), _mendable_edits(reply, outcome)
+    flags = flags_of(reply, outcome, diagnosis) + ["mendable-edit"] * bool(edits)
+    kind = (diagnosis.bucket, *(call.rule for call in outcome.salvaged[:1]), *flags)
+    return Finding(
+        (reply.model, reply.category, reply.run),
+        reply.file,
+        reply.seconds,
+        reply.error[:200],
+        diagnosis,
+        flags,
+        [(call.rule, call.repairs, call.row) for call in outcome.repaired.calls],
+        [(refusal.reason, refusal.row) for refusal in outcome.repaired.refusals],
+        (bool(reply.label["calls"]), outcome.fault) if reply.label else None,
+        edits,
+        reply.sent is not None,
+        kind,
+        None if kind in enough else example_of(reply, diagnosis.bucket, flags, {"": outcome}),
+        entry_of(reply, diagnosis.bucket, flags, {"": outcome}) if is_listed else None,
+    )
+
+
+def flags_of(reply: TraceReply, outcome: Outcome, diagnosis: Diagnosis) -> list[str]:
+    flags: list[str] = [*diagnosis.flags]
+    flags += [NOT_SALVAGEABLE] * (diagnosis.missed and not diagnosis.salvageable) + [AGAINST_LABEL] * bool(outcome.fault)
+    if reply.sent is not None:
+        now = [[call.name, call.arguments] for call in outcome.repaired.calls]
+        flags += [_DIFFERS] * (not is_same(now, [[call.get("name"), call.get("arguments")] for call in reply.sent]))
+        flags += [LOST] * (len(now) < len(reply.sent))
+    return flags
+
+
+def _mendable_edits(reply: TraceReply, outcome: Outcome) -> int:
+    if not outcome.repaired.calls or len(messages := objects(reply.request.get("messages"))) < 3:
+        return 0  # a call and its failure come first
+    tools = reply.request["tools"]
+    return sum(REPAIR in call.repairs or bool(mend_edit(call, tools, messages)) for call in outcome.repaired.calls)
 
 
 class Summary:
     def __init__(self, source: Source, listing: Listing | None = None) -> None:
-        self.listing = listing
-        self.source = source
+        self.source, self.listing = source, listing
         self.total = Tally()
-        self.groups = {name: Groups(Tally) for name in ("model", "category", "run")}
+        self.groups = {name: Groups(Tally) for name in _GROUPS}
         self.score, self.scores = Score(), Groups(Score)
         self.rules: Counter[str] = Counter()
         self.repairs: Counter[str] = Counter()
         self.refusals: Counter[str] = Counter()
+        self.rows: Counter[str] = Counter()
         self.errors: Counter[str] = Counter()
-        self.engine_calls_mended = self.edits = self.recorded = self.differing = 0
-        self.examples = Examples()
+        self.engine_calls_mended = self.edits = self.recorded = self.differing = self.lost = 0
+        self.examples, self.syntaxes = Examples(), Syntaxes()
 
-    def add(self, reply: TraceReply, policy: Policy) -> None:
-        outcome = outcome_of(reply, policy)
-        diagnosis, rules = diagnose(reply, outcome), [call.rule for call in outcome.salvaged]
-        for tally in (self.total, *(group[getattr(reply, name)] for name, group in self.groups.items())):
-            tally.add(reply, diagnosis, bool(rules))
-        if reply.label:
-            self.score.add(reply.label, outcome)
-            self.scores[reply.file].add(reply.label, outcome)
-        self._add_calls(outcome)
-        if reply.error and (reply.error[:200] in self.errors or len(self.errors) < 100):
-            self.errors[reply.error[:200]] += 1
+    def add(self, found: Finding) -> None:
+        self.total.add(found.diagnosis, found.seconds)
+        for group, name in zip(self.groups.values(), found.groups, strict=True):
+            group[name].add(found.diagnosis, found.seconds)
+        if found.label:
+            self.score.add(*found.label)
+            self.scores[found.file].add(*found.label)
+        if found.error and (found.error in self.errors or len(self.errors) < 100):
+            self.errors[found.error] += 1
+        if found.is_recorded:
+            self.recorded += 1
+            self.differing += _DIFFERS in found.flags
+            self.lost += LOST in found.flags
+        if found.diagnosis.unknown:
+            self.syntaxes.add(found.diagnosis.unknown)
+        if self.listing and found.entry:
+            self.listing.add(found.entry)
+        self._add_calls(found)
+        self.examples.add(found.kind, found.example)
 
-        marks = {
-            NOT_SALVAGEABLE: diagnosis.missed and not rules,
-            "against-label": bool(outcome.fault),
-            "mendable-edit": self._add_edits(reply, outcome),
-            "differs-from-recording": self._add_recorded(reply, outcome),
-        }
-        flags = [*diagnosis.flags, *(mark for mark, is_set in marks.items() if is_set)]
-        if self.listing:
-            self.listing.add(entry_of(reply, diagnosis.bucket, flags, {"": outcome}))
-        if self.examples.wants((diagnosis.bucket, *rules[:1], *flags)):
-            self.examples.add(reply, diagnosis.bucket, flags, {"": outcome})
-
-    def _add_calls(self, outcome: Outcome) -> None:
-        for call in outcome.repaired.calls:
-            if call.rule == ENGINE:
-                self.engine_calls_mended += bool(call.repairs)
+    def _add_calls(self, found: Finding) -> None:
+        self.edits += found.edits
+        for rule, repairs, row in found.calls:
+            if rule == ENGINE:
+                self.engine_calls_mended += bool(repairs)
             else:
-                self.rules[call.rule] += 1
-            for repair in call.repairs:
+                self.rules[rule] += 1
+                self.rows[row] += 1
+            for repair in repairs:
                 self.repairs[repair] += 1
-        for refusal in outcome.repaired.refusals:
-            self.refusals[refusal.reason] += 1
-
-    def _add_edits(self, reply: TraceReply, outcome: Outcome) -> bool:
-        tools, messages = reply.request["tools"], objects(reply.request.get("messages"))
-        if len(messages) < 3:  # a call and its failure come first
-            return False
-        mended = sum(
-            REPAIR in call.repairs or bool(mend_edit(call, tools, messages)) for call in outcome.repaired.calls
-        )
-        self.edits += mended
-        return bool(mended)
-
-    def _add_recorded(self, reply: TraceReply, outcome: Outcome) -> bool:
-        if reply.sent is None:
-            return False
-        now = [[call.name, call.arguments] for call in outcome.repaired.calls]
-        differs = not is_same(now, [[call.get("name"), call.get("arguments")] for call in reply.sent])
-        self.recorded += 1
-        self.differing += differs
-        return differs
+        for reason, row in found.refusals:
+            self.refusals[reason] += 1
+            self.rows[row or reason] += 1
 
     def figures(self) -> dict[str, Json]:
         by_file = {file: score.figures() for file, score in self.scores.items()}
@@ -119,12 +143,14 @@ class Summary:
             "rules": dict(self.rules.most_common()),
             "repairs": dict(self.repairs.most_common()),
             "refusals": dict(self.refusals.most_common()),
+            "rows": dict(self.rows.most_common()),
+            "unknown_syntaxes": [asdict(draft) for draft in self.syntaxes.drafts],
             "engine_calls_mended": self.engine_calls_mended,
             "mendable_edits": self.edits,
             "labels": self.score.figures() | {"by_file": by_file} if by_file else None,
             "recorded": {"replies": self.recorded, "differing": self.differing},
             **self.source.figures(),
-            "examples": [asdict(example) for example in self.examples.kept],
+            "examples": [vars(example) for example in self.examples.kept],
         }
 
 
@@ -134,9 +160,10 @@ def replay(
     tools: list[Json] | None = None,
     advance: Advance = lambda _: None,
     listing: Listing | None = None,
+    jobs: int | None = 1,
 ) -> Summary:
-    """`tools` serve the replies whose trace has none. `advance` is told of the bytes read, out of `traces.size`."""
-    summary = Summary(Source(traces, tools, [settings]), listing)
-    for reply, (policy,) in summary.source.replies(advance):
-        summary.add(reply, policy)
+    """`tools`, `advance` and `jobs` are as for a `Source`. `listing` gets every reply."""
+    summary = Summary(Source(traces, tools, [settings], jobs), listing)
+    for found in summary.source.findings(lambda: partial(examine, summary.examples.enough(), bool(listing)), advance):
+        summary.add(found)
     return summary

@@ -1,19 +1,25 @@
 """Puts a replay into words and tables: the answer, then the likely cause and what to do."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from callmend.bench.replay.diagnosis import HEURISTICS, MEANINGS, Bucket, Flag
-from callmend.bench.replay.run import Source, Summary
+from callmend.bench.replay.run import Summary
+from callmend.bench.replay.source import Source
+from callmend.bench.replay.syntaxes import Draft
 from callmend.bench.replay.tally import Score, Tally
 from callmend.bench.report import Report, Table, counted
 from callmend.bench.stats import rate
+from callmend.bench.traces import FileReading
+from callmend.bench.traces.formats import CAVEATS
 from callmend.bench.traces.reply import UNSTATED
 
 _NOTABLE = 0.1  # the share of replies from which a bucket gets advice
 _NAMES_SHOWN = 40
+_FILES_SHOWN = 8
+_DRAFTS_SHOWN = 5
 _MEASURES = ("Passed", "Exact recovery", "False calls")
 _ADVICE = {
     Bucket.EMPTY: "The engine may have swallowed a call that it could not parse. `callmend serve` then asks again.",
@@ -27,11 +33,13 @@ def describe(summary: Summary) -> Report:
     return Report(
         title="callmend replay",
         answer=_answer(summary),
-        notes=[*_causes(summary), *_findings(summary), *source_notes(summary.source)],
+        notes=[*_causes(summary), *_findings(summary)],
         tables=list(_tables(summary)),
         bars={model: {bucket: tally.buckets[bucket] for bucket in Bucket} for model, tally in models},
         examples=summary.examples.kept,
         listing=summary.listing.blocks() if summary.listing else (),
+        opening=what_was_read(summary.source),
+        drafts=list(map(_draft, summary.syntaxes.drafts[:_DRAFTS_SHOWN])),
     )
 
 
@@ -40,7 +48,7 @@ def _answer(summary: Summary) -> str:
     answer = f"{total.missed:,} of {counted(total.replies, 'reply')} held a call that the engine missed"
     if total.missed:
         answer += f"; {total.salvageable:,} {'is' if total.salvageable == 1 else 'are'} salvageable"
-    return answer + (" (an estimate)." if "assumed" in summary.source.toolbox.sources else ".")
+    return answer + (" (an estimate)." if summary.source.is_estimate else ".")
 
 
 def _causes(summary: Summary) -> Iterator[str]:
@@ -56,12 +64,12 @@ def _causes(summary: Summary) -> Iterator[str]:
             yield f"{cause}. `callmend serve` makes them run, unless it only observes."
         else:
             yield f"{cause}{'' if native else ', so no call ever ran'}. Point your agent at `callmend serve`."
-    elif total.missed:
+    elif total.missed > summary.syntaxes.count:
         yield (
             "Likely cause: the model writes its calls as text, and they are cut off, break their schema or name no "
             "real tool. Parsing cannot save those; `callmend serve` asks again with the exact error."
         )
-    elif not native and total.buckets[Bucket.PROSE] + total.buckets[Bucket.REFUSAL] > total.replies / 2:
+    elif not (native or total.missed) and total.buckets[Bucket.PROSE] + total.buckets[Bucket.REFUSAL] > total.replies / 2:
         yield (
             "The model never tried a call. If it should have, its template may hide the tools: `callmend doctor` "
             "checks that, and `callmend serve` then describes them in the prompt."
@@ -83,29 +91,60 @@ def _findings(summary: Summary) -> Iterator[str]:
     if summary.recorded:
         same = summary.recorded - summary.differing
         yield f"{same:,} of {counted(summary.recorded, 'recorded reply')} replay to the calls that the proxy made."
-    if "Hermes sessions" in summary.source.reading.formats:
-        yield "Hermes deletes <tool_call> blocks before it saves a session, so its sessions undercount."
+    if count := summary.syntaxes.count:
+        advice = " `--drafts FILE` saves the draft rules, to try with `callmend ab --b FILE`."
+        has_rule = any(draft.rule for draft in summary.syntaxes.drafts)
+        yield f"{counted(count, 'reply')} named a tool and its parameters in a form that no rule reads." + advice * has_rule
 
 
-def source_notes(source: Source) -> Iterator[str]:
-    toolbox, reading = source.toolbox, source.reading
-    if count := toolbox.sources["assumed"]:
-        names = ", ".join(toolbox.assumed[:_NAMES_SHOWN])
-        names += f" and {len(toolbox.assumed) - _NAMES_SHOWN} more" * (len(toolbox.assumed) > _NAMES_SHOWN)
+def _draft(draft: Draft) -> tuple[str, str]:
+    title = f"Unknown syntax, in {counted(draft.count, 'reply')} such as {draft.where}"
+    return title, f"{draft.sample}\n\n{draft.rule.strip() or '(No rule could be derived from it.)'}"
+
+
+def what_was_read(source: Source) -> list[str]:
+    reading = source.reading
+    files = reading.by_file if len(reading.by_file) <= _FILES_SHOWN else _by_format(reading.by_file)
+    lines = list(map(_account, files))
+    if others := [file.name for file in reading.passed_over]:
+        lines.append(f"Passed over {counted(len(others), 'file')} in no known format: {_some(others, 3)}.")
+    lines += [CAVEATS[known] for known in reading.formats if known in CAVEATS]
+    if count := source.origins["file"]:
+        lines.append(f"The tools of {counted(count, 'reply')} came from --tools.")
+    if source.assumed and (count := source.origins["assumed"]):
+        names = _some(source.assumed.names, _NAMES_SHOWN)
         assumed = f"These tools were assumed, with any arguments: {names}" if names else "No tool name was found"
-        yield (
+        lines.append(
             f"This is an estimate: the traces have no tool schemas for {counted(count, 'reply')}. {assumed}. "
-            "Give --tools FILE for an exact figure."
+            "So a call to an invented tool, or with wrong arguments, counts as salvageable, and one that only a schema "
+            "explains is not seen. Give --tools FILE for an exact figure."
         )
-    read = f"Read {counted(reading.files, 'file')} ({', '.join(reading.formats)})."
-    if count := toolbox.sources["file"]:
-        read += f" The tools of {counted(count, 'reply')} came from --tools."
-    if reading.other_files:
-        read += f" Passed over {counted(reading.other_files, 'other file')}."
-    if reading.skipped:
-        where, cause = reading.problems[0]
-        read += f" Skipped {counted(reading.skipped, 'bad line')}, the first at {where}: {cause}."
-    yield read
+    return lines
+
+
+def _by_format(files: list[FileReading]) -> Iterator[FileReading]:
+    alike: dict[tuple[str, ...], list[FileReading]] = {}
+    for file in files:
+        alike.setdefault(tuple(file.formats), []).append(file)
+    for group in alike.values():
+        whole = FileReading(counted(len(group), "file") if group[1:] else group[0].name, is_named=True)
+        for file in group:
+            whole.extend(file)
+        yield whole
+
+
+def _account(file: FileReading) -> str:
+    if not file.formats:
+        return f"Could not read {file.name}: {file.problems[0].cause}."
+    parts = [f"{known}, {counted(count, 'reply')}" for known, count in file.formats.items()]
+    parts += [f"{note} ({count:,})" for note, count in sorted(file.notes.items())]
+    for where, cause in file.problems[:1]:
+        parts.append(f"skipped {counted(file.skipped, 'bad line')}, the first at {where}: {cause}")
+    return f"Read {file.name}: {'; '.join(parts)}."
+
+
+def _some(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def _tables(summary: Summary) -> Iterator[Table]:
@@ -120,13 +159,17 @@ def _tables(summary: Summary) -> Iterator[Table]:
 def _details(summary: Summary) -> Iterator[Table]:
     total = summary.total
     if len(summary.scores) > 1:
-        files = [[file, *(f"{n:,} of {of:,}" for n, of in s.shares().values())] for file, s in summary.scores.items()]
-        yield Table("Labels by file", ("File", *_MEASURES), files)
+        scored = [[file, *(f"{n:,} of {of:,}" for n, of in s.shares().values())] for file, s in summary.scores.items()]
+        yield Table("Labels by file", ("File", *_MEASURES), scored)
     flags = [(flag, total.flags[flag], _meaning(flag)) for flag in Flag if total.flags[flag]]
     yield Table("Flags", ("Flag", "Replies", "Meaning"), flags, "* a heuristic. Flags may overlap.")
     yield Table("Recoveries by rule", ("Rule", "Calls"), summary.rules.most_common())
     yield Table("Repairs", ("Repair", "Calls"), summary.repairs.most_common())
     yield Table("Refusals by reason", ("Reason", "Candidates"), summary.refusals.most_common())
+    yield Table("Decisions by row", ("Row", "Candidates"), summary.rows.most_common())
+    if len(files := summary.source.reading.by_file) > _FILES_SHOWN:
+        rows = [(file.name, ", ".join(file.formats), file.formats.total(), file.skipped) for file in files]
+        yield Table("Files", ("File", "Format", "Replies", "Skipped"), rows)
     for by, group in summary.groups.items():
         if set(group) != {UNSTATED}:
             yield _group_table(by, group, has_latency=total.seconds.value is not None)

@@ -8,9 +8,7 @@ from typing import Generic, TypeVar
 from callmend.adapters.jsontext import Json
 from callmend.bench.replay.diagnosis import Bucket, Diagnosis, Flag
 from callmend.bench.replay.labels import CALL_FAULTS, FALSE_CALL
-from callmend.bench.replay.outcome import Outcome
 from callmend.bench.stats import Median, wilson
-from callmend.bench.traces import TraceReply
 
 _MOST_GROUPS = 200
 T = TypeVar("T")
@@ -37,16 +35,16 @@ class Tally:
     flags: Counter[Flag] = field(default_factory=Counter)
     seconds: Median = field(default_factory=Median)
 
-    def add(self, reply: TraceReply, diagnosis: Diagnosis, is_salvageable: bool) -> None:
+    def add(self, diagnosis: Diagnosis, seconds: float | None) -> None:
         self.replies += 1
         self.missed += diagnosis.missed
-        self.salvageable += is_salvageable
+        self.salvageable += diagnosis.salvageable
         self.buckets[diagnosis.bucket] += 1
-        self.salvageable_in[diagnosis.bucket] += is_salvageable
+        self.salvageable_in[diagnosis.bucket] += diagnosis.salvageable
         for flag in diagnosis.flags:
             self.flags[flag] += 1
-        if reply.seconds is not None:
-            self.seconds.add(reply.seconds)
+        if seconds is not None:
+            self.seconds.add(seconds)
 
     def figures(self) -> dict[str, Json]:
         return {
@@ -68,12 +66,12 @@ class Score:
     recovered: int = 0
     faults: Counter[str] = field(default_factory=Counter)
 
-    def add(self, label: Json, outcome: Outcome) -> None:
+    def add(self, wants_calls: bool, fault: str) -> None:
         self.cases += 1
-        self.with_calls += bool(label["calls"])
-        self.recovered += bool(label["calls"]) and outcome.fault not in CALL_FAULTS
-        if outcome.fault:
-            self.faults[outcome.fault] += 1
+        self.with_calls += wants_calls
+        self.recovered += wants_calls and fault not in CALL_FAULTS
+        if fault:
+            self.faults[fault] += 1
 
     def shares(self) -> dict[str, tuple[int, int]]:
         return {

@@ -18,14 +18,17 @@ class Entry(NamedTuple):
     message: dict[str, Json]
     where: str
     around: Json = None
+    facts: Json = None  # of its `TraceReply`, where the format states them
+    is_reply: bool = True  # or only history: a prompt's example, or a copy
 
 
-def entries(holder: dict[str, Json], where: str) -> Iterator[Entry]:
-    """The messages of an object that holds a whole conversation."""
+def entries(holder: dict[str, Json], where: str, session: Json = None) -> Iterator[Entry]:
+    """The messages of an object that holds a whole conversation. `session` is its id, if no other has the same."""
     fields = Fields(holder)
     shared = fields.shared()
     for position, message in enumerate(objects(fields.get(*MESSAGES))):
-        yield Entry(message, f"{where} messages[{position}]", shared)
+        facts = {"identity": f"{session} {position}"} if session else None
+        yield Entry(message, f"{where} messages[{position}]", shared, facts)
 
 
 def history_in(messages: Json) -> list[Json]:
@@ -42,9 +45,10 @@ def request_for(history: list[Json], fields: Fields) -> dict[str, Json]:
 def replies_in(conversation: Iterable[Entry]) -> Iterator[TraceReply]:
     history: list[Json] = []
     for entry, message in _turns(conversation):
-        if message["role"] == "assistant":
+        if message["role"] == "assistant" and entry.is_reply:
             fields = Fields(entry.message, entry.around)
-            yield TraceReply(entry.where, request_for(history[:], fields), said_in(message, fields), **fields.facts())
+            facts = fields.facts() | (entry.facts or {})
+            yield TraceReply(entry.where, request_for(history[:], fields), said_in(message, fields), **facts)
         history.append(message)
 
 

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from datetime import datetime
 from functools import lru_cache
 
 from callmend.adapters.jsontext import Json, dig
@@ -13,6 +14,8 @@ CATEGORY = ("category", "suite", "kind", "cat", "tasktype", "testtype", "benchma
 RUN = ("run", "runid", "runname", "trial")
 ERROR = ("error", "err", "errormessage", "errormsg", "exception")
 TOOLS = ("tools", "functions", "availabletools", "offeredtools")
+_TIME = ("timestamp", "time", "createdat", "created", "datetime", "date")
+_YEAR_2001, _YEAR_2286 = 1e9, 1e10
 _LATENCY = ("latency", "elapsed", "duration", "wall", "walltime", "elapsedtime", "responsetime")
 _SECONDS_PER_UNIT = {
     **{name + unit: 1e-3 for name in (*_LATENCY, "time", "") for unit in ("ms", "millis")},
@@ -22,9 +25,14 @@ _SECONDS_PER_UNIT = {
 }
 
 
+@lru_cache(maxsize=1024)
+def folded(key: str) -> str:
+    return re.sub(r"[\s_()-]", "", key).lower()
+
+
 @lru_cache(maxsize=256)
 def _folded(keys: tuple[str, ...]) -> list[str]:
-    return [re.sub(r"[\s_-]", "", key).lower() for key in keys]
+    return list(map(folded, keys))
 
 
 class Fields:
@@ -34,8 +42,10 @@ class Fields:
         self._values: dict[str, Json] = {}
         for source in sources:
             if isinstance(source, dict):
-                stated = {name: value for name, value in self._values.items() if value is not None}
-                self._values |= dict(zip(_folded(tuple(source)), source.values(), strict=True)) | stated
+                values = dict(zip(_folded(tuple(source)), source.values(), strict=True))
+                if self._values:
+                    values = self._values | values | {k: v for k, v in self._values.items() if v is not None}
+                self._values = values
 
     def has(self, *names: str) -> bool:
         return not self._values.keys().isdisjoint(names)
@@ -51,6 +61,10 @@ class Fields:
         if isinstance(value, dict):
             value = value.get("id") or value.get("name")
         return (str(value).strip() if isinstance(value, (str, int, float)) else "") or UNSTATED
+
+    def id(self) -> str:
+        value = self.get("id", "taskid", "caseid", "testid")
+        return str(value) if isinstance(value, str | int) else ""
 
     def error(self) -> str:
         error = self.get(*ERROR)
@@ -68,11 +82,22 @@ class Fields:
                     return seconds
         return None
 
+    def time(self) -> float | None:
+        """From ISO 8601, or from seconds or milliseconds since 1970."""
+        value = self.get(*_TIME)
+        value = value.get("created") if isinstance(value, dict) else value
+        if isinstance(value, int | float):
+            return next((value / unit for unit in (1, 1000) if _YEAR_2001 * unit < value < _YEAR_2286 * unit), None)
+        try:
+            return datetime.fromisoformat(value).timestamp() if isinstance(value, str) else None
+        except (ValueError, OverflowError, OSError):
+            return None
+
     def shared(self) -> dict[str, Json]:
         """The fields that hold for every reply inside this object, as its error and its time do not."""
         return {name: self._values[name] for name in (*MODEL, *CATEGORY, *RUN, *TOOLS) if name in self._values}
 
     def facts(self) -> dict[str, Json]:
-        """Keyword arguments for a `Reply`."""
+        """Keyword arguments for a `TraceReply`."""
         names = {"model": self.name(*MODEL), "category": self.name(*CATEGORY), "run": self.name(*RUN)}
-        return names | {"error": self.error(), "seconds": self.seconds()}
+        return names | {"error": self.error(), "seconds": self.seconds(), "time": self.time()}

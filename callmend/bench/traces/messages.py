@@ -15,7 +15,7 @@ _ROLES = {
 }
 _CALL_PARTS = ("tool_use", "toolCall", "tool-call", "tool", "function_call", "custom_tool_call")
 _RESULT_PARTS = ("tool_result", "tool-result", "function_call_output", "custom_tool_call_output")
-_CUT_OFF = ("length", "max_tokens", "MAX_TOKENS")
+_CUT_OFF = ("length", "max_tokens", "MAX_TOKENS", "max_output_tokens", "model_length")
 _ID = ("toolcallid", "tooluseid", "callid", "id")
 
 
@@ -35,7 +35,7 @@ def chat_messages(message: dict[str, Json]) -> list[dict[str, Json]]:
         return results if results and not texts else [*results, {"role": role, "content": "\n".join(texts)}]
     if not role and not (thoughts or calls):
         return results
-    listed = message.get("tool_calls") or message.get("function_call")
+    listed = message.get("tool_calls") or message.get("toolCalls") or message.get("function_call")
     calls += [chat_call(call) for call in objects(listed if isinstance(listed, list) else [listed])]
     thought = text_of(message.get("reasoning") or message.get("reasoning_content") or message.get("thinking"))
     reply = {"role": "assistant", "content": "".join(texts), "reasoning": thought or "\n".join(thoughts)}
@@ -49,7 +49,7 @@ def _sorted_parts(content: Json) -> tuple[list[str], list[str], list[Json], list
         if isinstance(part, str):
             texts.append(part)
         elif kind in ("thinking", "reasoning") or dig(part, "thought") is True:
-            thoughts.append(text_of(Fields(part).get("thinking", "text", "content", "summary")))
+            thoughts.append(text_of(Fields(part).get("thinking", "reasoning", "text", "content", "summary")))
         elif kind in _CALL_PARTS or isinstance(dig(part, "functionCall"), dict):
             call = part.get("functionCall") or part
             calls.append(chat_call(call))

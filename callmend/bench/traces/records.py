@@ -7,9 +7,11 @@ from typing import IO
 
 from callmend.bench.traces.reply import Problem, Record
 
+NOT_UTF_8 = "not UTF-8 text; save the file as UTF-8"
 _CHUNK = 1 << 16
 _LOOK = 64  # characters kept around the position: a line's indentation before it, a whole separator after it
-_BETWEEN = re.compile(r"(?:[\s,\[\]\ufeff\x00\x1a]+|data: \[DONE\]|data: )*")
+_LONGEST_GAP = 1 << 16  # between two records; more is dropped as it is read
+_BETWEEN = re.compile(r"(?:[\s,\[\]\ufeff\x00\x1a]+|data: ?\[DONE\]|data:)*+")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _decode = json.JSONDecoder().raw_decode
 
@@ -17,18 +19,19 @@ _decode = json.JSONDecoder().raw_decode
 class _Window:
     """The part of a file that is being read."""
 
-    def __init__(self, file: IO[str]) -> None:
+    def __init__(self, file: IO[str], text: str, line: int) -> None:
         self._file = file
-        self.text, self.at, self.line = "", 0, 1
-        self.is_clean = True  # no byte so far has failed to decode
+        self.text, self.at, self.line = text, 0, line
+        self.is_clean = is_decoded(text)  # no byte so far has failed to decode
 
-    def widen(self) -> bool:
-        """Read on, doubling what is unread so that a large record costs linear time."""
-        more = self._file.read(max(_CHUNK, len(self.text) - self.at))
-        try:
-            more.encode()
-        except UnicodeError:
-            self.is_clean = False
+    @property
+    def unread(self) -> int:
+        return len(self.text) - self.at
+
+    def widen(self, most: int = 0) -> bool:
+        """Read on, doubling what is unread, up to `most`, so that a large record costs linear time."""
+        more = self._file.read(max(_CHUNK, min(self.unread, most - self.unread)))
+        self.is_clean = self.is_clean and is_decoded(more)
         if more:
             start = max(0, self.at - _LOOK)
             self.text, self.at = self.text[start:] + more, self.at - start
@@ -41,27 +44,44 @@ class _Window:
     def skip_lines(self, deeper_than: int) -> None:
         """Skip this line and those that continue it."""
         next_record = re.compile(rf"\n(?=[ \t]{{0,{deeper_than}}}[^\s}}\]])")
-        while not (found := next_record.search(self.text, self.at)) and self.widen():
-            pass
+        while not (found := next_record.search(self.text, self.at)):
+            self.move_to(max(self.at, len(self.text) - _LOOK - 1))
+            if not self.widen():
+                break
         self.move_to(found.end() if found else len(self.text))
 
 
-def read_records(file: IO[str], name: str) -> Iterator[Record | Problem]:
-    """A damaged record is reported, and reading goes on with the next one."""
-    window, group = _Window(file), 0
+def is_decoded(text: str) -> bool:
+    """Whether every byte was UTF-8. The others were read as lone surrogates."""
+    try:
+        return text.isascii() or bool(text.encode())
+    except UnicodeError:
+        return False
+
+
+def too_large(largest: int) -> str:
+    return f"a record of more than {largest / 2**20:.0f} MB; raise --largest-record if you have the memory"
+
+
+def read_records(file: IO[str], name: str, largest: int, head: str = "", line: int = 1) -> Iterator[Record | Problem]:
+    """`head` has been read from the file already, and starts at `line`. A damaged record costs no other."""
+    window, group = _Window(file, head, line), 0
     while True:
         between = _BETWEEN.match(window.text, window.at)
         assert between
-        if len(window.text) - between.end() < _LOOK and window.widen():
-            continue
+        if len(window.text) - between.end() < _LOOK:
+            if len(between[0]) > _LONGEST_GAP:
+                window.move_to(between.end())
+            if window.widen():
+                continue
         group += "[" in between[0] and window.text.startswith("{", between.end())
         window.move_to(between.end())
         if window.at == len(window.text):
             return
-        yield _next_record(window, f"{name}:{window.line}", group)
+        yield _next_record(window, f"{name}:{window.line}", group, largest)
 
 
-def _next_record(window: _Window, where: str, group: int) -> Record | Problem:
+def _next_record(window: _Window, where: str, group: int, largest: int) -> Record | Problem:
     if window.text[window.at] != "{":
         window.skip_lines(deeper_than=_LOOK)
         return Problem(where, "not a JSON object")
@@ -71,13 +91,15 @@ def _next_record(window: _Window, where: str, group: int) -> Record | Problem:
             break
         except json.JSONDecodeError as error:
             may_go_on = window.text.find("\n", error.pos) < 0
-            if not (may_go_on and window.widen()):
+            if may_go_on and window.unread > largest:
+                return _skipped(window, where, too_large(largest))
+            if not (may_go_on and window.widen(largest)):
                 return _skipped(window, where, _cause(window, error))
         except (ValueError, RecursionError):
             return _skipped(window, where, "JSON that is nested too deeply or holds too long a number")
     is_damaged = not window.is_clean and _UNDECODED.search(window.text, window.at, end)
     window.move_to(end)
-    return Problem(where, "not UTF-8 text; save the file as UTF-8") if is_damaged else Record(value, where, group)
+    return Problem(where, NOT_UTF_8) if is_damaged else Record(value, where, group)
 
 
 def _cause(window: _Window, error: json.JSONDecodeError) -> str:

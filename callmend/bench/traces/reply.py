@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import NamedTuple
 
 from callmend.adapters.jsontext import Json
 from callmend.adapters.response.repair import RawChoice
+from callmend.files import UserError
 
 UNSTATED = "unstated"
 
@@ -16,13 +18,27 @@ class Record(NamedTuple):
     value: Json
     where: str
     group: int | str = 0
+    path: PurePath = PurePath()  # some harnesses name the model nowhere else
 
 
 class Problem(NamedTuple):
-    """A line, or the rest of a file, that was skipped."""
+    """A line, or the rest of a file, that could not be read."""
 
     where: str
     cause: str
+
+
+class Note(NamedTuple):
+    """Something that was left out on purpose, or a guess. The report counts each."""
+
+    text: str
+
+
+class LabelError(UserError):
+    """A mistyped label stops the run, where skipping it would let a test pass unseen."""
+
+
+COPY = Note("left out second copies of replies")
 
 
 @dataclass(slots=True)
@@ -36,11 +52,19 @@ class TraceReply:
     category: str = UNSTATED
     run: str = UNSTATED
     file: str = ""
+    format: str = ""
+    id: str = ""
+    identity: str = ""  # replies that share this and their text are copies of one
     error: str = ""
     seconds: float | None = None
-    time: float | None = None  # in seconds since 1970
+    time: float | None = None
     ran: Sequence[Json] = ()  # a harness's calls that came before this, its final text
+    decoded: bool = False  # the harness itself read a call from this text
     offered: Sequence[str] = ()  # tools that are known by name only
     expected_tools: Sequence[str] = ()
     label: Json = None  # `expected` of a labelled case
     sent: Sequence[Json] | None = None  # the calls that the proxy made of it when it was recorded
+    logged: str = ""  # the outcome of its turn, as the proxy logged it
+
+
+Item = TraceReply | Problem | Note

@@ -2,23 +2,33 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from callmend.adapters.calls import tool_call
 from callmend.adapters.history import name_of
-from callmend.adapters.jsontext import Json, objects
+from callmend.adapters.jsontext import Json, dig, objects
 from callmend.bench.traces.conversation import MESSAGES, history_in, request_for
-from callmend.bench.traces.fields import MODEL, TOOLS, Fields
+from callmend.bench.traces.fields import CATEGORY, ERROR, MODEL, TOOLS, Fields, folded
 from callmend.bench.traces.messages import chat_call, chat_messages, results_within, role_of, said_in
-from callmend.bench.traces.reply import Problem, Record, TraceReply
+from callmend.bench.traces.reply import Item, Note, Problem, Record, TraceReply
 
-_ANSWER = ("answer", "finalanswer", "finaltext", "finalresponse", "finaloutput", "modeloutput", "modelresponse")
+# Beside the model's output, a plain `answer` is the expected one.
+_ANSWER = ("modeloutput", "modelresponse", "answer", "finalanswer", "finaltext", "finalresponse", "finaloutput")
 _MAYBE_ANSWER = ("final", "response", "responsetext", "output", "completion", "reply", "result", "text", "content")
 _TRACE = ("trace", "tooltrace", "toolcalls", "calls", "toolscalled", "calledtools", "toolsused", "executedtools")
 _EXPECTED = ("expectedtool", "expectedtools", "expecttool", "expecttools", "expectedcalls", "expectedfunction")
 _MAYBE_EXPECTED = ("expected", "expect")  # just as often the expected answer
 _PROMPT = ("prompt", "question", "query", "task", "instruction", "user", "input")
 _NAME = re.compile(r"[A-Za-z_][\w.-]*")
+_TASK = re.compile(r"([a-z][\w-]*?)-\d+[a-z]?")
+_RUN_FILE = re.compile(r"(\d{8}-(.+)-[0-9a-f]{6})\.log\b")
+
+FIELDS = (
+    *("answer", "reasoning", "finish_reason", "trace", "error", "prompt", "tools", "expected_tool"),
+    *("model", "category", "run", "id", "time", "latency", "latency_ms"),
+)
+TEXT_COLUMNS = (*_ANSWER, *_MAYBE_ANSWER)
+COLUMNS = frozenset((*TEXT_COLUMNS, *_TRACE, *_EXPECTED, *_PROMPT, *MODEL, *CATEGORY, *ERROR, *TOOLS))
 
 
 def is_plainly_row(value: Json) -> bool:
@@ -31,11 +41,56 @@ def may_be_row(value: Json) -> bool:
     has_outcome = isinstance(row.get(*_MAYBE_ANSWER), str) or bool(row.error())
     if isinstance(row.get(*_TRACE), list):
         return has_outcome or row.has("error", *_EXPECTED, *MODEL)
-    return has_outcome and row.has(*_EXPECTED, *MODEL, "category", "prompt")
+    return has_outcome and row.has(*_EXPECTED, *MODEL, "category", "prompt", "question")
 
 
-def read_row(record: Record) -> Iterator[TraceReply | Problem]:
+def is_localagentbench(value: Json) -> bool:
+    return {"trial", "task", "answer"} <= value.keys() and bool(_TASK.fullmatch(str(value["task"])))
+
+
+def read_localagentbench(record: Record) -> Iterator[Item]:
+    """A task is only an id, which opens with its category. Only the file's name tells the model."""
+    task, run = record.value["task"], _RUN_FILE.match(record.path.name)
+    known = {"id": task, "category": _TASK.sub(r"\1", task, count=1), "model": run and run[2]}
+    return _read(record, Fields(record.value | {"task": None}, known))
+
+
+def is_mapped(value: Json, keys: Mapping[str, str]) -> bool:
+    if "answer" in keys:
+        return _holds(value, keys["answer"])
+    return is_plainly_row(value) or may_be_row(_picked(value, keys) | value)
+
+
+def read_mapped(keys: Mapping[str, str], record: Record) -> Iterator[Item]:
+    yield from (Note(f"rows without the key `{key}`") for key in keys.values() if not _holds(record.value, key))
+    picked = _picked(record.value, keys)
+    others = {key: value for key, value in record.value.items() if folded(key) not in map(folded, picked)}
+    if "answer" in picked:  # or an empty one would give way to another key
+        others = {key: value for key, value in others.items() if folded(key) not in TEXT_COLUMNS}
+    yield from _read(record, Fields(picked | others))
+
+
+def _holds(value: Json, key: str) -> bool:
+    """A key may be a path with dots."""
+    *way, last = key.split(".")
+    return key in value or (isinstance(holder := dig(value, *way), dict) and last in holder)
+
+
+def _picked(value: Json, keys: Mapping[str, str]) -> dict[str, Json]:
+    return {field: value[key] if key in value else dig(value, *key.split(".")) for field, key in keys.items()}
+
+
+def read_row(record: Record) -> Iterator[Item]:
+    """Other text beside the one that is taken may be the model's, so the report says which it was."""
     row = Fields(record.value)
+    texts = [key for key, value in record.value.items() if isinstance(value, str) and folded(key) in TEXT_COLUMNS]
+    if len(texts) > 1 or (texts and not row.has(*_ANSWER)):
+        taken = min(texts, key=lambda key: TEXT_COLUMNS.index(folded(key)))
+        yield Note(f"took `{taken}` for the model's text, which --map can change")
+    yield from _read(record, row)
+
+
+def _read(record: Record, row: Fields) -> Iterator[Item]:
     answer = row.get(*_ANSWER) if row.has(*_ANSWER) else row.get(*_MAYBE_ANSWER)
     steps = _listed(row.get(*_TRACE))
     history = history_in(row.get(*MESSAGES) or row.get(*_PROMPT))
@@ -52,7 +107,8 @@ def read_row(record: Record) -> Iterator[TraceReply | Problem]:
         raw = said_in(chat_messages(message | {"role": "assistant"})[0], row)
         expected = _names(row.get(*_EXPECTED)) or [n for n in _names(row.get(*_MAYBE_EXPECTED)) if n[0].islower()]
         request, offered = request_for(history + done, row), _names(row.get(*TOOLS))
-        yield TraceReply(record.where, request, raw, ran=ran, offered=offered, expected_tools=expected, **row.facts())
+        facts = row.facts() | {"id": row.id(), "ran": ran, "offered": offered, "expected_tools": expected}
+        yield TraceReply(record.where, request, raw, **facts)
 
 
 def _listed(value: Json) -> list[Json]:

@@ -1,0 +1,42 @@
+"""HTTP archives, as browsers and mitmproxy save them."""
+
+import base64
+from collections.abc import Iterator
+
+from callmend.adapters.jsontext import Json, dig, object_in, objects
+from callmend.bench.traces.formats.bodies import chunks_in
+from callmend.bench.traces.formats.logs import replies_to
+from callmend.bench.traces.reply import Item, Note, Problem, Record
+
+
+def is_capture(value: Json) -> bool:
+    return isinstance(dig(value, "log", "entries"), list)
+
+
+def read_capture(record: Record) -> Iterator[Item]:
+    for position, entry in enumerate(objects(record.value["log"]["entries"])):
+        where, body = f"{record.where} entries[{position}]", object_in(dig(entry, "request", "postData", "text")) or {}
+        route = str(dig(entry, "request", "url")).partition("?")[0]
+        status, text = dig(entry, "response", "status"), _text(dig(entry, "response", "content"))
+        is_chat = body.get("messages") or ("input" in body and route.endswith("/responses"))
+        if not is_chat or route.endswith("/count_tokens"):
+            yield Note("left out requests that are not chats")
+            continue
+        has_failed = isinstance(status, int) and not 100 < status < 400
+        failure = [{"error": text.strip() or (f"HTTP {status}" if status else "no response")}] * has_failed
+        if chunks := chunks_in(text) or failure:
+            for reply in replies_to(body, chunks, where, {"time": entry.get("startedDateTime"), "ms": entry.get("time")}):
+                reply.request.setdefault("tools", [])  # this is the whole request, so none were offered
+                yield reply
+        else:
+            yield Problem(where, "the response is in no known API" if text else "the capture lacks the response's body")
+
+
+def _text(content: Json) -> str:
+    text = dig(content, "text")
+    if not isinstance(text, str):
+        return ""
+    try:
+        return base64.b64decode(text).decode(errors="replace") if content.get("encoding") == "base64" else text
+    except ValueError:
+        return text

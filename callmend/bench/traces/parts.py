@@ -1,0 +1,164 @@
+"""A file, cut into parts that different processes can work on.
+
+Where its lines stand alone, a part is text that has yet to be read. Any other file is read here, in one go.
+"""
+
+import io
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import groupby, takewhile
+from pathlib import Path
+from typing import IO, cast
+
+from callmend.adapters.jsontext import object_in
+from callmend.bench.traces.archives import is_archive, read_archive
+from callmend.bench.traces.databases import is_database, read_database
+from callmend.bench.traces.formats import BOOKKEEPING, Format, format_of, identified, unknown
+from callmend.bench.traces.reading import FileReading
+from callmend.bench.traces.records import read_records
+from callmend.bench.traces.reply import LabelError, Note, Problem, Record, TraceReply
+from callmend.bench.traces.tables import is_table, read_table
+from callmend.files import UserError, open_text
+
+LARGEST_RECORD = 64 * 2**20
+_BLOCK = 2**17  # characters: enough work to be worth sending to another process
+_LARGEST_BLOCK = 2**22
+_BATCH = 200
+_PATIENCE = 1000  # unknown records after which a file is taken to be no trace
+
+Records = Iterable[Record | Problem]
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    name: str
+    size: int
+    is_named: bool
+    keys: dict[str, str]
+    largest_record: int
+
+
+@dataclass
+class Part:
+    """`text` from `line` on, or else `replies`. `size` is its share of the file's bytes."""
+
+    file: File
+    account: FileReading
+    size: int = 0
+    text: str = ""
+    line: int = 1
+    replies: list[TraceReply] = field(default_factory=list)
+
+    def read(self) -> tuple[FileReading, list[TraceReply]]:
+        if not self.text:
+            return self.account, self.replies
+        file, account = self.file, _account(self.file)
+        records = read_records(io.StringIO(), file.name, file.largest_record, self.text, self.line)
+        return account, list(_replies(file, records, account))
+
+
+def parts_of(file: File) -> Iterator[Part]:
+    done = 0
+    for part, position in _parts(file):
+        part.size, done = position - done, position
+        yield part
+
+
+def _parts(file: File) -> Iterator[tuple[Part, int]]:
+    """Each with the bytes read so far. What came before a fault in the file is kept."""
+    account = _account(file)
+    try:
+        if is_database(file.path):
+            yield from _batches(file, read_database(file.path, file.name), lambda: 0)
+        elif is_archive(file.path):
+            yield from _batches(file, read_archive(file.path, file.name, file.largest_record), lambda: 0)
+        else:
+            with open_text(file.path) as text:
+                cast(io.TextIOWrapper, text).reconfigure(errors="surrogateescape")  # a bad byte costs its line alone
+                yield from _parts_of_text(file, text)
+    except LabelError:
+        raise
+    except OSError as error:
+        account.note(Problem(file.name, f"cannot be read ({error.strerror})"))
+    except UserError as error:
+        account.note(Problem(file.name, str(error).removeprefix(f"{file.path} is ").removesuffix(".")))
+    yield Part(file, account), file.size
+
+
+def _parts_of_text(file: File, text: IO[str]) -> Iterator[tuple[Part, int]]:
+    position = partial(os.lseek, text.fileno(), 0, os.SEEK_CUR)
+    block, line = _block(text), 1
+    if is_table(file.path, block):
+        yield from _batches(file, read_table(text, file.name, file.largest_record, block, file.keys), position)
+        return
+    while block:
+        more = _block(text)
+        if not more or _stands_alone(block, file.keys):
+            yield Part(file, _account(file), text=block, line=line), position()
+            block, line = more, line + block.count("\n")
+        elif len(block := block + more) > _LARGEST_BLOCK:
+            yield from _batches(file, read_records(text, file.name, file.largest_record, block, line), position)
+            return
+
+
+def _block(text: IO[str]) -> str:
+    return text.read(_BLOCK) + text.readline(_LARGEST_BLOCK)
+
+
+def _stands_alone(block: str, keys: dict[str, str]) -> bool:
+    """Whether the block is JSON Lines, and what follows it can be read without it."""
+    lines = block.strip()
+    last = block.endswith("\n") and object_in(lines[lines.rfind("\n") + 1 :])
+    known = format_of(last, keys)
+    return bool(known and known.stands_alone(last) and object_in(lines.partition("\n")[0]))
+
+
+def _batches(file: File, records: Records, position: Callable[[], int]) -> Iterator[tuple[Part, int]]:
+    account, batch = _account(file), []
+    try:
+        for reply in _replies(file, _unless_foreign(records, account), account):
+            batch.append(reply)
+            if len(batch) == _BATCH:
+                yield Part(file, _account(file), replies=batch), position()
+                batch = []
+    except Exception:
+        yield Part(file, account, replies=batch), position()
+        raise
+    yield Part(file, account, replies=batch), position()
+
+
+def _unless_foreign(records: Records, account: FileReading) -> Records:
+    """Gives up on a file that opens with nothing but faults, since a folder may hold a huge log."""
+    return takewhile(lambda _: account.formats or account.skipped < _PATIENCE, records)
+
+
+def _replies(file: File, records: Records, account: FileReading) -> Iterator[TraceReply]:
+    for (known, _), run in groupby(_known(file, records, account), key=lambda pair: (pair[0], pair[1].group)):
+        account.formats[known.name] += 0
+        for item in known.read(record for _, record in run):
+            if isinstance(item, TraceReply):
+                item.file, item.format = file.name, known.name
+                yield item
+            else:
+                account.note(item)
+
+
+def _known(file: File, records: Records, account: FileReading) -> Iterator[tuple[Format, Record]]:
+    for item in records:
+        if isinstance(item, Problem):
+            account.note(item)
+            continue
+        for known, record in identified(Record(item.value, item.where, item.group, file.path), file.keys):
+            if known is BOOKKEEPING:
+                account.note(Note("left out lines of an agent's bookkeeping"))
+            elif known:
+                yield known, record
+            else:
+                account.note(unknown(record))
+
+
+def _account(file: File) -> FileReading:
+    return FileReading(file.name, file.is_named)

@@ -1,0 +1,91 @@
+"""The rows of a table, as spreadsheets and data frames save it."""
+
+import ast
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO
+
+from callmend.adapters.jsontext import Json
+from callmend.bench.traces.fields import ERROR, Fields, folded
+from callmend.bench.traces.formats.rows import COLUMNS, TEXT_COLUMNS
+from callmend.bench.traces.records import NOT_UTF_8, is_decoded
+from callmend.bench.traces.reply import Problem, Record
+
+_SEPARATORS = ",;\t|"
+_TITLE_ROWS = 20
+_NOTHING = ("none", "null", "nan", "n/a", "#n/a", "na", "false", "-")
+_DECIMAL_COMMA = re.compile(r"\d+,\d+")
+
+
+def is_table(path: Path, head: str) -> bool:
+    """By its name, or else by a first line that names a column for the model's text and some other."""
+    if {".csv", ".tsv"}.intersection(map(str.lower, path.suffixes)):
+        return True
+    names = re.split(f'"?[{_SEPARATORS}]"?', head.partition("\n")[0][:1000].strip('"'))
+    return not head.lstrip().startswith(("{", "[")) and len(names) > 1 and Fields(dict.fromkeys(names)).has(*TEXT_COLUMNS)
+
+
+def read_table(file: IO[str], name: str, largest: int, head: str, keys: Mapping[str, str]) -> Iterator[Record | Problem]:
+    """`head` has been read from the file already. `keys` are the user's names for some columns."""
+    csv.field_size_limit(largest)
+    separator, start, header = _header(head, {*COLUMNS, *map(folded, keys.values())})
+    named = [folded(column) for column in header if column]
+    if doubled := next((column for column in named if named.count(column) > 1 and column in COLUMNS), None):
+        yield Problem(name, f"two columns are named `{doubled}`; rename one")
+        return
+    texts = {*TEXT_COLUMNS, folded(keys.get("answer", "answer"))}
+    lines = chain(io.StringIO(head), iter(partial(file.readline, largest), ""))
+    rows = csv.reader(islice(lines, start, None), delimiter=separator, strict=True, skipinitialspace=True)
+    while True:
+        where = f"{name}:{start + rows.line_num + 1}"
+        try:
+            cells = next(rows)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            yield Problem(where, f"not valid CSV ({error})")
+            continue
+        if not any(cell.strip() for cell in cells) or [cell.strip() for cell in cells] == header:
+            continue
+        if any(cells[len(header) :]) or len(cells) < len(header) and _lacks_text(header[len(cells) :], texts):
+            yield Problem(where, f"{len(cells)} cells under {len(header)} headings; quote a cell that has `{separator}`")
+        elif not all(map(is_decoded, cells)):
+            yield Problem(where, NOT_UTF_8)
+        else:
+            pairs = zip(header, cells, strict=False)
+            yield Record({k: v if folded(k) in texts else _value(k, v.strip(), separator) for k, v in pairs}, where)
+
+
+def _lacks_text(columns: list[str], texts: set[str]) -> bool:
+    return not texts.isdisjoint(map(folded, columns))
+
+
+def _header(head: str, known: set[str]) -> tuple[str, int, list[str]]:
+    """The separator, the line and the cells of the row that names most of the known columns. A title may precede it."""
+    found = [(0, 0, ",", 0, [""])]
+    for number, line in enumerate(head.split("\n", _TITLE_ROWS)[:_TITLE_ROWS], 1):
+        for separator in _SEPARATORS:
+            row = next(csv.reader([line.replace("\0", "")], delimiter=separator, skipinitialspace=True), [])
+            cells = [cell.strip() for cell in row]
+            found.append((len(known.intersection(map(folded, cells))), sum(map(bool, cells)), separator, number, cells))
+    return max(found, key=lambda each: each[:2])[2:]
+
+
+def _value(column: str, cell: str, separator: str) -> Json:
+    """A cell that is not the model's text may hold a list or an object, as JSON or as Python prints it."""
+    if not cell or (cell.lower() in _NOTHING and (folded(column) in ERROR or cell.lower() != "false")):
+        return None
+    if separator != "," and _DECIMAL_COMMA.fullmatch(cell):
+        return cell.replace(",", ".")
+    for read in (json.loads, ast.literal_eval) if cell[0] in "[{" else ():
+        try:
+            return json.loads(json.dumps(read(cell)))
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+    return cell
