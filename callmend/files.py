@@ -50,6 +50,19 @@ def read_text(path: Path, newline: str | None = None) -> str:
         return file.read()
 
 
+def write_text(path: Path, text: str) -> None:
+    """A file is replaced in one step, so that a full disk or a Ctrl-C loses nothing of the old one."""
+    real = path.resolve()
+    new = real.with_name(f".{real.name}.new") if real.is_file() else path
+    try:
+        new.write_text(text, encoding="utf-8", errors="backslashreplace")
+        if new is not path:
+            new.chmod(real.stat().st_mode)
+            new.replace(real)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}.") from error
+
+
 def read_tools(path: Path) -> list[dict[str, Any]]:
     """Read a tool list, a captured request or an MCP `tools/list` result, as Chat Completions tools."""
     try:

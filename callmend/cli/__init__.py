@@ -9,7 +9,7 @@ import typer
 from callmend.cli.console import errors, visible
 from callmend.files import UserError
 
-COMMANDS = ("serve", "demo", "doctor", "parse", "rules", "replay", "ab", "eval")
+COMMANDS = ("serve", "demo", "doctor", "parse", "rules", "replay", "ab", "extract", "label", "eval")
 
 
 def _show_version(wanted: bool) -> None:

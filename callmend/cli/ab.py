@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -5,16 +6,36 @@ from typing import Annotated
 import typer
 
 from callmend.bench.progress import progress
-from callmend.bench.replay.compare import CHANGES, Ablation, Comparison
-from callmend.bench.replay.run import Source
-from callmend.bench.replay.summary import source_notes
-from callmend.bench.report import Report
+from callmend.bench.replay.compare import CHANGES, WRONG, Ablation, Comparison
+from callmend.bench.replay.listing import Listing
+from callmend.bench.replay.source import Source
+from callmend.bench.replay.summary import what_was_read
+from callmend.bench.report import Report, counted
 from callmend.cli.report import HtmlOption, JsonOption, publish, show_examples
-from callmend.cli.traces import ConfigOption, Paths, SampleOption, ToolsOption, check_page, show_problems, traces_at
-from callmend.files import UserError, read_tools
+from callmend.cli.rules import RuleFilesOption
+from callmend.cli.traces import (
+    LARGEST_MB,
+    ConfigOption,
+    JobsOption,
+    LargestOption,
+    MapOption,
+    Paths,
+    SampleOption,
+    ToolsOption,
+    WrongOption,
+    check_output,
+    fail_with,
+    show_problems,
+    traces_at,
+    wrong_cases,
+)
+from callmend.files import UserError, read_text, read_tools
 from callmend.settings import Settings, load_settings
 
-Side = Annotated[str | None, typer.Option(metavar="RULES", help="Rules, such as all,-python-call, or a .toml file.")]
+Side = Annotated[
+    str | None, typer.Option(metavar="RULES", help="Rules, such as all,-python-call; a rule file; or a settings file.")
+]
+_RULE_TABLE = re.compile(r"^\s*\[\[\s*rule\s*\]\]", re.MULTILINE)
 
 
 def command(
@@ -25,42 +46,53 @@ def command(
     fail_on_regression: Annotated[
         bool, typer.Option("--fail-on-regression", help="Exit with 1 if B is worse than A on any reply.")
     ] = False,
+    fail_on_wrong: WrongOption = False,
     sample: SampleOption = False,
     tools: ToolsOption = None,
+    mapped: MapOption = None,
+    rule_files: RuleFilesOption = None,
     config: ConfigOption = None,
+    jobs: JobsOption = None,
+    largest_record: LargestOption = LARGEST_MB,
     as_json: JsonOption = False,
     html: HtmlOption = None,
 ) -> None:
     """Compare two sets of rules or settings on the same traces. A side that is not given uses the usual settings."""
-    if a is None and b is None and (fail_on_regression or not ablate):
+    is_compared = b is not None or fail_on_regression or fail_on_wrong or not ablate
+    if is_compared and a is None and b is None and not rule_files and (fail_on_regression or not fail_on_wrong):
         raise UserError("Give the two sides with --a and --b, such as --a all --b marked, or use --ablate alone.")
-    check_page(html, [*(paths or ()), tools, config])
-    is_compared = b is not None or (a is not None and (fail_on_regression or not ablate))
-    sides = [_settings(side, config) for side in ((a, b) if is_compared else (a,))]
-    with traces_at(paths, sample) as traces, progress("Comparing", traces.size) as advance:
-        source = Source(traces, read_tools(tools) if tools else None, sides)
-        comparison, ablation = Comparison(source, (a or "default", b or "default")), Ablation()
-        for reply, policies in source.replies(advance):
-            if is_compared:
-                comparison.add(reply, *policies)
-            if ablate:
-                ablation.add(reply, policies[-1])
+    sides, names = [_settings(side, config, rule_files) for side in (a, b)], (a or "default", b or "default")
+    if is_compared and a is None and b is None and rule_files:  # the files are all that there is to compare
+        sides[0], names = _settings(None, config, None), ("default", rule_files)
+    files = [*(Path(side) for side in (a, b) if side), *(path for side in sides for path in side.rule_files)]
+    check_output("--html", html, [*(paths or ()), tools, config, *files])
+    with traces_at(paths, sample, mapped, largest_record) as traces, progress("Comparing", traces.size) as advance:
+        source = Source(traces, read_tools(tools) if tools else None, sides if is_compared else sides[:1], jobs)
+        comparison, ablation = Comparison(source, names, Listing() if html else None), Ablation()
+        comparison.run(ablation if ablate else None, advance)
     show_problems(source.reading)
 
-    report = comparison.report() if is_compared else Report("callmend ab", ablation.answer(), [*source_notes(source)])
+    alone = Report("callmend ab", ablation.answer(), opening=what_was_read(source))
+    report = comparison.report() if is_compared else alone
     figures = {"answer": report.answer} | source.figures() | (comparison.figures() if is_compared else {})
     if ablate:
         report = replace(report, tables=[*report.tables, ablation.table()])
         figures["ablation"] = ablation.figures()
     publish(report, figures if as_json else None, html)
-    for change in () if as_json else CHANGES:
+    for change in () if as_json else (*CHANGES, WRONG):
         examples = [example for example in report.examples if example.bucket == change]
         show_examples(change.capitalize(), sorted(examples, key=lambda example: "worse" not in example.flags))
-    if fail_on_regression and comparison.counts["worse"]:
-        raise typer.Exit(1)
+    worse = comparison.counts["worse"] * fail_on_regression
+    fail_with(
+        f"B is worse than A on {counted(worse, 'reply')}." if worse else "",
+        wrong_cases(comparison.scores["B"], source.reading) if fail_on_wrong else "",
+    )
 
 
-def _settings(side: str | None, config: Path | None) -> Settings:
-    if side is not None and (side.lower().endswith(".toml") or "/" in side):
-        return load_settings(Path(side), {})
-    return load_settings(config, {"rules": side})
+def _settings(side: str | None, config: Path | None, rule_files: str | None) -> Settings:
+    if side is None or not (side.lower().endswith(".toml") or "/" in side):
+        return load_settings(config, {"rules": side, "rule_files": rule_files})
+    if not _RULE_TABLE.search(read_text(Path(side))):
+        return load_settings(Path(side), {"rule_files": rule_files})
+    usual = load_settings(config, {"rule_files": rule_files}).rule_files
+    return load_settings(config, {"rule_files": list(dict.fromkeys([*usual, Path(side)]))})

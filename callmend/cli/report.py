@@ -38,37 +38,46 @@ def show_examples(title: str, examples: Sequence[Example]) -> None:
     if examples:
         console.print(f"\n{title}" + ", for example" * (len(examples) > _EXAMPLES), style="bold")
     for example in examples[:_EXAMPLES]:
-        console.print(_line(f"{example.where} ({example.model})"), soft_wrap=True)
+        console.print(line_of(f"{example.where} ({example.model})"), soft_wrap=True)
         for line in (f"said: {''.join(example.text)}", *example.results):
-            console.print(Padding(_line(line[:_EXCERPT] + "…" * (len(line) > _EXCERPT), "dim"), (0, 2), expand=False))
+            console.print(Padding(line_of(line[:_EXCERPT] + "…" * (len(line) > _EXCERPT), "dim"), (0, 2), expand=False))
 
 
 def _show(report: Report) -> None:
-    console.print(_line(report.answer, "bold"))
+    for line in report.opening:
+        console.print(line_of(line), soft_wrap=True)
+    if report.opening:
+        console.print()
+    console.print(line_of(report.answer, "bold"))
     for note in report.notes:
         console.print()
-        console.print(_line(note))
+        console.print(line_of(note))
     for table in report.tables:
         if table.rows:
             _show_table(table)
+    for title, text in report.drafts:
+        console.print()
+        console.print(line_of(title, "bold"), soft_wrap=True)
+        for line in text.split("\n"):  # indented, so that a sample cannot pass for our own output
+            console.print(line_of(f"  {line}"), soft_wrap=True)
 
 
 def _show_table(table: Table) -> None:
     most = _DETAIL_ROWS if table.is_detail else _ROWS
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, column in enumerate(table.columns):
-        grid.add_column(_line(column), justify="right" if table.is_numeric(position) else "left", overflow="fold")
+        grid.add_column(line_of(column), justify="right" if table.is_numeric(position) else "left", overflow="fold")
     for row in table.rows[:most]:
-        grid.add_row(*(_line(cell_text(cell)) for cell in row))
+        grid.add_row(*(line_of(cell_text(cell)) for cell in row))
     console.print()
-    console.print(_line(table.title, "bold"))
+    console.print(line_of(table.title, "bold"))
     console.print(grid)
     if len(table.rows) > most:
         console.print(f"and {len(table.rows) - most:,} more rows, which --html and --json show", style="dim")
     if table.note:
-        console.print(_line(table.note, "dim"))
+        console.print(line_of(table.note, "dim"))
 
 
-def _line(text: str, style: str = "") -> Text:
+def line_of(text: str, style: str = "") -> Text:
     """One line of plain text, so that a trace cannot pass for our own output."""
     return Text(visible(text).replace("\n", "\\n"), style)

@@ -1,4 +1,4 @@
-"""The options that `replay` and `ab` share, and the traces that they name."""
+"""The options that `replay`, `ab` and `extract` share, and the traces that they name."""
 
 import shutil
 import sys
@@ -10,8 +10,11 @@ from typing import Annotated
 
 import typer
 
+from callmend.bench.replay.tally import Score
+from callmend.bench.report import counted
 from callmend.bench.samples import SAMPLES
-from callmend.bench.traces import Reading, Traces
+from callmend.bench.traces import LARGEST_RECORD, Reading, Traces
+from callmend.bench.traces.formats.rows import FIELDS
 from callmend.cli.console import errors, visible
 from callmend.files import STANDARD_INPUT, UserError
 
@@ -22,16 +25,26 @@ ToolsOption = Annotated[
     typer.Option(metavar="FILE", help="Tools for traces that lack them: a list, a captured request or an MCP result."),
 ]
 ConfigOption = Annotated[Path | None, typer.Option(metavar="FILE", help="A settings file, as for serve.")]
+MapOption = Annotated[
+    list[str] | None,
+    typer.Option("--map", metavar="FIELD=KEY", help="Where rows of your own have a field, as in answer=reply.text."),
+]
+LargestOption = Annotated[int, typer.Option(metavar="MB", min=1, help="The size from which a record is skipped.")]
+JobsOption = Annotated[
+    int | None, typer.Option(metavar="N", min=1, max=256, help="Processes. A large input gets one for each core.")
+]
+WrongOption = Annotated[bool, typer.Option("--fail-on-wrong", help="Exit with 1 if a labelled case does not pass.")]
+LARGEST_MB = LARGEST_RECORD // 2**20
 _PROBLEMS_SHOWN = 20
 
 
 @contextmanager
-def traces_at(paths: list[Path] | None, sample: bool) -> Iterator[Traces]:
+def traces_at(paths: list[Path] | None, sample: bool, mapped: list[str] | None, largest_mb: int) -> Iterator[Traces]:
     """A pipe is copied to a temporary file, since assuming tools takes a second pass."""
     if not paths and not sample:
         raise UserError("Name the traces to read, or try --sample.")
     names = {path: name for name, path in SAMPLES.items() if sample}
-    files = list(names)
+    files, keys = list(names), dict(map(_field_and_key, mapped or ()))
     with tempfile.TemporaryDirectory() as folder:
         for path in paths or ():
             if path == STANDARD_INPUT or path.is_fifo():
@@ -44,19 +57,42 @@ def traces_at(paths: list[Path] | None, sample: bool) -> Iterator[Traces]:
                     shutil.copyfileobj(pipe, copy)
             else:
                 files.append(path)
-        yield Traces(files, names)
+        yield Traces(files, names, keys, largest_mb * 2**20)
 
 
-def check_page(page: Path | None, paths: list[Path | None]) -> None:
+def _field_and_key(pair: str) -> tuple[str, str]:
+    field, _, key = (part.strip() for part in pair.partition("="))
+    if field not in FIELDS or not key:
+        raise UserError(f"--map takes FIELD=KEY, not {pair}. The fields are: {', '.join(FIELDS)}.")
+    return field, key
+
+
+def check_output(option: str, output: Path | None, inputs: list[Path | None]) -> None:
     """Before the work is done, not after."""
-    if page and page.exists() and any(path and path.exists() and page.samefile(path) for path in paths):
-        raise UserError(f"--html would overwrite the input {page}. Name another file.")
-    if page and not page.parent.is_dir():
-        raise UserError(f"Cannot write {page}: there is no folder {page.parent}.")
+    if output and output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
+        raise UserError(f"{option} would overwrite the input {output}. Name another file.")
+    if output and not output.parent.is_dir():
+        raise UserError(f"Cannot write {output}: there is no folder {output.parent}.")
 
 
 def show_problems(reading: Reading) -> None:
     for where, cause in reading.problems[:_PROBLEMS_SHOWN]:
-        errors.print(visible(f"{where}: skipped: {cause}"), style="yellow", soft_wrap=True)
+        errors.print(visible(f"{where}: skipped: {cause}").replace("\n", "\\n"), style="yellow", soft_wrap=True)
     if reading.skipped > _PROBLEMS_SHOWN:
         errors.print(f"and {reading.skipped - _PROBLEMS_SHOWN:,} more", style="yellow")
+
+
+def wrong_cases(score: Score, reading: Reading) -> str:
+    """Why --fail-on-wrong fails, or nothing. It cannot pass on cases that were never read."""
+    if not score.cases:
+        raise UserError("--fail-on-wrong needs labelled cases, and there are none. `callmend extract` makes some.")
+    if wrong := score.faults.total():
+        return f"{wrong:,} of {counted(score.cases, 'labelled case')} did not pass."
+    return f"{counted(reading.skipped, 'line')} could not be read." if reading.skipped else ""
+
+
+def fail_with(*reasons: str) -> None:
+    for reason in filter(None, reasons):
+        errors.print(f"Failed: {reason}", style="red", soft_wrap=True)
+    if any(reasons):
+        raise typer.Exit(1)

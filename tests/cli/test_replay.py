@@ -31,11 +31,13 @@ class Page(HTMLParser):
         self.texts.append((self.tags[-1] if self.tags else "", text))
 
 
-def test_the_answer_comes_first_and_a_bad_line_is_named(replay, tmp_path):
+def test_the_report_opens_with_what_was_read_and_a_bad_line_is_named(replay, tmp_path):
     path = saved(tmp_path, *ROWS, "oops")
     tools = saved(tmp_path, {"result": {"tools": [{"name": "get_weather", "inputSchema": SCHEMA}]}}, name="tools.json")
     code, out, err = replay(path, "--tools", tools)
-    assert (code, out.splitlines()[0]) == (0, "2 of 3 replies held a call that the engine missed; 1 is salvageable.")
+    opening, answer, *_ = out.split("\n\n")
+    assert opening.startswith(f"Read {path}: harness rows, 3 replies; skipped 1 bad line, the first at {path}:4")
+    assert (code, answer) == (0, "2 of 3 replies held a call that the engine missed; 1 is salvageable.")
     assert f"{path}:2" in out.partition("Not salvageable")[2]
     assert err == f"{path}:4: skipped: not a JSON object\n"
 

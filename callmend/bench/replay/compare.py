@@ -91,7 +91,6 @@ class Comparison:
     with_calls: Counter[str] = field(default_factory=Counter)
     scores: dict[str, Score] = field(default_factory=lambda: {"A": Score(), "B": Score()})
     examples: Examples = field(default_factory=Examples)
-    listing: Listing = field(default_factory=Listing)
 
     def run(self, ablation: "Ablation | None", advance: Advance) -> None:
         for pair, contributions in self.source.findings(

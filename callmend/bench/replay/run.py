@@ -24,6 +24,7 @@ from callmend.settings import Settings
 
 NOT_SALVAGEABLE, AGAINST_LABEL, LOST = "not-salvageable", "against-label", "lost-since-recording"
 _DIFFERS = "differs-from-recording"
+MARKS = (NOT_SALVAGEABLE, AGAINST_LABEL, _DIFFERS, LOST)
 _GROUPS = ("model", "category", "run")
 
 
@@ -71,7 +72,9 @@ def examine(enough: frozenset[Hashable], is_listed: bool, reply: TraceReply, pol
 
 def flags_of(reply: TraceReply, outcome: Outcome, diagnosis: Diagnosis) -> list[str]:
     flags: list[str] = [*diagnosis.flags]
-    flags += [NOT_SALVAGEABLE] * (diagnosis.missed and not diagnosis.salvageable) + [AGAINST_LABEL] * bool(outcome.fault)
+    flags += [NOT_SALVAGEABLE] * (diagnosis.missed and not diagnosis.salvageable) + [AGAINST_LABEL] * bool(
+        outcome.fault
+    )
     if reply.sent is not None:
         now = [[call.name, call.arguments] for call in outcome.repaired.calls]
         flags += [_DIFFERS] * (not is_same(now, [[call.get("name"), call.get("arguments")] for call in reply.sent]))

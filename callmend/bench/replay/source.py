@@ -1,4 +1,4 @@
-"""Puts each reply of some traces, with tools to call and its model's policies, to a function. On any number of cores."""
+"""Puts each reply of some traces, with tools to call and its model's policies, to a function. On several cores."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence

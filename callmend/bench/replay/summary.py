@@ -69,7 +69,9 @@ def _causes(summary: Summary) -> Iterator[str]:
             "Likely cause: the model writes its calls as text, and they are cut off, break their schema or name no "
             "real tool. Parsing cannot save those; `callmend serve` asks again with the exact error."
         )
-    elif not (native or total.missed) and total.buckets[Bucket.PROSE] + total.buckets[Bucket.REFUSAL] > total.replies / 2:
+    elif (
+        not (native or total.missed) and total.buckets[Bucket.PROSE] + total.buckets[Bucket.REFUSAL] > total.replies / 2
+    ):
         yield (
             "The model never tried a call. If it should have, its template may hide the tools: `callmend doctor` "
             "checks that, and `callmend serve` then describes them in the prompt."
@@ -94,7 +96,10 @@ def _findings(summary: Summary) -> Iterator[str]:
     if count := summary.syntaxes.count:
         advice = " `--drafts FILE` saves the draft rules, to try with `callmend ab --b FILE`."
         has_rule = any(draft.rule for draft in summary.syntaxes.drafts)
-        yield f"{counted(count, 'reply')} named a tool and its parameters in a form that no rule reads." + advice * has_rule
+        yield (
+            f"{counted(count, 'reply')} named a tool and its parameters in a form that no rule reads."
+            + advice * has_rule
+        )
 
 
 def _draft(draft: Draft) -> tuple[str, str]:

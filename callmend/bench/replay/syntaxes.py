@@ -27,7 +27,7 @@ _SIGIL = re.compile(r"""(?:--|[-*] |["'`:@#$]|\*\*)?\Z""")
 
 
 class Sighting(NamedTuple):
-    """One call. Its syntax has `lead` before the name, `gap` before the first key, and `link` before that one's value."""
+    """One call, with `lead` before the name, `gap` before the first key, and `link` before that one's value."""
 
     where: str
     tool: Json
@@ -64,7 +64,9 @@ def sighting(match: re.Match[str], reply: TraceReply) -> Sighting:
         lines.append(line)
     rest = "\n".join(lines).rstrip()
     separator = found[1].lstrip("\"'") if (found := next_key.search(rest)) else ""
-    close = f"\n{lines[-1].strip()}" if lines[1:] and _MARKER_LINE.fullmatch(lines[-1].strip()) else _found(_CLOSE, rest)
+    close = (
+        f"\n{lines[-1].strip()}" if lines[1:] and _MARKER_LINE.fullmatch(lines[-1].strip()) else _found(_CLOSE, rest)
+    )
     written = lead + match[0] + rest
     return Sighting(reply.where, tool, written, lead, match["gap"], link, separator, rest, close)
 
@@ -101,14 +103,18 @@ class Syntaxes:
     def drafts(self) -> list[Draft]:
         """The commonest first."""
         ranked = enumerate(((self._samples[shape], count) for shape, count in self._counts.most_common()), 1)
-        return [Draft(seen.shape, count, seen.where, seen.text, _rule(seen, f"draft-{n}")) for n, (seen, count) in ranked]
+        return [
+            Draft(seen.shape, count, seen.where, seen.text, _rule(seen, f"draft-{n}")) for n, (seen, count) in ranked
+        ]
 
 
 def _rule(seen: Sighting, name: str) -> str:
     """The first guess that loads, and reads the very call that it was derived from."""
     for guess in _guesses(seen):
         table = {"name": name} | {key: value for key, value in guess.items() if value}
-        rule = "[[rule]]\n" + "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in table.items())
+        rule = "[[rule]]\n" + "".join(
+            f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in table.items()
+        )
         try:
             policy = Policy(Rules.builtin().with_file(rule, name))
         except RuleError:
@@ -142,4 +148,6 @@ def _guesses(seen: Sighting) -> Iterator[dict[str, str]]:
         after_name = "" if after_name.strip() == separator else after_name
     argument = f"{sigil}{{key}}{link}{{value}}"
     for end in dict.fromkeys((close, "")):
-        yield from guess("pairs", after_name, argument=argument, separator=separator, close=end.strip(), sample=start + end)
+        yield from guess(
+            "pairs", after_name, argument=argument, separator=separator, close=end.strip(), sample=start + end
+        )

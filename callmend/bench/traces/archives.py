@@ -11,6 +11,7 @@ from callmend.bench.traces.reply import Problem, Record
 
 if sys.version_info >= (3, 14):
     import zipfile
+
     from compression.zstd import ZstdError
 else:
     from backports.zstd import ZstdError, zipfile

@@ -28,10 +28,14 @@ def is_table(path: Path, head: str) -> bool:
     if {".csv", ".tsv"}.intersection(map(str.lower, path.suffixes)):
         return True
     names = re.split(f'"?[{_SEPARATORS}]"?', head.partition("\n")[0][:1000].strip('"'))
-    return not head.lstrip().startswith(("{", "[")) and len(names) > 1 and Fields(dict.fromkeys(names)).has(*TEXT_COLUMNS)
+    return (
+        not head.lstrip().startswith(("{", "[")) and len(names) > 1 and Fields(dict.fromkeys(names)).has(*TEXT_COLUMNS)
+    )
 
 
-def read_table(file: IO[str], name: str, largest: int, head: str, keys: Mapping[str, str]) -> Iterator[Record | Problem]:
+def read_table(
+    file: IO[str], name: str, largest: int, head: str, keys: Mapping[str, str]
+) -> Iterator[Record | Problem]:
     """`head` has been read from the file already. `keys` are the user's names for some columns."""
     csv.field_size_limit(largest)
     separator, start, header = _header(head, {*COLUMNS, *map(folded, keys.values())})
@@ -53,8 +57,10 @@ def read_table(file: IO[str], name: str, largest: int, head: str, keys: Mapping[
             continue
         if not any(cell.strip() for cell in cells) or [cell.strip() for cell in cells] == header:
             continue
-        if any(cells[len(header) :]) or len(cells) < len(header) and _lacks_text(header[len(cells) :], texts):
-            yield Problem(where, f"{len(cells)} cells under {len(header)} headings; quote a cell that has `{separator}`")
+        if any(cells[len(header) :]) or (len(cells) < len(header) and _lacks_text(header[len(cells) :], texts)):
+            yield Problem(
+                where, f"{len(cells)} cells under {len(header)} headings; quote a cell that has `{separator}`"
+            )
         elif not all(map(is_decoded, cells)):
             yield Problem(where, NOT_UTF_8)
         else:

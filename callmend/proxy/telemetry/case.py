@@ -4,6 +4,8 @@ from callmend.adapters.history import name_of
 from callmend.adapters.jsontext import Json, dig
 from callmend.adapters.response.repair import RawChoice, RepairedChoice
 
+CASE_REQUEST = ("tools", "tool_choice", "parallel_tool_calls", "response_format", "format", "messages")
+
 
 def labelled_case(request: Json, raw: RawChoice, repaired: RepairedChoice) -> dict[str, Json]:
     """The label is the parser's own reading."""
@@ -11,7 +13,7 @@ def labelled_case(request: Json, raw: RawChoice, repaired: RepairedChoice) -> di
     engine_calls = [{"name": name_of(call), "arguments": dig(call, "function", "arguments")} for call in raw.tool_calls]
     given = {"reasoning": raw.reasoning, "engine_calls": engine_calls}
     return {
-        **{key: request[key] for key in ("model", "tools", "tool_choice", "messages") if key in request},
+        **{key: request[key] for key in ("model", *CASE_REQUEST) if key in request},
         "output": raw.content,
         **{key: value for key, value in given.items() if value},
         "finish_reason": raw.finish_reason,

@@ -78,10 +78,10 @@ def test_names_are_assumed_where_no_call_ever_ran(tmp_path):
     ]
     path = saved(tmp_path, *({"answer": answer, "trace": []} for answer in answers))
     summary = replay(Traces([path]), Settings())
-    assert summary.source.toolbox.assumed == ["get_time", "get_weather", "ping", "search", "send_email"]
+    assert summary.figures()["tools"]["assumed"] == ["get_time", "get_weather", "ping", "search", "send_email"]
     report = describe(summary)
     assert report.answer.endswith("6 are salvageable (an estimate).")
-    assert "get_time, get_weather, ping, search, send_email" in " ".join(report.notes)
+    assert "get_time, get_weather, ping, search, send_email" in " ".join(report.opening)
     exact = figures(path, TOOLS)
     assert (exact["estimate"], exact["salvageable"]) == (False, 2)
 

@@ -83,7 +83,9 @@ def test_a_cut_archive_gives_what_it_holds(tmp_path):
 
 
 def test_an_unknown_format_gets_the_list_of_known_ones(tmp_path):
-    with pytest.raises(UserError, match=r"(?s)trace.jsonl:1: in no known format.*harness rows.*Codex"):
+    with pytest.raises(
+        UserError, match=r"(?s)trace.jsonl:1: in no known format \(its keys are colour\).*Codex.*--map answer="
+    ):
         read(saved(tmp_path, {"colour": "red"}))
 
 
@@ -94,7 +96,7 @@ def test_a_folder_may_hold_other_files(tmp_path):
     (tmp_path / "agent.log").write_text("started\n")
     (tmp_path / "photo.db").write_bytes(bytes(range(256)))
     replies, reading = read(tmp_path, rows)
-    assert (len(replies), reading.files, reading.other_files, reading.skipped) == (3, 1, 3, 0)
+    assert (len(replies), reading.files, len(reading.passed_over), reading.skipped) == (3, 1, 3, 0)
 
 
 VALUES = st.recursive(st.none() | st.booleans() | st.integers() | st.text(), st.lists, max_leaves=4)
@@ -108,7 +110,7 @@ def test_the_size_of_a_read_changes_nothing(values, size, indent):
     texts = ['{"cut": "off' if value is None else json.dumps(value, indent=indent) for value in values]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(records, "_CHUNK", size)
-        found = list(records.read_records(io.StringIO("\n".join(texts)), "f"))
+        found = list(records.read_records(io.StringIO("\n".join(texts)), "f", 2**20))
     assert [None if isinstance(record, Problem) else record.value for record in found] == values
     starts = [1 + sum(text.count("\n") + 1 for text in texts[:i]) for i in range(len(texts))]
     assert [record.where for record in found] == [f"f:{start}" for start in starts]

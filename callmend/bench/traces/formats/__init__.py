@@ -6,7 +6,17 @@ from typing import NamedTuple
 
 from callmend.adapters.jsontext import Json
 from callmend.bench.traces.fields import Fields
-from callmend.bench.traces.formats import claude_code, har, inspect, leaderboard, logs, own, rows, sessions, trajectories
+from callmend.bench.traces.formats import (
+    claude_code,
+    har,
+    inspect,
+    leaderboard,
+    logs,
+    own,
+    rows,
+    sessions,
+    trajectories,
+)
 from callmend.bench.traces.reply import Item, Problem, Record
 
 _WRAPPERS = 4

@@ -45,11 +45,15 @@ def _of_messages(events: list[Json]) -> list[Json]:
 
 def _of_responses(events: list[Json]) -> list[Json]:
     """The Responses API, whose last event repeats the response. If it does not, or never came, its pieces do."""
-    wholes = [whole for event in events for whole in (event, event.get("response")) if dig(whole, "object") == "response"]
+    wholes = [
+        whole for event in events for whole in (event, event.get("response")) if dig(whole, "object") == "response"
+    ]
     if not wholes:
         return []
     items = objects(wholes[-1].get("output"))
-    items = items or objects([event.get("item") for event in events if event.get("type") == "response.output_item.done"])
+    items = items or objects(
+        [event.get("item") for event in events if event.get("type") == "response.output_item.done"]
+    )
     parts = [part for item in items for part in (objects(item.get("content")) if role_of(item) else [item])]
     written = [text_of(event.get("delta")) for event in events if event.get("type") == "response.output_text.delta"]
     return [_chunk(wholes[-1], parts or written, dig(wholes[-1], "incomplete_details", "reason"))]

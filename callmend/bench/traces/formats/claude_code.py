@@ -47,7 +47,7 @@ def _reply(line: Json, where: str, tools: Json) -> Entry:
     """Claude Code writes some of the assistant's messages itself. Those that report a failed request count."""
     message, has_failed = line["message"], bool(line.get("isApiErrorMessage") or line.get("error"))
     is_own = message.get("model") == "<synthetic>"
-    said = {"content": [], "error": text_of(message["content"]), "model": None} if has_failed and is_own else {}
+    said: Json = {"content": [], "error": text_of(message["content"]), "model": None} if has_failed and is_own else {}
     names = [name for name in tools if isinstance(name, str)] if isinstance(tools, list) else []
     facts = {"identity": str(line.get("uuid") or ""), "offered": names}
     around = {"tools": tools, "time": line.get("timestamp")}

@@ -25,7 +25,9 @@ def read_capture(record: Record) -> Iterator[Item]:
         has_failed = isinstance(status, int) and not 100 < status < 400
         failure = [{"error": text.strip() or (f"HTTP {status}" if status else "no response")}] * has_failed
         if chunks := chunks_in(text) or failure:
-            for reply in replies_to(body, chunks, where, {"time": entry.get("startedDateTime"), "ms": entry.get("time")}):
+            for reply in replies_to(
+                body, chunks, where, {"time": entry.get("startedDateTime"), "ms": entry.get("time")}
+            ):
                 reply.request.setdefault("tools", [])  # this is the whole request, so none were offered
                 yield reply
         else:

@@ -27,7 +27,7 @@ def is_result(value: Json) -> bool:
     return "input_token_count" in value or (value.keys() <= _RESULT_KEYS and bool(_ID.fullmatch(str(value.get("id")))))
 
 
-def is_score(value: Json) -> bool:
+def is_score(value: dict[str, Json]) -> bool:
     return {"accuracy", "correct_count", "total_count"} <= value.keys() or {"valid", "test_category"} <= value.keys()
 
 
@@ -52,12 +52,14 @@ def read_score(record: Record) -> Iterator[Item]:
 def _replies(record: Record, result: Json, request: dict[str, Json]) -> Iterator[TraceReply]:
     entry, name = record.value, Fields(record.value).id()
     run, folder = _place(record.path)
-    known = {"model": folder, "category": entry.get("test_category") or (found := _ID.fullmatch(name)) and found[1]}
+    known = {"model": folder, "category": entry.get("test_category") or ((found := _ID.fullmatch(name)) and found[1])}
     facts = Fields({"model": entry.get("model_name")}, known).facts()
 
     def reply(step: str, said: Json, at: tuple[int, ...], history: list[Json], decoded: Json) -> TraceReply:
         raw = _raw(said, text_of(_at(entry.get("reasoning_content"), at)))
-        names = [call.partition("(")[0] for call in decoded if isinstance(call, str)] if isinstance(decoded, list) else []
+        names = (
+            [call.partition("(")[0] for call in decoded if isinstance(call, str)] if isinstance(decoded, list) else []
+        )
         found = TraceReply(f"{record.where} {name}{step}", request | {"messages": history}, raw, **facts)
         found.id, found.identity = name + step, name and f"{run} {name}{step}"
         found.seconds = Fields({"latency": _at(entry.get("latency"), at)}).seconds()
@@ -74,7 +76,9 @@ def _replies(record: Record, result: Json, request: dict[str, Json]) -> Iterator
     logs = [log for log in objects(entry.get("inference_log")) if "begin_of_turn_query" in log]
     history: list[Json] = []
     for turn, steps in enumerate(result):
-        history += history_in(dig(_at(logs, (turn,)), "begin_of_turn_query") or _at(dig(entry, "prompt", "question"), (turn,)))
+        history += history_in(
+            dig(_at(logs, (turn,)), "begin_of_turn_query") or _at(dig(entry, "prompt", "question"), (turn,))
+        )
         for step, said in enumerate(steps):
             log = objects(dig(_at(logs, (turn,)), f"step_{step}"))
             results = [line for line in log if line.get("role") == "tool"]
@@ -90,7 +94,9 @@ def _place(path: PurePath) -> tuple[str, str]:
     folders = path.parent.parts
     for position in reversed(range(len(folders) - 1)[-4:]):
         if kind := re.match("result|score", folders[position]):
-            return str((folders[:position], folders[position][kind.end() :], folders[position + 1])), folders[position + 1]
+            return str((folders[:position], folders[position][kind.end() :], folders[position + 1])), folders[
+                position + 1
+            ]
     return str(path), UNSTATED
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from callmend.adapters.jsontext import Json, object_in, objects, without
 from callmend.bench.traces.conversation import MESSAGES, Entry, entries, history_in, replies_in, request_for
 from callmend.bench.traces.fields import Fields
-from callmend.bench.traces.messages import chat_messages, role_of, said_in
 from callmend.bench.traces.formats.bodies import choices_in, chunks_in, is_last, is_response, is_whole
+from callmend.bench.traces.messages import chat_messages, role_of, said_in
 from callmend.bench.traces.reply import COPY, Item, Record, TraceReply
 from callmend.parsers import text_of
 

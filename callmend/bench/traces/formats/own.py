@@ -9,10 +9,10 @@ from callmend.adapters.response.repair import RawChoice
 from callmend.bench.traces.fields import Fields
 from callmend.bench.traces.reply import LabelError, Problem, Record, TraceReply
 from callmend.parsers import text_of
+from callmend.proxy.telemetry.case import CASE_REQUEST
 
 _LABEL = ("calls", "keeps", "drops", "unchanged")
 _CALL = ("name", "arguments", "allowed")
-_REQUEST = ("messages", "tools", "tool_choice", "parallel_tool_calls", "response_format", "format")
 
 
 def is_recording(value: Json) -> bool:
@@ -37,7 +37,7 @@ def read_recording(record: Record) -> Iterator[TraceReply | Problem]:
 
 def _attempt(turn: Json, index: int, where: str, sent: list[list[Json]]) -> Iterator[TraceReply]:
     attempt, fields = objects(turn["attempts"])[index], Fields(turn)
-    facts = Fields(attempt, fields.shared()).facts() | {"time": fields.time()}
+    facts: Json = Fields(attempt, fields.shared()).facts() | {"time": fields.time()}
     where += f" attempt {index + 1}" * bool(index) + (fields.id() and f" {fields.id()}")
     request, logged = {"tools": []} | turn["request"], str(dig(turn, "result", "outcome") or "")
     for position, choice in enumerate(objects(attempt.get("choices")) or [{}]):
@@ -86,15 +86,15 @@ def read_case(record: Record) -> Iterator[TraceReply | Problem]:
     elif not all(_is_texts(label.get(key, [])) for key in ("keeps", "drops")):
         yield Problem(record.where, "`expected.keeps` and `expected.drops` must be lists of text")
     else:
-        calls = [
-            tool_call("", call.get("name", ""), call.get("arguments")) for call in objects(case.get("engine_calls"))
-        ]
-        request = {key: case[key] for key in _REQUEST if key in case}
-        where = f"{record.where} {case['id']}" if "id" in case else record.where
-        names = [call["name"] for call in label["calls"]]
-        raw = _said(case, case["output"], calls)
-        fields = Fields(case)
-        yield TraceReply(where, request, raw, id=fields.id(), expected_tools=names, label=label, **fields.facts())
+        yield case_reply(case, f"{record.where} {case['id']}" if "id" in case else record.where)
+
+
+def case_reply(case: Json, where: str) -> TraceReply:
+    calls = [tool_call("", call.get("name", ""), call.get("arguments")) for call in objects(case.get("engine_calls"))]
+    request, raw = {key: case[key] for key in CASE_REQUEST if key in case}, _said(case, case["output"], calls)
+    fields, label = Fields(case), case["expected"]
+    names = [call["name"] for call in label["calls"]]
+    return TraceReply(where, request, raw, id=fields.id(), expected_tools=names, label=label, **fields.facts())
 
 
 def _said(source: Json, content: Json, calls: list[Json]) -> RawChoice:

@@ -107,7 +107,7 @@ def _read(record: Record, row: Fields) -> Iterator[Item]:
         raw = said_in(chat_messages(message | {"role": "assistant"})[0], row)
         expected = _names(row.get(*_EXPECTED)) or [n for n in _names(row.get(*_MAYBE_EXPECTED)) if n[0].islower()]
         request, offered = request_for(history + done, row), _names(row.get(*TOOLS))
-        facts = row.facts() | {"id": row.id(), "ran": ran, "offered": offered, "expected_tools": expected}
+        facts: Json = row.facts() | {"id": row.id(), "ran": ran, "offered": offered, "expected_tools": expected}
         yield TraceReply(record.where, request, raw, **facts)
 
 

@@ -31,7 +31,9 @@ def read_atif(record: Record) -> Iterator[Item]:
             is_reply = not step.get("is_copied_context") and step.get("llm_call_count") != 0
             yield Entry(message, where, around, {"identity": identity}, is_reply)
             for result in objects(dig(step, "observation", "results")):
-                yield Entry({"role": "tool", "id": result.get("source_call_id"), "content": result.get("content")}, where)
+                yield Entry(
+                    {"role": "tool", "id": result.get("source_call_id"), "content": result.get("content")}, where
+                )
 
     yield from (COPY for step in steps if step.get("source") == "agent" and step.get("is_copied_context"))
     yield from replies_in(messages())
@@ -54,7 +56,9 @@ def read_mini(record: Record) -> Iterator[Item]:
     def entries() -> Iterator[Entry]:
         for position, message in enumerate(messages):
             where, extra = f"{record.where} messages[{position}]", message.get("extra")
-            facts = around | {"time": dig(extra, "timestamp") or message.get("timestamp") or dig(extra, "response", "created")}
+            facts = around | {
+                "time": dig(extra, "timestamp") or message.get("timestamp") or dig(extra, "response", "created")
+            }
             choice = _stored_reply(message)
             if choice:
                 said = choice["message"] | {"role": "assistant"}

@@ -1,0 +1,102 @@
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from callmend.adapters.jsontext import Json
+from callmend.bench.cases.extraction import OUTCOMES, Extraction
+from callmend.bench.cases.labelling import case_line, read_cases, write_cases
+from callmend.bench.progress import progress
+from callmend.bench.replay.source import Advance, Source
+from callmend.bench.report import counted
+from callmend.cli.console import errors, visible
+from callmend.cli.rules import RuleFilesOption, RulesOption
+from callmend.cli.traces import (
+    LARGEST_MB,
+    ConfigOption,
+    JobsOption,
+    LargestOption,
+    MapOption,
+    Paths,
+    ToolsOption,
+    check_output,
+    show_problems,
+    traces_at,
+)
+from callmend.files import UserError, read_tools
+from callmend.settings import load_settings
+
+Several = list[str] | None
+
+
+def command(
+    paths: Paths,
+    ids: Annotated[Several, typer.Option("--id", help="A turn's id, as in the log, or a case's or a task's.")] = None,
+    outcome: Annotated[Several, typer.Option(help="An outcome of the log, or a bucket or flag of replay.")] = None,
+    model: Annotated[Several, typer.Option(help="A model's name, or a glob.")] = None,
+    row: Annotated[Several, typer.Option(help="The id of a decision row, or the number of a line.")] = None,
+    redact: Annotated[bool, typer.Option("--redact", help="Replace all content, not only secrets.")] = False,
+    out: Annotated[Path | None, typer.Option("--out", "-o", metavar="FILE", help="Add the cases to this file.")] = None,
+    tools: ToolsOption = None,
+    mapped: MapOption = None,
+    rules: RulesOption = None,
+    rule_files: RuleFilesOption = None,
+    config: ConfigOption = None,
+    jobs: JobsOption = None,
+    largest_record: LargestOption = LARGEST_MB,
+) -> None:
+    """Write turns as labelled cases with their secrets redacted, for a test or a bug report."""
+    if unknown := set(outcome or ()) - set(OUTCOMES):
+        raise UserError(f"There is no outcome {min(unknown)}. Choose from: {', '.join(OUTCOMES)}.")
+    check_output("--out", out, [*(paths or ()), tools, config])
+    earlier = read_cases(out) if out and out.exists() else []
+    settings = load_settings(config, {"rules": rules, "rule_files": rule_files})
+    keys = [key.get_secret_value() for key in (settings.api_key, settings.upstream_key) if key]
+    extraction = Extraction(ids or (), outcome or (), model or (), row or (), redact, keys)
+    with traces_at(paths, False, mapped, largest_record) as traces, progress("Extracting", traces.size) as advance:
+        source = Source(traces, read_tools(tools) if tools else None, [settings], jobs)
+        found = list(_cases(source, extraction, advance))
+    show_problems(source.reading)
+    if not found:
+        raise UserError(f"None of the {counted(source.origins.total(), 'reply')} fits. `callmend replay` shows them.")
+
+    cases = _added(earlier, found)
+    if out:
+        write_cases(out, cases)
+    else:
+        sys.stdout.buffer.writelines(case_line(case).encode() for case in cases)
+    added = len(cases) - len(earlier)
+    _say(
+        f"Wrote {counted(added, 'case')}{f' to {out}' if out else ''}"
+        + f"; left out {len(found) - added:,} that it has" * (added < len(found))
+        + "."
+    )
+    _say("A new label is what callmend reads today; `callmend label` corrects it. Read a case before you share it.")
+    if source.is_estimate:
+        _say("The trace has no tool schemas, so the cases have assumed ones. Give --tools FILE for the real ones.")
+
+
+def _cases(source: Source, extraction: Extraction, advance: Advance) -> Iterator[dict[str, Json]]:
+    for case, is_faithful in filter(None, source.findings(lambda: extraction, advance)):
+        if not is_faithful:
+            _say(f"{case['id']}: redaction has changed how this reply is read, so the case may not show the fault.")
+        yield case
+
+
+def _added(earlier: list[dict[str, Json]], found: list[dict[str, Json]]) -> list[dict[str, Json]]:
+    """A case that is there already keeps its label. Another with its id gets a number."""
+    cases, outputs = list(earlier), {str(case.get("id")): case["output"] for case in earlier}
+    for case in found:
+        name, number = case["id"], 1
+        while outputs.get(name, case["output"]) != case["output"]:
+            name = f"{case['id']}/{(number := number + 1)}"
+        if name not in outputs:
+            outputs[name] = case["output"]
+            cases.append(case | {"id": name})
+    return cases
+
+
+def _say(text: str) -> None:
+    errors.print(visible(text), soft_wrap=True)
