@@ -66,7 +66,7 @@ class TurnView:
     @cached_property
     def request(self) -> Json:
         """The client's request in the engine's API, before any rewrite; None if it was too large to keep."""
-        return self._body(1) or self._body(0)
+        return self._body(1)
 
     def blanked(self, value: Json) -> Json:
         return blanked(value, self._kept.keys)
@@ -84,8 +84,8 @@ class TurnView:
         return self.facts.verdicts
 
     def _body(self, position: int) -> Json:
-        body = b"".join(self._kept.bodies[position]) if self._kept.bodies else b""
-        return self.blanked(without_key_fields(loads(body))) if body else None
+        bodies = self._kept.bodies
+        return self.blanked(without_key_fields(loads(b"".join(bodies[position] or bodies[0])))) if bodies else None
 
 
 def _message(message: Json) -> Json:

@@ -50,7 +50,8 @@ class TurnFacts(NamedTuple):
 class KeptTurn(NamedTuple):
     """`keys` must be blanked in whatever is shown.
 
-    `bodies` are the client's request, its translation if any, and each attempt's; or none, if they were too large.
+    `bodies` are the client's request, its translation and each attempt's. An empty one is the same as the client's.
+    There are none if they were too large.
     """
 
     number: int
@@ -89,7 +90,7 @@ class RecentTurns:
         earlier = [pieces for turn in islice(reversed(self.turns), _LOOK_BACK) for pieces in turn.bodies]
         bodies: list[Pieces] = []
         for body in sent if sum(map(len, sent)) < room else ():
-            bodies.append(self._bodies.keep(body, bodies[-1:] + earlier))
+            bodies.append(self._bodies.keep(body, filter(None, bodies[::-1] + earlier)) if body else ())
         self._count += 1
         self.turns.append(KeptTurn(self._count, record.id, packed, bodies, keys))
         self._own_size += self.turns[-1].own_size
@@ -105,7 +106,8 @@ class RecentTurns:
 def _bodies(record: TurnRecord) -> list[bytes]:
     is_translated = any(this.reply.api.name != record.client_api for this in record.attempts)
     translated = dumps(record.request.body) if is_translated else b""
-    return [record.client_body, translated, *(this.sent for this in record.attempts)]
+    sent = (b"" if this.sent is record.client_body else this.sent for this in record.attempts)
+    return [record.client_body, translated, *sent]
 
 
 def _turn_facts(record: TurnRecord, why: str) -> TurnFacts:

@@ -1,5 +1,6 @@
 """Where a turn's record goes: one log line, the metrics, and the recording and the inspector if they are on."""
 
+import asyncio
 import logging
 from dataclasses import dataclass
 
@@ -64,7 +65,7 @@ class Telemetry:
             if self._recorder:
                 self._recorder.write(blanked(entry(record), keys))
             if self._recent is not None:
-                self._recent.keep(record, reason, keys)
+                asyncio.get_running_loop().call_soon(self._recent.keep, record, reason, keys)  # after the last byte
         except Exception:
             log.exception("a turn could not be noted")
 

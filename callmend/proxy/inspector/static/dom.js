@@ -2,7 +2,7 @@
 
 // Controls, direction overrides and lone surrogates would hide or reorder the text around them.
 const UNSEEN = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]/gu;
-const MOST_CHARACTERS = 6000;
+const MOST_CHARACTERS = 2000;
 const MOST_ITEMS = 60;
 
 const $ = (selector) => document.querySelector(selector);
@@ -35,12 +35,16 @@ function more(label, draw) {
   return button;
 }
 
-/** A long text keeps its start and its end. */
+/** A long text keeps its start and its end. A line counts as at least a hundred characters. */
 function clipped(text, most = MOST_CHARACTERS) {
-  if (text.length <= most) return text;
+  const lines = Math.ceil(most / 100);
+  if (text.length <= most && text.split("\n").length <= 2 * lines) return text;
+  const head = text.slice(0, most >> 1).split("\n").slice(0, lines >> 1).join("\n");
+  const tail = text.slice(head.length).slice(-(most >> 2)).split("\n").slice(-(lines >> 2)).join("\n");
   const whole = (at) => at + (text.codePointAt(at - 1) > 0xffff);
-  const [from, to] = [whole(most >> 1), whole(text.length - (most >> 2))];
-  return [text.slice(0, from), more(`Show ${counted(to - from, "more character")}`, () => text.slice(from, to)), text.slice(to)];
+  const [from, to] = [whole(head.length), whole(text.length - tail.length)];
+  const rest = more(`Show ${counted(to - from, "more character")}`, () => text.slice(from, to));
+  return [text.slice(0, from), rest, text.slice(to)];
 }
 
 function several(items, draw, most = MOST_ITEMS) {

@@ -39,13 +39,13 @@ function drawCandidate(candidate, position) {
       "div.stack",
       h("p", h("strong", verdict), says && `, because ${says}.`),
       detail && h("p", clipped(detail, 1000)),
-      h("code", h("b", clipped(name, 200)), " ", clipped(candidate.arguments ?? "", 1000)),
+      h("code", h("b", clipped(name)), " ", clipped(candidate.arguments ?? "", 1000)),
       chips([...tags, ...repairs.map((repair) => `repair ${repair}`)]),
     ),
   );
 }
 
-const drawCall = (call) => h("pre.call", h("b", clipped(call.name, 200)), " ", clipped(call.arguments));
+const drawCall = (call) => h("pre.call", h("b", clipped(call.name)), " ", clipped(call.arguments));
 const drawError = (text) => h("pre.error", clipped(text));
 const chips = (texts) => texts.some(Boolean) && h("p.chips", texts.map((text) => text && h("span.chip", text)));
 
