@@ -52,6 +52,7 @@ class Assembly:
     """Joins streamed fragments into whole calls, keeping fields that we do not know."""
 
     def __init__(self) -> None:
+        self.size = 0
         self._calls: list[tuple[Json, list[str]]] = []
         self._by_index: dict[int, tuple[Json, list[str]]] = {}
 
@@ -60,13 +61,18 @@ class Assembly:
         for fragment in objects(fragments):
             call, pieces = self._slot(fragment, follows_new_call=len(self._calls) > earlier)
             function = fragment.get("function")
-            for key, value in function.items() if isinstance(function, dict) else ():
+            for key, value in function.items() if isinstance(function, dict) and "function" in call else ():
                 if key == "arguments" and isinstance(value, str):
                     pieces.append(value)
+                    self.size += len(value)
                 elif key == "name" and isinstance(value, str) and value != call["function"].get("name"):
                     call["function"]["name"] = f"{call['function'].get('name') or ''}{value}"
                 elif value is not None:
                     call["function"][key] = value
+            if isinstance(custom := fragment.get("custom"), dict):
+                text = f"{dig(call, 'custom', 'input') or ''}{custom.get('input') or ''}"
+                call["custom"] = custom | call.get("custom", {}) | {"input": text}
+                call.pop("function", None)
             call.update({key: value for key, value in fragment.items() if key != "function" and not call.get(key)})
 
     def _slot(self, fragment: Json, follows_new_call: bool) -> tuple[Json, list[str]]:
@@ -76,12 +82,15 @@ class Assembly:
         may_be_new = (
             follows_new_call or index is None or (slot and fragment.get("id") not in (None, "", slot[0].get("id")))
         )
-        if slot is None or (may_be_new and dig(fragment, "function", "name")):
+        if slot is None or (may_be_new and (dig(fragment, "function", "name") or dig(fragment, "custom", "name"))):
             slot = ({"function": {}}, [])
             self._calls.append(slot)
             if isinstance(index, int):
                 self._by_index[index] = slot
         return slot
+
+    def __len__(self) -> int:
+        return len(self._calls)
 
     def calls(self) -> list[Json]:
         return [with_function(call, arguments="".join(pieces)) if pieces else call for call, pieces in self._calls]

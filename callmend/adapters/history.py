@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from callmend.adapters.jsontext import Json, dig, object_in, objects
+from callmend.adapters.jsontext import Json, dig, object_in, objects, present
 from callmend.parsers import text_of
 
 SYSTEM_ROLES = ("system", "developer")
@@ -18,6 +18,7 @@ _NAMES_FAILURE = re.compile(
 )
 _DENIES_FAILURE = re.compile(r"\b(?:no|0|zero|without) (?:error|fail)|errors?\W{1,3}(?:0|none|null)\b", re.IGNORECASE)
 _HEAD = 300
+_REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,13 @@ def name_of(call: Json) -> str:
 
 def arguments_of(call: Json) -> dict[str, Json]:
     return object_in(dig(call, "function", "arguments")) or {}
+
+
+def reasoning_in(message: Json) -> str:
+    for key in _REASONING_KEYS:
+        if (text := message.get(key)) and isinstance(text, str):
+            return text
+    return ""
 
 
 def with_answered_calls(messages: Json) -> list[tuple[Json, Json]]:
@@ -77,17 +85,11 @@ def looks_failed(result: str) -> bool:
 
 
 def merged(*messages: Json) -> Json:
-    """Messages as one, in the role of the first. Images are kept."""
+    """Messages as one, in the role of the first. Images and calls are kept."""
     contents = [message["content"] for message in messages if message.get("content")]
     parts = [part for content in contents for part in objects(content) or [{"type": "text", "text": content}]]
     is_text = all(part.get("type") == "text" for part in parts)
     images = [image for message in messages if isinstance(message.get("images"), list) for image in message["images"]]
     content = "\n\n".join(map(text_of, contents)) if is_text else parts
-    return messages[0] | {"content": content} | ({"images": images} if images else {})
-
-
-def with_one_system_message(messages: Json) -> list[Json]:
-    """Every system and developer message, merged into one at the start."""
-    rules = [text_of(m.get("content")) for m in objects(messages) if m.get("role") in SYSTEM_ROLES]
-    others = [m for m in objects(messages) if m.get("role") not in SYSTEM_ROLES]
-    return [{"role": "system", "content": "\n\n".join(filter(None, rules))}, *others] if rules else others
+    calls = [call for message in messages for call in objects(message.get("tool_calls"))]
+    return messages[0] | {"content": content} | present({"images": images or None, "tool_calls": calls or None})

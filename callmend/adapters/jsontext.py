@@ -66,6 +66,10 @@ def without(value: dict[str, Json], *keys: str) -> dict[str, Json]:
     return {key: item for key, item in value.items() if key not in keys}
 
 
+def present(value: dict[str, Json]) -> dict[str, Json]:
+    return {key: item for key, item in value.items() if item is not None}
+
+
 def nests_deeper(value: Json, limit: int) -> bool:
     level = [value]
     for _ in range(limit):

@@ -17,14 +17,14 @@ _LONG_REPLY = 50_000  # characters that take long enough to parse that other str
 async def read_reply(
     engine: Upstream, target: bytes, headers: Headers, request: bytes, reply: EngineReply, writer: ResponseWriter | None
 ) -> None:
-    """Send a request, and read its answer into `reply`. With an outlet, prose goes to the client as it comes."""
+    """Send a request, and read its answer into `reply`. With a writer, prose goes to the client as it comes."""
     try:
         async with engine.open("POST", target, headers, request) as response:
-            reply.status = response.status_code
-            if writer:
-                writer.show(reply, decoded_headers(response))
+            reply.status, reply.headers = response.status_code, decoded_headers(response)
             if response.status_code != 200:
-                raise Failure.of_engine(response.status_code, (await engine.read(response)).raw)
+                raise reply.api.failure(response.status_code, (await engine.read(response)).raw)
+            if writer:
+                writer.show(reply)
             await _read(response, reply, writer, engine.max_frame_bytes)
         if not reply.is_finished:
             raise Failure(502, f"The engine at {engine.url} ended its stream before the reply was complete.")
@@ -53,13 +53,14 @@ async def _read(response: httpx.Response, reply: EngineReply, writer: ResponseWr
         data = await anext(chunks, None)
         frames: list[Frame] = []
         try:
-            for payload in framing.end() if data is None else framing.feed(data):
-                if frame := reply.take(payload, is_whole):
-                    frames.append(frame)
+            for on_wire in framing.end() if data is None else framing.feed(data):
+                for payload in reply.api.payloads(on_wire):
+                    if frame := reply.take(payload, is_whole):
+                        frames.append(frame)
         finally:  # what came before a bad frame still goes out
             if frames and writer:
                 await writer.send(frames)
-        if data is None:
+        if data is None or reply.stop_if_looping():
             return
         if len(data) > _BURST:  # more is waiting, and would be read without giving other streams a turn
             await asyncio.sleep(0)

@@ -23,8 +23,11 @@ log = logging.getLogger("callmend")
 
 CHATS: dict[str, type[ClientApi]] = {
     "/v1/chat/completions": ChatPassThrough,
+    "/chat/completions": ChatPassThrough,
+    "/api/v0/chat/completions": ChatPassThrough,
     "/api/chat": OllamaPassThrough,
     "/v1/responses": Responses,
+    "/responses": Responses,
     "/v1/messages": Messages,
 }
 

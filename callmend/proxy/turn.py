@@ -1,22 +1,23 @@
 """One chat turn, from the client's request to its last byte: client API → rewrite → engine → parser → client API."""
 
+import asyncio
 import logging
-import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 from callmend.adapters.client_apis import ClientApi
-from callmend.adapters.jsontext import dumps
+from callmend.adapters.engine_apis import Failure
+from callmend.adapters.jsontext import without
 from callmend.adapters.request import ChatRequest
 from callmend.adapters.response.ending import last_frames
 from callmend.adapters.response.repair import RepairedChoice
 from callmend.adapters.response.reply import EngineReply
 from callmend.adapters.retry.chances import second_chances
 from callmend.adapters.retry.faults import find_fault
-from callmend.adapters.rewrite.workarounds import Attempt, Workaround, Workarounds, prepared, refused_for
+from callmend.adapters.rewrite.workarounds import Attempt, Workaround
 from callmend.proxy.client import Client
-from callmend.proxy.reader import read_reply
-from callmend.proxy.telemetry.record import AttemptRecord, TurnRecord
+from callmend.proxy.sender import Sender
+from callmend.proxy.telemetry.record import TurnRecord
 from callmend.proxy.telemetry.sinks import Telemetry
 from callmend.proxy.upstream.capabilities import CapabilityCache
 from callmend.proxy.upstream.connection import Upstream
@@ -38,98 +39,78 @@ class Services:
 
 class Turn:
     def __init__(self, services: Services, client: Client, client_api: ClientApi, client_body: bytes) -> None:
-        body = client_api.request.body
+        body, settings = client_api.request.body, services.settings
         self._services = services
         self._client = client
         self._client_api = client_api
-        self._observes = services.settings.observe
-        self._headers = client.headers_for_engine()
-        self._request = ChatRequest(body, services.settings.policy(str(body.get("model") or "")))
+        self._request = request = ChatRequest(body, settings.policy(str(body.get("model") or "")))
         user_agent = client.header(b"user-agent").decode("latin-1")
-        self._record = TurnRecord(client_api.name, self._request, self._observes, client.path, user_agent, client_body)
-        client.added_headers.append((b"x-callmend-turn", self._record.id.encode()))
+        self._record = TurnRecord(client_api.name, request, settings.observe, client.path, user_agent, client_body)
         self._writer = ResponseWriter(client, client_api)
+        client.added_headers.append((b"x-callmend-turn", self._record.id.encode()))
+        client_api.holds_calls = request.policy.hold_calls
 
     async def run(self) -> None:
         try:
             await self._client.attend(self._play(), on_idle=self._writer.beat)
+        except asyncio.CancelledError:
+            await self._writer.break_off(Failure(503, "callmend is shutting down."))
+            raise
         finally:
             if not self._record.verdicts:
                 self._services.telemetry.note(self._record, self._client.key())
-        if self._record.verdicts:
-            await self._services.capabilities.warn_if_cut(
-                self._request, self._record.attempts[-1].reply.usage, self._headers
-            )
 
     async def _play(self) -> None:
-        record = self._record
-        attempt, reply = await self._first_reply()
-        if better := await self._second_chances(attempt, reply):
-            record.verdicts = dict.fromkeys(reply.repaired, better)
+        services, request, record = self._services, self._request, self._record
+        model = (
+            None if record.observes else await services.capabilities.model(request, self._client.headers_for_engine())
+        )
+        sender = Sender(services.engine, model, self._client, self._client_api, record)
+        attempt, reply = await sender.ask(
+            request, model.first_attempt(request) if model else Attempt(request.body), self._writer
+        )
+        better = await self._second_chances(sender, attempt, reply)
+        verdicts, failure = (dict.fromkeys(reply.repaired, better), None) if better else (reply.repaired, reply.failure)
+        if model and not failure and _lacks_typed_answer(request, verdicts):
+            reply = await self._typed_answer(sender, attempt)
+            verdicts, failure = reply.repaired, reply.failure
+        record.verdicts, record.failure = verdicts, failure
+        services.telemetry.note(record, self._client.key())
+        self._warn_of_idle_settings()
+        if failure:
+            await self._writer.fail(reply, failure)
         else:
-            record.verdicts, record.failure = reply.repaired, reply.failure
-        self._services.telemetry.note(record, self._client.key())
-        if record.failure:
-            await self._writer.fail(reply, record.failure)
-        else:
-            await self._writer.finish(reply, last_frames(reply, record.verdicts, record.summed_usage))
+            await self._writer.finish(reply, last_frames(reply, verdicts, record.summed_usage))
 
-    async def _first_reply(self) -> tuple[Attempt, EngineReply]:
-        """The reply that the client sees as it comes. A refusal that calls for a workaround is not yet that reply."""
-        capabilities = self._services.capabilities
-        workarounds = Workarounds() if self._observes else await capabilities.workarounds(self._request, self._headers)
-        attempt = Attempt(self._request.body, workarounds)
-        while True:
-            reply = await self._send(attempt, self._writer)
-            revealed = refused_for(reply.failure, self._request) - attempt.workarounds
-            if not revealed or self._observes or reply.size:
-                return attempt, reply
-            capabilities.learn(self._request, revealed)
-            again = Attempt(attempt.body, attempt.workarounds | revealed, "+".join(sorted(revealed)))
-            if not self._may_ask_again() or await self._encoded(again) == await self._encoded(attempt):
-                return attempt, reply
-            attempt = again
-
-    async def _second_chances(self, attempt: Attempt, first: EngineReply) -> RepairedChoice | None:
+    async def _second_chances(self, sender: Sender, attempt: Attempt, first: EngineReply) -> RepairedChoice | None:
         try:
             if not first.passive and (finding := find_fault(first)):
-                engine = await self._services.capabilities.profile(self._headers)
-                policy = second_chances(first, finding, attempt, engine)
+                policy = second_chances(first, finding, attempt)
                 attempt = next(policy)
-                while self._may_ask_again():
-                    attempt = policy.send(await self._send(attempt, writer=None))
+                for _ in range(self._request.policy.second_chances):
+                    if sender.requests_left > 0:
+                        attempt = policy.send(await sender.ask(self._request, attempt))
         except StopIteration as verdict:
             return cast(RepairedChoice | None, verdict.value)
         except Exception:
             log.exception("a second chance failed, so the first reply goes through")
         return None
 
-    def _may_ask_again(self) -> bool:
-        return len(self._record.attempts) <= self._request.policy.second_chances
+    async def _typed_answer(self, sender: Sender, attempt: Attempt) -> EngineReply:
+        """The model has no call to make, so now the client's format applies. This reply streams as it comes."""
+        body = without(self._request.body, "tools", "tool_choice", "parallel_tool_calls")
+        attempt = replace(
+            attempt, body=body, workarounds=attempt.workarounds - {Workaround.ENVELOPE}, reason="typed-answer"
+        )
+        return (await sender.ask(ChatRequest(body, self._request.policy), attempt, self._writer))[1]
 
-    async def _send(self, attempt: Attempt, writer: ResponseWriter | None) -> EngineReply:
-        engine_api = self._client_api.engine_api
-        target = self._client.target if self._client.path == engine_api.path else engine_api.path.encode()
-        reply = EngineReply(engine_api, self._request, passive=self._observes)
-        this, began = AttemptRecord(attempt, reply, sent=await self._encoded(attempt)), time.perf_counter()
-        self._record.attempts.append(this)
-        await read_reply(self._services.engine, target, self._headers, this.sent, reply, writer)
-        this.seconds = time.perf_counter() - began
-        return this.reply
+    def _warn_of_idle_settings(self) -> None:
+        if self._request.policy.marked_only and self._request.tools:
+            for name in filter(self._services.capabilities.is_news, self._request.context.unmatched_marked_only()):
+                log.warning("marked_only names %r, which matches no tool of this request. Check its spelling.", name)
 
-    async def _encoded(self, attempt: Attempt) -> bytes:
-        """The client's own bytes, unless something has to change."""
-        body, original = attempt.body, self._client_api.request
-        try:
-            is_in_prompt = Workaround.NO_TOOLS in attempt.workarounds
-            stops = (
-                await self._services.capabilities.model_stops(self._request, self._headers) if is_in_prompt else None
-            )
-            body = (
-                body
-                if self._observes
-                else prepared(self._client_api.engine_api, self._request, body, attempt.workarounds, stops)
-            )
-        except Exception:
-            log.exception("preparing the request failed, so it goes on unchanged")
-        return original.encoded() if body is original.body else dumps(body)
+
+def _lacks_typed_answer(request: ChatRequest, verdicts: dict[int, RepairedChoice]) -> bool:
+    return request.defers_format and not any(
+        v.tool_calls or request.is_typed_answer(v.content) for v in verdicts.values()
+    )

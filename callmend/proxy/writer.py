@@ -17,11 +17,11 @@ class ResponseWriter:
         self._client = client
         self._client_api = client_api
         self._reply: EngineReply | None = None
-        self._headers: Headers = []
+        self._is_ended = False
 
-    def show(self, reply: EngineReply, headers: Headers) -> None:
+    def show(self, reply: EngineReply) -> None:
         """The engine has begun the reply that the client is to see."""
-        self._reply, self._headers = reply, headers
+        self._reply = reply
 
     async def send(self, frames: list[Frame]) -> None:
         data = self._client_api.write(frames)
@@ -32,27 +32,35 @@ class ResponseWriter:
             await self._write(self._client_api.beat(self._reply.head))
 
     async def finish(self, reply: EngineReply, frames: list[Frame]) -> None:
+        self._reply = reply
         if reply.stream:
             await self._write(self._client_api.write(frames) + self._client_api.end(), last=True)
         else:
             await self._client.respond(200, self._client_api.whole(frames[-1]), self._untyped_headers())
 
     async def fail(self, reply: EngineReply, failure: Failure) -> None:
-        if self._client.is_answered:
+        self._reply = reply
+        if self._client.is_answered or (reply.stream and self._client_api.fails_in_stream(failure)):
             await self._write(self._client_api.write(held_text(reply)) + self._client_api.fail(failure), last=True)
         else:
             body = self._client_api.error(failure)
             is_the_engines = body == failure.raw and not body.startswith(b"{")
             await self._client.respond(
-                failure.status, body, self._headers if is_the_engines else self._untyped_headers()
+                failure.status, body, reply.headers if is_the_engines else self._untyped_headers()
             )
+
+    async def break_off(self, failure: Failure) -> None:
+        """End a stream that has begun with an error, so that the client does not take it for a whole reply."""
+        if self._client.is_answered and self._reply and self._reply.stream and not self._is_ended:
+            await self._write(self._client_api.fail(failure), last=True)
 
     async def _write(self, data: bytes, last: bool = False) -> None:
         if not self._client.is_answered:
             content_type = (b"content-type", self._client_api.stream_type.encode())
             await self._client.start(200, [*self._untyped_headers(), content_type, _UNBUFFERED])
+        self._is_ended = last
         if data or last:
             await self._client.write(data, last)
 
     def _untyped_headers(self) -> Headers:
-        return end_to_end(self._headers, b"content-type", _UNBUFFERED[0])
+        return end_to_end(self._reply.headers if self._reply else (), b"content-type", _UNBUFFERED[0])

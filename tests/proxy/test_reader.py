@@ -3,11 +3,12 @@
 import gzip
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
 
-from tests.support.chat import HTTP, TOOLS, WAYS, WEATHER, Way, bare, read
+from tests.support.chat import HTTP, TOOLS, WAYS, WEATHER, Way, bare, events, read, tagged
 from tests.support.engine import CHAT, Engine, chat_whole
 
 STREAMS = [way for way in WAYS if way.stream]
@@ -65,7 +66,7 @@ def test_a_stream_that_dies_gives_its_held_text_and_an_error_but_no_call(engine,
             if b"Let me look" in piece:
                 arrived.set()
     got = read(httpx.Response(response.status_code, headers=response.headers, content=b"".join(pieces)))
-    assert (got.content, got.calls, got.finish, len(engine.chats)) == (text, [], None, 1)
+    assert (got.content, got.calls, got.finish, len(engine.chats)) == (text, [], None, 1 + (death == "error"))
     assert "out of memory" in got.error if death == "error" else "engine" in got.error
 
 
@@ -88,9 +89,14 @@ def test_a_pooled_connection_that_the_engine_closes_costs_nothing(engine, proxy,
     assert len(engine.chats) > 3
 
 
-def test_a_new_connection_that_is_reset_is_not_tried_again(engine, proxy):
+def test_a_request_that_resets_its_connection_is_sent_twice_at_most(engine, proxy):
+    together = threading.Barrier(5)
+    engine.says(lambda exchange: (together.wait(10), exchange.say("Hi.")))
+    with ThreadPoolExecutor(5) as pool:  # which leaves five connections in the proxy's pool
+        list(pool.map(WAYS[0].ask, [proxy] * 5))
     engine.says(lambda exchange: exchange.reset())
-    assert (WAYS[0].ask(proxy, tools=[]).status, len(engine.chats)) == (502, 1)
+    assert WAYS[0].ask(proxy).status == 502
+    assert len(engine.chats) - 5 <= 2
 
 
 def test_a_frame_past_the_limit_is_an_error_that_names_the_setting(engine, serve, way):
@@ -185,3 +191,49 @@ def test_a_reply_that_something_else_ended_is_never_completed(engine, proxy, way
     engine.says({"text": f"<tool_call>{bare(WEATHER)[:-2]}", "finish": finish})
     got = way.ask(proxy)
     assert (got.calls, got.finish) == ([], finish)
+
+
+def test_a_stream_with_no_finish_reason_was_cut_off(engine, proxy):
+    def script(exchange):
+        exchange.open_stream()
+        exchange.write(tagged(WEATHER).partition("}")[0])
+        exchange.wfile.write(b"data: [DONE]\n\n")
+
+    engine.script = script
+    got = Way(CHAT, stream=True).ask(proxy)
+    assert (got.calls, got.finish) == ([], "length")
+
+
+def test_the_engines_own_arguments_have_a_limit(engine, serve):
+    engine.says({"calls": [("read_file", {"path": "x" * 500})]})
+    got = Way(CHAT, stream=True).ask(serve(max_held_chars=100))
+    assert (got.calls, "max_held_chars" in got.error) == ([], True)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"content": None, "refusal": "I cannot."},
+        {"content": [{"type": "text", "text": "Hello."}]},
+        {"tool_calls": [{"id": "a", "type": "custom", "custom": {"name": "patch", "input": "+x"}}]},
+    ],
+)
+def test_a_reply_in_a_rarer_shape_passes_as_it_is(engine, proxy, message):
+    whole = chat_whole(message, "stop", 9)
+    engine.says(lambda exchange: exchange.json(whole))
+    assert (WAYS[0].post(proxy).json(), len(engine.chats)) == (whole, 1)
+
+
+def test_a_streamed_custom_call_arrives_whole(engine, proxy):
+    opening = {"index": 0, "id": "a", "type": "custom", "custom": {"name": "patch", "input": "+x"}}
+
+    def script(exchange):
+        exchange.open_stream()
+        for fragment in (opening, {"index": 0, "custom": {"input": "+y"}}):
+            exchange.wfile.write(exchange.chunk(tool_calls=[fragment]))
+        exchange.wfile.write(exchange.ending("tool_calls"))
+
+    engine.script = script
+    frames = events(Way(CHAT, stream=True).post(proxy).text)
+    calls = [call for frame in frames for c in frame["choices"] for call in c["delta"].get("tool_calls", ())]
+    assert calls == [opening | {"custom": {"name": "patch", "input": "+x+y"}}]

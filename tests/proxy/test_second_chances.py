@@ -2,6 +2,7 @@
 
 import json
 import logging
+import threading
 
 import pytest
 
@@ -37,13 +38,6 @@ def test_a_turn_eaten_by_thinking_is_asked_again_without_it(engine, proxy, way, 
     retry = engine.chats[1].body
     assert (retry["think"] if way.is_ollama else retry["chat_template_kwargs"]["enable_thinking"]) is False
     assert "retried=thinking-only" in caplog.text
-
-
-def test_on_ollamas_v1_thinking_is_switched_off_in_its_own_way(engine, proxy):
-    engine.answers("/api/version", {"version": "0.9.0"})
-    engine.says(THOUGHT, "Mild.")
-    WAYS[0].ask(proxy)
-    assert engine.chats[1].body["reasoning_effort"] == "none"
 
 
 def test_an_answer_after_an_open_think_block_is_set_apart(engine, proxy, way):
@@ -104,11 +98,6 @@ def test_a_parser_error_without_the_text_is_asked_again(engine, proxy, way, mess
     got = way.ask(proxy)
     assert (got.status, got.calls, got.tokens) == (200, [WEATHER], (100, 20))
     assert "tools" not in engine.chats[1].body
-
-
-def test_other_errors_are_not_asked_again(engine, proxy, way):
-    engine.says(refusing(500, "out of memory"))
-    assert (way.ask(proxy).status, len(engine.chats)) == (500, 1)
 
 
 def test_the_error_that_ollamas_v1_loses_is_asked_again(engine, proxy):
@@ -181,17 +170,6 @@ def test_a_demanded_call_is_forced_by_a_schema(engine, proxy, way, choice):
     assert (retry["options"]["num_predict"] if way.is_ollama else retry["max_tokens"]) > 0
 
 
-def test_an_engine_without_schemas_is_asked_in_words(engine, proxy, way):
-    engine.says("Done.", refusing(400, "unknown field"), bare(WEATHER))
-    assert way.ask(proxy, tool_choice="required").calls == [WEATHER]
-    assert not {"format", "response_format"} & engine.chats[2].body.keys()
-
-
-def test_a_demanded_call_that_needs_a_marker_is_asked_for_in_words(engine, serve, way):
-    engine.says("Done.", bare(WEATHER), tagged(WEATHER))
-    assert (way.ask(serve(marked_only="*"), tool_choice="required").calls, len(engine.chats)) == ([WEATHER], 3)
-
-
 def test_a_demanded_call_that_never_comes_leaves_the_prose(engine, proxy, way):
     engine.says("No.", "Still no.")
     assert way.ask(proxy, tool_choice="required").content == "No."
@@ -207,10 +185,14 @@ def test_a_demanded_call_that_never_comes_leaves_the_prose(engine, proxy, way):
         (["Error: no such city"], False),
         (["Error: timeout", "Error: no such city"], False),
         (["still running"] * 3, False),
-        (["0 errors so far"] * 2, False),
+        (["mild"], True),
+        (['{"status": "ok"}'] * 2, True),
+        (['{"state": "IN_PROGRESS"}'], False),
+        (['{"ready": false}'], False),
+        (["12 %", "57 %"], False),
     ],
 )
-def test_a_call_that_keeps_failing_is_asked_for_another_approach(engine, proxy, way, results, retried):
+def test_a_repeat_is_asked_again_unless_it_polls_or_follows_one_error(engine, proxy, way, results, retried):
     engine.says(bare(WEATHER), bare(READ))
     history = [message for result in results for message in way.exchange(WEATHER, result)]
     assert way.ask(proxy, messages=QUESTION + history).calls == [READ if retried else WEATHER]
@@ -237,3 +219,88 @@ def test_a_claimed_call_is_asked_for_on_request(engine, serve, way):
     assert (got.content, got.calls) == ("", [WEATHER])
     recap = way.ask(proxy, messages=QUESTION + way.exchange(WEATHER, "mild"))
     assert (recap.content, len(engine.chats)) == ("I called get_weather: it is mild.", 3)
+
+
+@pytest.mark.parametrize("prose", ["", "Let me check.\n"])
+def test_a_model_that_repeats_a_call_may_answer_instead(engine, proxy, way, prose):
+    engine.says(prose + tagged(WEATHER), "It is mild.")
+    got = way.ask(proxy, messages=QUESTION + way.exchange(WEATHER, "mild"))
+    assert (got.content, got.calls, got.finish) == (prose + "It is mild.", [], "stop")
+
+
+@pytest.mark.parametrize(("settings", "later"), [({"retry_repeats": False}, []), ({}, QUESTION)])
+def test_a_repeat_is_left_alone_by_the_setting_or_after_the_user_spoke(engine, serve, way, settings, later):
+    engine.says({"calls": [WEATHER]}, "It is mild.")
+    got = way.ask(serve(**settings), messages=QUESTION + way.exchange(WEATHER, "mild") + later)
+    assert (got.calls, len(engine.chats)) == ([WEATHER], 1)
+
+
+def test_a_stream_that_loops_on_a_call_is_stopped_and_gives_it_once(engine, proxy):
+    stopped = threading.Event()
+
+    def script(exchange):
+        exchange.open_stream()
+        exchange.write((tagged(WEATHER) + "\n") * 40)
+        if exchange.is_hung_up_on():
+            stopped.set()
+
+    engine.script = script
+    got = Way(CHAT, stream=True).ask(proxy)
+    assert (got.calls, got.finish, got.error, stopped.wait(10)) == ([WEATHER], "tool_calls", None, True)
+
+
+def test_silence_after_a_result_is_asked_again(engine, proxy, way):
+    engine.says({"tokens": 1}, "It is mild.")
+    assert way.ask(proxy, messages=QUESTION + way.exchange(WEATHER, "mild")).content == "It is mild."
+
+
+def test_a_call_that_is_announced_and_dropped_is_asked_again(engine, proxy):
+    engine.says({"text": "On it.", "finish": "tool_calls"}, bare(WEATHER))
+    got = WAYS[1].ask(proxy)
+    assert (got.content, got.calls) == ("On it.", [WEATHER])
+
+
+@pytest.mark.parametrize(("opening", "closing"), [("[THINK]", "[/THINK]"), ("◁think▷", "◁/think▷")])
+def test_thinking_in_any_tag_is_closed_before_the_answer(engine, proxy, way, opening, closing):
+    engine.says({"text": f"{opening}Hm, so", "finish": "length"}, "Mild.")
+    assert way.ask(proxy).content == f"{opening}Hm, so\n{closing}\n\nMild."
+
+
+def test_a_refused_way_to_stop_thinking_leaves_the_other(engine, proxy):
+    def script(exchange):
+        if "chat_template_kwargs" in exchange.asked:
+            return exchange.refuse(400, "This tokenizer takes no such thing.")
+        return exchange.say("Mild.") if exchange.asked.get("reasoning_effort") == "none" else exchange.say(**THOUGHT)
+
+    engine.script = script
+    assert WAYS[0].ask(proxy).content == "Mild."
+
+
+def test_an_engine_that_refuses_schemas_is_asked_in_words_from_then_on(engine, proxy, way):
+    def script(exchange):
+        if {"format", "response_format"} & exchange.asked.keys():
+            return exchange.refuse(400, "no can do")
+        return exchange.say(bare(WEATHER) if len(exchange.asked["messages"]) > 1 else "Done.")
+
+    engine.script = script
+    assert [way.ask(proxy, tool_choice="required").calls for _ in range(2)] == [[WEATHER]] * 2
+    assert sum(bool({"format", "response_format"} & seen.body.keys()) for seen in engine.chats[-2:]) == 0
+
+
+def test_a_constrained_call_needs_no_marker(engine, serve, way):
+    engine.says("Done.", bare(WEATHER))
+    assert way.ask(serve(marked_only="*"), tool_choice="required").calls == [WEATHER]
+
+
+def test_an_invented_tool_may_be_answered_in_words(engine, proxy, way):
+    engine.says(INVENTED, bare(("respond", {"message": "I cannot open an editor."})))
+    got = way.ask(proxy)
+    assert (got.content, got.calls) == ("I cannot open an editor.", [])
+    retry = engine.chats[1].body
+    schema = retry["format"] if way.is_ollama else retry["response_format"]["json_schema"]["schema"]
+    assert [shape["properties"]["name"]["const"] for shape in schema["anyOf"]] == [
+        "get_weather",
+        "read_file",
+        "respond",
+    ]
+    assert (retry["tools"], retry["messages"][0]) == (engine.chats[0].body["tools"], *QUESTION)

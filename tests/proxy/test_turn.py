@@ -84,9 +84,7 @@ def test_a_call_stuck_in_reasoning_is_recovered(engine, proxy, way):
     assert len(engine.chats) == 1
 
 
-@pytest.mark.parametrize(
-    "fields", [{"tools": []}, {"tool_choice": "none"}, {"format": "json"}, {"response_format": {"type": "json_object"}}]
-)
+@pytest.mark.parametrize("fields", [{"tools": []}, {"tool_choice": "none"}])
 def test_nothing_is_scanned_where_no_call_is_wanted(engine, proxy, way, fields):
     engine.says(bare(WEATHER))
     assert way.post(proxy, **fields).content == way.post(engine.url, **fields).content

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from callmend.adapters.calls import new_id
 from callmend.adapters.client_apis.anthropic_request import hosted_tools, to_chat
-from callmend.adapters.client_apis.base import TextKind, Translation
+from callmend.adapters.client_apis.translation import TextKind, Translation
 from callmend.adapters.engine_apis import Failure, Frame
 from callmend.adapters.history import arguments_of, name_of
 from callmend.adapters.jsontext import Json, dig, dumps, without
@@ -64,16 +64,16 @@ class Messages(Translation):
     def text_ends(self, kind: TextKind, text: str) -> Iterator[Json]:
         yield self._stop({_BLOCKS[kind]["type"]: text})
 
-    def closing(self, calls: list[Json]) -> Iterator[Json]:
-        for call in calls:
-            arguments = arguments_of(call)
-            yield self._start(
-                {"type": "tool_use", "id": call.get("id") or new_id(), "name": name_of(call), "input": {}}
-            )
-            yield self._block_event(
-                "delta", delta={"type": "input_json_delta", "partial_json": dumps(arguments).decode()}
-            )
-            yield self._stop({"input": arguments})
+    def call_begins(self, call: Json) -> Iterator[Json]:
+        yield self._start({"type": "tool_use", "id": call.get("id") or new_id(), "name": name_of(call), "input": {}})
+
+    def call_grows(self, call: Json, piece: str) -> Iterator[Json]:
+        yield self._block_event("delta", delta={"type": "input_json_delta", "partial_json": piece})
+
+    def call_ends(self, call: Json) -> Iterator[Json]:
+        yield self._stop({"input": arguments_of(call)})
+
+    def closing(self) -> Iterator[Json]:
         message = self.result()
         stop = {"stop_reason": message["stop_reason"], "stop_sequence": None}
         yield {"type": "message_delta", "delta": stop, "usage": message["usage"]}
@@ -111,4 +111,7 @@ class Messages(Translation):
 
 
 def _error(failure: Failure) -> Json:
-    return {"type": "error", "error": {"type": _ERRORS.get(failure.status, "api_error"), "message": failure.message}}
+    kind, message = _ERRORS.get(failure.status, "api_error"), failure.message
+    if failure.is_overflow:  # these are the words that make Claude Code compact
+        kind, message = _ERRORS[400], f"prompt is too long: {message}"
+    return {"type": "error", "error": {"type": kind, "message": message}}

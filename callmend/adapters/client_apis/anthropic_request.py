@@ -1,6 +1,9 @@
 """An Anthropic Messages request, as a Chat Completions one."""
 
+import re
+
 from callmend.adapters.client_apis import hub
+from callmend.adapters.engine_apis import CHAT
 from callmend.adapters.history import looks_failed
 from callmend.adapters.jsontext import Json, dig, objects, without
 from callmend.parsers import text_of
@@ -9,6 +12,8 @@ _OWN_FIELDS = (
     *("cache_control", "container", "context_management", "mcp_servers", "metadata", "output_config"),
     *("service_tier", "stop_sequences", "system", "thinking", "tool_choice", "tools"),
 )
+_BILLING_LINE = re.compile(r"\Ax-anthropic-billing-header:.*\n*")
+_CARRIED = ("text", "image", "document", "tool_reference")
 _CHOICES = {"auto": "auto", "any": "required", "none": "none"}
 
 
@@ -30,7 +35,7 @@ def to_chat(body: Json) -> Json:
             hub.named_choice(choice["name"]) if "name" in choice else _CHOICES.get(choice.get("type", ""))
         )
         chat["parallel_tool_calls"] = False if choice.get("disable_parallel_tool_use") else None
-    return hub.without_thinking(chat) if dig(body, "thinking", "type") == "disabled" else chat
+    return CHAT.without_thinking(chat) if dig(body, "thinking", "type") == "disabled" else chat
 
 
 def _is_hosted(tool: Json) -> bool:
@@ -39,7 +44,7 @@ def _is_hosted(tool: Json) -> bool:
 
 def _messages(body: Json) -> list[Json]:
     conversation = hub.Conversation()
-    conversation.say("system", _parts(body.get("system")))
+    conversation.say("system", _system(body.get("system")))
     for message in body["messages"]:
         for block in objects(message["content"]):
             match block["type"]:
@@ -53,6 +58,12 @@ def _messages(body: Json) -> list[Json]:
     return conversation.messages()
 
 
+def _system(content: Json) -> list[Json]:
+    """Claude Code's billing line changes from one request to another, which would void the prompt cache."""
+    texts = (_BILLING_LINE.sub("", text_of([part])) for part in _parts(content))
+    return [hub.text_part(text) for text in texts if text]
+
+
 def _result(block: Json) -> list[Json]:
     parts = _parts(block.get("content"))
     # Chat Completions has no error flag, so the text has to say it.
@@ -62,7 +73,7 @@ def _result(block: Json) -> list[Json]:
 def _parts(content: Json) -> list[Json]:
     if isinstance(content, str):
         return [hub.text_part(content)]
-    return [_part(block) for block in content or () if block["type"] in ("text", "image", "document")]
+    return [_part(block) for block in content or () if block["type"] in _CARRIED]
 
 
 def _part(block: Json) -> Json:
@@ -70,6 +81,8 @@ def _part(block: Json) -> Json:
     match block["type"], dig(source, "type"):
         case "text", _:
             return hub.text_part(block["text"])
+        case "tool_reference", _:
+            return hub.text_part(f"The tool {block['tool_name']} is available.")
         case "image", "base64":
             return hub.image_part(f"data:{source['media_type']};base64,{source['data']}")
         case "image", "url":

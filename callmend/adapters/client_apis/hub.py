@@ -4,8 +4,7 @@ from itertools import takewhile
 
 from callmend.adapters.calls import tool_call
 from callmend.adapters.engine_apis import CHAT, Failure
-from callmend.adapters.engine_apis.profiles import effort_none, template_switch_off
-from callmend.adapters.history import SYSTEM_ROLES, with_one_system_message
+from callmend.adapters.history import SYSTEM_ROLES, merged
 from callmend.adapters.jsontext import Json
 from callmend.parsers import text_of
 
@@ -29,11 +28,6 @@ def named_choice(name: str) -> Json:
 
 def schema_format(schema: Json) -> Json:
     return {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
-
-
-def without_thinking(request: Json) -> Json:
-    """Thinking off in the ways of all engines, as a translation does not know which one listens."""
-    return effort_none(template_switch_off(request))
 
 
 def cannot_carry(what: str) -> Failure:
@@ -74,7 +68,7 @@ class Conversation:
     def messages(self) -> list[Json]:
         self._show_result_images()
         leading = list(takewhile(lambda message: message["role"] == "system", self._messages))
-        return with_one_system_message(leading) + self._messages[len(leading) :]
+        return ([merged(*leading)] if leading else []) + self._messages[len(leading) :]
 
     def _assistant(self) -> Json:
         self._show_result_images()

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from callmend.adapters.calls import well_formed_id
 from callmend.adapters.client_apis import hub
-from callmend.adapters.client_apis.base import TextKind, Translation
-from callmend.adapters.engine_apis import OLLAMA, Failure, Frame, Usage
+from callmend.adapters.client_apis.translation import TextKind, Translation
+from callmend.adapters.engine_apis import CHAT, OLLAMA, Failure, Frame, Usage
 from callmend.adapters.history import name_of, with_answered_calls
 from callmend.adapters.jsontext import Json, dig, dumps, without
 
@@ -43,7 +43,7 @@ class OllamaOverChat(Translation):
             "response_format": _response_format(body.get("format")),
             "reasoning_effort": think if isinstance(think, str) else None,
         }
-        return hub.without_thinking(chat) if think is False else chat
+        return CHAT.without_thinking(chat) if think is False else chat
 
     def encode(self, event: Json) -> bytes:
         return OLLAMA.enframe(dumps(event))
@@ -64,11 +64,12 @@ class OllamaOverChat(Translation):
         self._message[_KEYS[kind]] = self._message.get(_KEYS[kind], "") + text
         return []
 
-    def closing(self, calls: list[Json]) -> Iterator[Json]:
-        if calls:
-            made = {"tool_calls": [OLLAMA.call(call, i, stream=True) for i, call in enumerate(calls)]}
-            self._message |= made
-            yield OLLAMA.chunk(self.asked, 0, made)
+    def call_ends(self, call: Json) -> Iterator[Json]:
+        made = self._message.setdefault("tool_calls", [])
+        made.append(OLLAMA.call(call, len(made), stream=True))
+        yield OLLAMA.chunk(self.asked, 0, {"tool_calls": made[-1:]})
+
+    def closing(self) -> Iterator[Json]:
         yield self._last_line()
 
     def failing(self, failure: Failure) -> Iterator[Json]:

@@ -5,9 +5,10 @@ import time
 from collections.abc import Iterator
 
 from callmend.adapters.calls import argument_text, new_id
-from callmend.adapters.client_apis.base import TextKind, Translation
 from callmend.adapters.client_apis.responses_request import FlatTools, Origin, to_chat
+from callmend.adapters.client_apis.translation import TextKind, Translation
 from callmend.adapters.engine_apis import Failure, Frame
+from callmend.adapters.engine_apis.failure import OVERFLOW_CODE
 from callmend.adapters.history import arguments_of, name_of
 from callmend.adapters.jsontext import Json, dig
 
@@ -43,6 +44,10 @@ class Responses(Translation):
         self.left_out = self._toolbox.hosted
         return to_chat(body, self._toolbox)
 
+    def fails_in_stream(self, failure: Failure) -> bool:
+        """Codex compacts only after a `response.failed` event."""
+        return failure.is_overflow
+
     def opening(self) -> Iterator[Json]:
         yield self._event("created", response=self._response("in_progress"))
         yield from self.idle()
@@ -64,21 +69,41 @@ class Responses(Translation):
         yield self._item_event("content_part.done", content_index=0, part=part)
         yield self._finish_item({"content": [part]})
 
-    def closing(self, calls: list[Json]) -> Iterator[Json]:
-        for call in calls:
-            yield from self._call(call)
+    def call_begins(self, call: Json) -> Iterator[Json]:
+        origin = self._origin(call)
+        kind, key = ("custom_tool_call", "input") if origin.is_free_form else ("function_call", "arguments")
+        item = {"type": kind, "call_id": call.get("id") or new_id(), "name": origin.name, key: ""}
+        yield self._add_item(item | ({"namespace": origin.namespace} if origin.namespace else {}))
+
+    def call_grows(self, call: Json, piece: str) -> Iterator[Json]:
+        if not self._origin(call).is_free_form:
+            yield self._item_event("function_call_arguments.delta", delta=piece)
+
+    def call_ends(self, call: Json) -> Iterator[Json]:
+        origin, key, event, text = self._origin(call), "arguments", "function_call_arguments", argument_text(call)
+        if origin.is_free_form:
+            key, event = "input", "custom_tool_call_input"
+            text = given if isinstance(given := arguments_of(call).get("input"), str) else text
+            yield self._item_event(f"{event}.delta", delta=text)
+        yield self._item_event(f"{event}.done", name=origin.name, **{key: text})
+        yield self._finish_item({key: text})
+
+    def closing(self) -> Iterator[Json]:
         response = self.result()
         yield self._event(response["status"], response=response)
 
     def failing(self, failure: Failure) -> Iterator[Json]:
-        error = {"code": "server_error", "message": failure.message}
+        error = {"code": OVERFLOW_CODE if failure.is_overflow else "server_error", "message": failure.message}
         yield self._event("failed", response=self._response("failed") | {"error": error})
 
     def result(self) -> Json:
         tokens_in, tokens_out = (dig(self.usage, key) or 0 for key in ("prompt_tokens", "completion_tokens"))
         usage = {
             "input_tokens": tokens_in,
-            "input_tokens_details": {"cached_tokens": dig(self.usage, "prompt_tokens_details", "cached_tokens") or 0},
+            "input_tokens_details": {
+                key: dig(self.usage, "prompt_tokens_details", key) or 0
+                for key in ("cached_tokens", "cache_write_tokens")
+            },
             "output_tokens": tokens_out,
             "output_tokens_details": {
                 "reasoning_tokens": dig(self.usage, "completion_tokens_details", "reasoning_tokens") or 0
@@ -92,19 +117,8 @@ class Responses(Translation):
             }
         return self._response("completed") | {"usage": usage}
 
-    def _call(self, call: Json) -> Iterator[Json]:
-        origin = self._toolbox.origins.get(name_of(call), Origin(name_of(call)))
-        kind, key, event, text = "function_call", "arguments", "function_call_arguments", argument_text(call)
-        if origin.is_free_form:
-            kind, key, event = "custom_tool_call", "input", "custom_tool_call_input"
-            text = given if isinstance(given := arguments_of(call).get("input"), str) else text
-        namespace = {"namespace": origin.namespace} if origin.namespace else {}
-        yield self._add_item(
-            {"type": kind, "call_id": call.get("id") or new_id(), "name": origin.name, key: ""} | namespace
-        )
-        yield self._item_event(f"{event}.delta", delta=text)
-        yield self._item_event(f"{event}.done", name=origin.name, **{key: text})
-        yield self._finish_item({key: text})
+    def _origin(self, call: Json) -> Origin:
+        return self._toolbox.origins.get(name_of(call), Origin(name_of(call)))
 
     def _add_item(self, item: Json) -> Json:
         self._output.append(item | {"id": f"item_{new_id()}", "status": "in_progress"})

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from callmend.adapters.client_apis import hub
-from callmend.adapters.engine_apis import Failure
+from callmend.adapters.engine_apis import CHAT, Failure
 from callmend.adapters.jsontext import Json, dig, objects, without
 from callmend.parsers import text_of
 
@@ -14,6 +14,10 @@ _OWN_FIELDS = (
     *("tool_choice", "tools", "parallel_tool_calls", "top_logprobs", "truncation"),
 )
 _STATEFUL_FIELDS = ("previous_response_id", "conversation", "background", "prompt")
+_NO_REFERENCES = (
+    "callmend keeps no state, so it cannot look up an item_reference. Set store to false, and the client sends the "
+    "items themselves. In the Vercel AI SDK: providerOptions: { openai: { store: false } }."
+)
 _EFFORTS = {"minimal": "low", "xhigh": "high"}
 
 
@@ -68,7 +72,7 @@ def to_chat(body: Json, toolbox: FlatTools) -> Json:
         chat["tools"] = list(toolbox.functions.values())
         chat["tool_choice"] = _tool_choice(body.get("tool_choice"))
         chat["parallel_tool_calls"] = body.get("parallel_tool_calls")
-    return hub.without_thinking(chat) if effort == "none" else chat
+    return CHAT.without_thinking(chat) if effort == "none" else chat
 
 
 def _messages(body: Json) -> list[Json]:
@@ -87,7 +91,7 @@ def _messages(body: Json) -> list[Json]:
             case "function_call_output" | "custom_tool_call_output":
                 conversation.result(item["call_id"], _parts(item.get("output")))
             case "item_reference":
-                raise Failure(400, "callmend keeps no state, so it cannot look up an item_reference. Send the item.")
+                raise Failure(400, _NO_REFERENCES)
     return conversation.messages()
 
 

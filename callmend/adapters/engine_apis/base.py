@@ -1,16 +1,11 @@
 """What an engine's API must tell us about its requests and frames. A whole reply is one frame; a stream is many."""
 
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from callmend.adapters.engine_apis.failure import Failure
 from callmend.adapters.engine_apis.framing import WholeBody
-from callmend.adapters.jsontext import Json, dig, dumps, object_in
-
-_QUOTED_OUTPUT = re.compile(r"Failed to parse input at pos \d+: (.*)|tool call: raw='(.*)', err=", re.DOTALL)
-_REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
+from callmend.adapters.jsontext import Json, dumps
 
 
 class Frame(NamedTuple):
@@ -40,35 +35,6 @@ class Usage(NamedTuple):
         return cls(*(count if isinstance(count, int) else 0 for count in (prompt_tokens, completion_tokens)))
 
 
-@dataclass(eq=False)
-class Failure(Exception):
-    """An error for the client. `raw` is the engine's own body, where the error is the engine's."""
-
-    status: int
-    message: str
-    raw: bytes | None = None
-
-    @classmethod
-    def of_engine(cls, status: int, raw: bytes) -> "Failure":
-        body = object_in(raw)
-        places = (dig(body, "error", "message"), dig(body, "error"), dig(body, "message"), dig(body, "detail"))
-        message = next((text for text in places if isinstance(text, str)), raw.decode(errors="replace"))
-        return cls(status, message or f"the engine answered with HTTP {status}", raw)
-
-    @property
-    def model_output(self) -> str:
-        """What the engine quotes of a reply that it could not parse."""
-        found = _QUOTED_OUTPUT.search(self.message)
-        return found[1] or found[2] or "" if found else ""
-
-
-def reasoning_in(message: Json) -> str:
-    for key in _REASONING_KEYS:
-        if (text := message.get(key)) and isinstance(text, str):
-            return text
-    return ""
-
-
 class EngineApi(ABC):
     name: str
     path: str
@@ -80,6 +46,16 @@ class EngineApi(ABC):
     def streams(self, request: Json) -> bool:
         stream = request.get("stream")
         return self.streams_by_default if stream is None else bool(stream)
+
+    def on_wire(self, request: Json) -> Json:
+        return request
+
+    def payloads(self, payload: bytes) -> list[bytes]:
+        """The frames of this API that a frame on the wire stands for."""
+        return [payload]
+
+    def failure(self, status: int, raw: bytes) -> Failure:
+        return Failure.of_engine(status, raw)
 
     @abstractmethod
     def framing(self, content_type: str, limit: int) -> WholeBody:
@@ -130,9 +106,21 @@ class EngineApi(ABC):
     def with_stops(self, request: Json, stops: list[str]) -> Json: ...
 
     @abstractmethod
-    def without_thinking(self, request: Json, on_chat: Callable[[Json], Json]) -> Json:
-        """`on_chat` is this engine's way in Chat Completions, which has no way of its own."""
+    def limit(self, request: Json) -> int | None:
+        """The most tokens that the reply may have."""
 
     @abstractmethod
-    def constrained(self, request: Json, schema: Json, max_tokens: int) -> Json:
-        """The request with its answer forced into `schema`, and with a token limit if it has none."""
+    def with_limit(self, request: Json, tokens: int | None) -> Json: ...
+
+    @abstractmethod
+    def without_thinking(self, request: Json) -> Json: ...
+
+    @abstractmethod
+    def format(self, request: Json) -> dict[str, Json] | None:
+        """The schema that the reply must fit: empty for any JSON, and None for free text."""
+
+    @abstractmethod
+    def constrained(self, request: Json, schema: Json) -> Json: ...
+
+    @abstractmethod
+    def unconstrained(self, request: Json) -> Json: ...

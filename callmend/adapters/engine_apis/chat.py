@@ -1,12 +1,12 @@
 """OpenAI's Chat Completions."""
 
 import time
-from collections.abc import Callable
 
 from callmend.adapters.calls import argument_text, new_id, with_function
-from callmend.adapters.engine_apis.base import EngineApi, Failure, Part, Usage
+from callmend.adapters.engine_apis.base import EngineApi, Part, Usage
+from callmend.adapters.engine_apis.failure import OVERFLOW_CODE, Failure
 from callmend.adapters.engine_apis.framing import Events, WholeBody
-from callmend.adapters.jsontext import Json, dig, dumps, objects, without
+from callmend.adapters.jsontext import Json, dig, dumps, objects, present, without
 
 _CHUNK = "chat.completion.chunk"
 
@@ -67,11 +67,13 @@ class ChatEngineApi(EngineApi):
     def call(self, call: Json, position: int, stream: bool) -> Json:
         index = {"index": position} if stream or "index" in call else {}
         strict = {"id": call.get("id") or new_id(), "type": call.get("type") or "function"}
-        return with_function(call | index | strict, arguments=argument_text(call))
+        call = call | index | strict
+        return call if "custom" in call else with_function(call, arguments=argument_text(call))
 
     def error(self, failure: Failure) -> Json:
         kind = "invalid_request_error" if failure.status < 500 else "server_error"
-        return {"error": {"message": failure.message, "type": kind, "param": None, "code": None}}
+        code = OVERFLOW_CODE if failure.is_overflow else None
+        return {"error": {"message": failure.message, "type": kind, "param": None, "code": code}}
 
     def past_arguments(self, arguments: dict[str, Json]) -> Json:
         return dumps(arguments).decode()
@@ -82,13 +84,31 @@ class ChatEngineApi(EngineApi):
     def with_stops(self, request: Json, stops: list[str]) -> Json:
         return request | {"stop": stops}
 
-    def without_thinking(self, request: Json, on_chat: Callable[[Json], Json]) -> Json:
-        return on_chat(request)
+    def limit(self, request: Json) -> int | None:
+        limit = request.get("max_tokens") or request.get("max_completion_tokens")
+        return limit if isinstance(limit, int) else None
 
-    def constrained(self, request: Json, schema: Json, max_tokens: int) -> Json:
-        limit = request.get("max_tokens") or request.get("max_completion_tokens") or max_tokens
-        shape = {"type": "json_schema", "json_schema": {"name": "call", "schema": schema}}
-        return request | {"response_format": shape, "max_tokens": limit}
+    def with_limit(self, request: Json, tokens: int | None) -> Json:
+        return without(request, "max_tokens", "max_completion_tokens") | present({"max_tokens": tokens})
+
+    def without_thinking(self, request: Json) -> Json:
+        """In both ways, since engines differ in which they read, as templates do in their switch."""
+        others = request.get("chat_template_kwargs")
+        switches = (others if isinstance(others, dict) else {}) | {"enable_thinking": False, "thinking": False}
+        return without(request, "reasoning") | {"reasoning_effort": "none", "chat_template_kwargs": switches}
+
+    def format(self, request: Json) -> dict[str, Json] | None:
+        shape = request.get("response_format")
+        schema = dig(shape, "json_schema", "schema") or dig(shape, "schema")
+        return None if dig(shape, "type") in (None, "text") else schema if isinstance(schema, dict) else {}
+
+    def constrained(self, request: Json, schema: Json) -> Json:
+        return request | {
+            "response_format": {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
+        }
+
+    def unconstrained(self, request: Json) -> Json:
+        return without(request, "response_format")
 
 
 def _index(choice: Json) -> int:

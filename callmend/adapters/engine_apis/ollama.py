@@ -1,10 +1,10 @@
 """Ollama's `/api/chat`."""
 
-from collections.abc import Callable
 from datetime import UTC, datetime
 
 from callmend.adapters.calls import argument_object, with_function
-from callmend.adapters.engine_apis.base import EngineApi, Failure, Part, Usage
+from callmend.adapters.engine_apis.base import EngineApi, Part, Usage
+from callmend.adapters.engine_apis.failure import Failure
 from callmend.adapters.engine_apis.framing import Lines, WholeBody
 from callmend.adapters.jsontext import Json, dig, without
 
@@ -72,13 +72,25 @@ class OllamaEngineApi(EngineApi):
     def with_stops(self, request: Json, stops: list[str]) -> Json:
         return with_options(request, stop=stops)
 
-    def without_thinking(self, request: Json, on_chat: Callable[[Json], Json]) -> Json:
+    def limit(self, request: Json) -> int | None:
+        limit = dig(request, "options", "num_predict")
+        return limit if isinstance(limit, int) and limit > 0 else None
+
+    def with_limit(self, request: Json, tokens: int | None) -> Json:
+        return with_options(request, num_predict=tokens or -1)
+
+    def without_thinking(self, request: Json) -> Json:
         return request | {"think": False}
 
-    def constrained(self, request: Json, schema: Json, max_tokens: int) -> Json:
-        limit = dig(request, "options", "num_predict")
-        is_limited = isinstance(limit, int) and limit > 0
-        return with_options(request, num_predict=limit if is_limited else max_tokens) | {"format": schema}
+    def format(self, request: Json) -> dict[str, Json] | None:
+        shape = request.get("format")
+        return shape if shape and isinstance(shape, dict) else {} if shape else None
+
+    def constrained(self, request: Json, schema: Json) -> Json:
+        return request | {"format": schema}
+
+    def unconstrained(self, request: Json) -> Json:
+        return without(request, "format")
 
 
 def with_options(request: Json, **options: Json) -> Json:

@@ -1,17 +1,13 @@
 """What sets each engine apart, as one value. The first profile with a sign that holds is the engine's."""
 
-import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
-from callmend.adapters.engine_apis import CHAT, OLLAMA
-from callmend.adapters.engine_apis.ollama import with_options
-from callmend.adapters.engine_apis.template import probe_request
-from callmend.adapters.jsontext import Json, dig, objects, without
-
-T = TypeVar("T")
+from callmend.adapters.engine_apis import queries
+from callmend.adapters.engine_apis.queries import ModelCard, Query, at, listed
+from callmend.adapters.jsontext import Json, dig, objects
 
 
 class Sign(NamedTuple):
@@ -22,39 +18,22 @@ class Sign(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Query(Generic[T]):
-    """A question about a chat request's model. `read` gets the answer and the model's name."""
-
-    path: str
-    read: Callable[[Json, str], T]
-    body: Callable[[Json], Json] = lambda request: None
-
-
-def effort_none(request: Json) -> Json:
-    return without(request, "reasoning") | {"reasoning_effort": "none"}
-
-
-def template_switch_off(request: Json) -> Json:
-    switches = {"enable_thinking": False, "thinking": False}  # templates differ in which they read
-    others = request.get("chat_template_kwargs")
-    return request | {"chat_template_kwargs": (others if isinstance(others, dict) else {}) | switches}
-
-
-@dataclass(frozen=True)
 class EngineProfile:
-    """`renderings` ask for the prompt that a template makes, each simpler than the one before."""
-
     name: str
     signs: tuple[Sign, ...] = ()
     lacks_ollama_api: bool = True
-    without_thinking: Callable[[Json], Json] = template_switch_off
-    renderings: tuple[Query[Json], ...] = ()
-    loaded_context: Query[Json] | None = None
-    context_setting: str = "--ctx-size"
-    cuts_long_prompts: bool = False
-    model_stops: Query[list[str] | None] | None = None  # where a request's stop strings replace them
+    identity: Query[Json] | None = None  # changes when another model takes the name
+    rendering: Query[Json] | None = None
+    card: Query[ModelCard | None] | None = None
     capabilities: Query[Json] | None = None
+    load: Query[Json] | None = None  # for an engine whose requests can set the context's length
+    loaded_context: Query[Json] | None = None
+    context_setting: str = "its setting for the context's length"
     last_settings_path: str | None = None
+    most_stops: int = 4  # OpenAI's limit, and vLLM's
+    takes_no_effort: bool = True
+    takes_json_schema: bool = True  # or else a schema goes inside `json_object`
+    takes_schema_with_tools: bool = True
 
 
 def _version(body: Json) -> tuple[int, ...] | None:
@@ -62,66 +41,89 @@ def _version(body: Json) -> tuple[int, ...] | None:
     return tuple(map(int, re.findall(r"\d{1,9}", version)[:3])) if isinstance(version, str) else None
 
 
-def _ollama_probe(request: Json) -> Json:
-    """With other options than the request's, Ollama would load the model twice."""
-    debug = {"_debug_render_only": True, "options": request.get("options")}
-    return with_options(probe_request(OLLAMA, request.get("model", "")) | debug, num_predict=1)
+def _ollama(name: str, before: tuple[int, ...] | None = None, renders: bool = True) -> EngineProfile:
+    def holds(body: Json, _: bytes) -> bool:
+        version = _version(body)  # a build from source says 0.0.0
+        return version is not None and (before is None or (0, 0, 0) < version < before)
 
-
-def _running_context(body: Json, model: str) -> Json:
-    """Models on one set of weights share a runner, listed under the name that loaded it. Ours was used last."""
-    running = objects(dig(body, "models"))
-    named = [entry for entry in running if entry.get("name") in (model, f"{model}:latest")]
-    return dig(max(named or running, key=lambda entry: str(entry.get("expires_at")), default=None), "context_length")
-
-
-def _modelfile_stops(shown: Json, model: str) -> list[str] | None:
-    try:
-        return shown and list(map(json.loads, re.findall(r"^stop +(.*)", str(shown.get("parameters")), re.MULTILINE)))
-    except ValueError:
-        return None
-
-
-def _at(*keys: str) -> Callable[[Json, str], Json]:
-    return lambda body, model: dig(body, *keys)
-
-
-def _model_name(request: Json) -> Json:
-    return {"model": request.get("model", "")}
-
-
-def _ollama(name: str, is_version: Callable[[tuple[int, ...]], bool], *renderings: Query[Json]) -> EngineProfile:
     return EngineProfile(
         name,
-        signs=(Sign("/api/version", lambda body, _: (found := _version(body)) is not None and is_version(found)),),
+        (Sign("/api/version", holds),),
         lacks_ollama_api=False,
-        without_thinking=effort_none,
-        renderings=renderings,
-        loaded_context=Query("/api/ps", _running_context),
+        identity=queries.OLLAMA_DIGEST,
+        rendering=queries.OLLAMA_RENDERING if renders else None,
+        card=queries.OLLAMA_CARD,
+        capabilities=queries.OLLAMA_CAPABILITIES,
+        load=queries.OLLAMA_LOAD,
+        loaded_context=queries.OLLAMA_CONTEXT,
         context_setting="OLLAMA_CONTEXT_LENGTH, or num_ctx in the Modelfile",
-        cuts_long_prompts=True,
-        model_stops=Query("/api/show", _modelfile_stops, _model_name),
-        capabilities=Query("/api/show", _at("capabilities"), _model_name),
+        most_stops=64,
+        takes_no_effort=before is None,
     )
 
 
-PROFILES = (
-    _ollama("Ollama, too old to show a rendered prompt", lambda version: (0, 0, 0) < version < (0, 11, 5)),
-    _ollama("Ollama", lambda _: True, Query(OLLAMA.path, _at("_debug_info", "rendered_template"), _ollama_probe)),
-    EngineProfile(
-        "llama-server",
-        signs=(
-            Sign("/api/version", lambda _, server: server == b"llama.cpp"),
-            Sign("/props", lambda body, _: dig(body, "chat_template")),
-        ),
-        # Some templates without tools raise an error at a tool result.
-        renderings=(
-            Query("/apply-template", _at("prompt"), lambda request: probe_request(CHAT, request.get("model", ""))),
-            Query("/apply-template", _at("prompt"), lambda r: probe_request(CHAT, r.get("model", ""), history=False)),
-        ),
-        loaded_context=Query("/props", _at("default_generation_settings", "n_ctx")),
+def _llama_server(name: str, props: str, *signs: Sign) -> EngineProfile:
+    return EngineProfile(
+        name,
+        signs,
+        identity=Query(props, lambda body, _: body and [body.get("model_path"), body.get("chat_template")]),
+        rendering=Query("/apply-template", at("prompt"), lambda request: request),
+        loaded_context=Query(props, at("default_generation_settings", "n_ctx")),
+        context_setting="--ctx-size",
         last_settings_path="/slots",
+        most_stops=64,
+    )
+
+
+def _owned_by(owner: str) -> tuple[Sign]:
+    return (Sign("/v1/models", lambda body, _: any(m.get("owned_by") == owner for m in objects(dig(body, "data")))),)
+
+
+def _lm_studio_context(body: Json, model: str) -> Json:
+    loaded = [each for entry in objects(dig(body, "models")) for each in objects(entry.get("loaded_instances"))]
+    return next((dig(each, "config", "context_length") for each in loaded if each.get("id") == model), None)
+
+
+PROFILES = (
+    _ollama("Ollama, too old to show a rendered prompt", before=(0, 11, 5), renders=False),
+    _ollama("Ollama, older than 0.12.4", before=(0, 12, 4)),
+    _ollama("Ollama"),
+    _llama_server(
+        "llama-server's router",
+        "/props?model={model}&autoload=false",
+        Sign("/props", lambda body, _: dig(body, "role") == "router"),
     ),
-    EngineProfile("an OpenAI-compatible engine", (Sign("/v1/models", lambda body, _: dig(body, "data") is not None),)),
+    _llama_server(
+        "llama-server",
+        "/props",
+        Sign("/props", lambda body, server: dig(body, "chat_template") or server == b"llama.cpp"),
+    ),
+    EngineProfile(
+        "vLLM",
+        _owned_by("vllm"),
+        identity=listed("root"),
+        loaded_context=listed("max_model_len"),
+        context_setting="--max-model-len",
+    ),
+    EngineProfile(
+        "SGLang",
+        _owned_by("sglang"),
+        identity=listed("root"),
+        loaded_context=listed("max_model_len"),
+        context_setting="--context-length",
+        most_stops=32,
+    ),
+    EngineProfile("llama-cpp-python", _owned_by("me"), context_setting="--n_ctx", takes_json_schema=False),
+    EngineProfile(
+        "LM Studio",
+        (Sign("/api/v0/models", lambda body, _: dig(body, "data") is not None),),
+        loaded_context=Query("/api/v1/models", _lm_studio_context),
+        takes_schema_with_tools=False,
+    ),
+    EngineProfile(
+        "an OpenAI-compatible engine",
+        (Sign("/v1/models", lambda body, _: dig(body, "data") is not None),),
+        identity=listed("root"),
+    ),
 )
 UNKNOWN = EngineProfile("an unknown engine", lacks_ollama_api=False)

@@ -3,16 +3,31 @@
 from dataclasses import dataclass
 
 from callmend.adapters.calls import tool_call
-from callmend.adapters.engine_apis import EngineApi
 from callmend.adapters.jsontext import Json
 
-_DEFINITION, _CALL, _RESULT = "kestrel7definition", "kestrel7call", "kestrel7result"
-_CALL_ID = "probe0001"
+_DEFINITION, _CALL, _RESULT, _NOTE = "kestrel7definition", "kestrel7call", "kestrel7result", "kestrel7note"
+_SCHEMA = {"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]}
+_FUNCTION = {"name": "look_up", "description": f"Looks up a word. {_DEFINITION}", "parameters": _SCHEMA}
+_TOOLS = [{"type": "function", "function": _FUNCTION}]
+_ASK = {"role": "user", "content": "Look it up."}
+_PAST = [
+    _ASK,
+    {"role": "assistant", "content": "", "tool_calls": [tool_call("probe0001", "look_up", f'{{"word": "{_CALL}"}}')]},
+    {"role": "tool", "tool_call_id": "probe0001", "content": _RESULT},
+    {"role": "assistant", "content": "Done."},
+]
+
+# These end with the user, since some templates print the tools only beside the last user message.
+WITH_TOOLS: Json = {"messages": [_ASK], "tools": _TOOLS}
+WITH_HISTORY: Json = {"messages": [*_PAST, {"role": "user", "content": "Go on."}], "tools": _TOOLS}
+WITH_LATE_SYSTEM: Json = {
+    "messages": [{"role": "system", "content": "Be brief."}, _ASK, {"role": "system", "content": _NOTE}]
+}
 
 
 @dataclass(frozen=True)
 class Rendering:
-    """The prompt that the template made of the probe."""
+    """The prompt that the template made of a probe."""
 
     prompt: str
 
@@ -29,20 +44,9 @@ class Rendering:
         return _RESULT in self.prompt
 
     @property
+    def late_system(self) -> bool:
+        return _NOTE in self.prompt
+
+    @property
     def is_complete(self) -> bool:
         return self.definitions and self.calls and self.results
-
-
-def probe_request(api: EngineApi, model: str, history: bool = True) -> Json:
-    """It ends with the user, since some templates print the tools only beside the last user message."""
-    schema = {"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]}
-    tool = {"name": "look_up", "description": f"Looks up a word. {_DEFINITION}", "parameters": schema}
-    call = tool_call(_CALL_ID, "look_up", api.past_arguments({"word": _CALL}))
-    past = [
-        {"role": "user", "content": "Look it up."},
-        {"role": "assistant", "content": "", "tool_calls": [call]},
-        {"role": "tool", "tool_call_id": _CALL_ID, "content": _RESULT},
-        {"role": "assistant", "content": "Done."},
-    ]
-    messages = [*(past if history else ()), {"role": "user", "content": "Go on."}]
-    return {"model": model, "messages": messages, "tools": [{"type": "function", "function": tool}], "stream": False}

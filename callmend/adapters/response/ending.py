@@ -18,14 +18,14 @@ def held_text(reply: EngineReply) -> list[Frame]:
 def last_frames(reply: EngineReply, verdicts: dict[int, RepairedChoice], usage: Usage | None) -> list[Frame]:
     """The rest of the text, the calls and the reply's own closing frames. `usage` replaces the reply's own."""
     api, closing = reply.api, _closing(reply)
-    if reply.passive:
+    if reply.passive and not usage and closing == reply.closing:
         return closing
     frames, waiting = [], dict(verdicts)
     for frame in closing:
         body = loads(frame.encoded())
         for index, message, finish_reason in api.parts(body):
             verdict = waiting.pop(index, None) or RepairedChoice("", finish_reason=finish_reason)
-            wanted = _with_verdict(reply, message, verdict, reply.choices[index].sent)
+            wanted = dict(message) if reply.passive else _with_verdict(reply, message, verdict, index)
             if reply.stream and wanted != message:  # some clients ignore what a closing frame carries
                 frames.append(Frame(api.chunk(reply.head, index, wanted)))
                 wanted = {
@@ -48,13 +48,14 @@ def _closing(reply: EngineReply) -> list[Frame]:
     return [Frame(reply.api.closing(reply.head, i, reply.stream)) for i in reply.choices if i not in closed] + own
 
 
-def _with_verdict(reply: EngineReply, message: Json, verdict: RepairedChoice, sent: int) -> Json:
+def _with_verdict(reply: EngineReply, message: Json, verdict: RepairedChoice, index: int) -> Json:
     """A closing message that carries the verdict's unsent text and its calls."""
-    wanted = without(message, "tool_calls") if message.get("tool_calls") else dict(message)
+    sent, replaces_calls = reply.choices[index].sent, not reply.streamed_calls(index)
+    wanted = without(message, "tool_calls") if replaces_calls and message.get("tool_calls") else dict(message)
     own_text = message.get("content") or ""
     if isinstance(own_text, str) and own_text != verdict.content[sent:]:
         wanted["content"] = verdict.content[sent:]
-    if calls := _with_distinct_ids(verdict.tool_calls):
+    if replaces_calls and (calls := _with_distinct_ids(verdict.tool_calls)):
         wanted["tool_calls"] = [reply.api.call(call, i, reply.stream) for i, call in enumerate(calls)]
     return wanted
 

@@ -57,6 +57,10 @@ class Repairer:
     def is_working(self) -> bool:
         return self._scanner is not None
 
+    @property
+    def is_looping(self) -> bool:
+        return self._scanner is not None and self._scanner.is_looping
+
     def feed(self, text: str) -> str:
         """The text that is known to be prose by now."""
         try:
@@ -68,7 +72,7 @@ class Repairer:
 
     def finish(self, raw: RawChoice, trusts_text: bool = True) -> RepairedChoice:
         try:
-            if self._scanner:
+            if self._scanner and (raw.tool_calls or not self._request.is_typed_answer(raw.content)):
                 drafts = "" if raw.tool_calls else raw.reasoning
                 scanned = self._scanner.finish(
                     "length" if raw.is_cut else "stop", drafts, beside_calls=bool(raw.tool_calls)
@@ -88,6 +92,8 @@ def repair(body: Json, raw: RawChoice, policy: Policy) -> RepairedChoice:
 
 
 def _repaired(request: ChatRequest, raw: RawChoice, scanned: Result) -> RepairedChoice:
+    if any("custom" in call for call in raw.tool_calls):  # free-form input has no schema to fit
+        return RepairedChoice.untouched(raw)
     fitted = [pair for call in raw.tool_calls for pair in zip_longest(_fitted(request, raw, call), [call])]
     found = _in_text(request, raw, scanned, [verdict for verdict, _ in fitted if isinstance(verdict, Call)])
     refusals = (*found.refusals, *(verdict for verdict, _ in fitted if isinstance(verdict, Refusal)))

@@ -5,72 +5,34 @@ Prose goes on at once. Calls, and the frames that end the reply, wait until the 
 
 import logging
 
-from callmend.adapters.calls import Assembly
 from callmend.adapters.engine_apis import EngineApi, Failure, Frame, Usage
-from callmend.adapters.engine_apis.base import Part, reasoning_in
+from callmend.adapters.engine_apis.base import Part
 from callmend.adapters.jsontext import Json, loads
 from callmend.adapters.request import ChatRequest
-from callmend.adapters.response.repair import RawChoice, RepairedChoice, Repairer
+from callmend.adapters.response.choice import Choice, GuidedChoice
+from callmend.adapters.response.repair import RawChoice, RepairedChoice
 
 log = logging.getLogger("callmend")
 
 LOST_ERROR = "the engine failed in mid-stream and gave no reason"
+_TOO_LONG = "The engine sent arguments of over {} characters. Raise max_held_chars if that is expected."
 
 
 class Garbage(Exception):
     """Bytes that are no part of a chat reply."""
 
 
-class Choice:
-    """What has come of one choice, and how much of its text the client has."""
-
-    def __init__(self, request: ChatRequest) -> None:
-        self.repairer = Repairer(request)
-        self.finish_reason: str | None = None
-        self.sent = 0
-        self.size = 0
-        self._hold = request.policy.max_held if request.holds_reply else 0
-        self._text: list[str] = []
-        self._reasoning: list[str] = []
-        self._prose: list[str] = []
-        self._calls = Assembly()
-
-    def add(self, part: Part) -> None:
-        text = part.message.get("content")
-        if text and type(text) is str:
-            self._text.append(text)
-            self._prose.append(self.repairer.feed(text))
-            self.size += len(text)
-        if not text or len(part.message) > 1:
-            if reasoning := reasoning_in(part.message):
-                self._reasoning.append(reasoning)
-            self._calls.add(part.message.get("tool_calls"))
-        self.finish_reason = part.finish_reason or self.finish_reason
-
-    def release(self) -> str:
-        """The prose that the client may have now."""
-        if self.size < self._hold:
-            return ""
-        prose = "".join(self._prose)
-        self._prose.clear()
-        self.sent += len(prose)
-        return prose
-
-    def raw(self) -> RawChoice:
-        return RawChoice(
-            "".join(self._text), "".join(self._reasoning), self._calls.calls(), self.finish_reason or "stop"
-        )
-
-
 class EngineReply:
-    """With `passive`, frames go on exactly as they came, and mending only shows in `mended`."""
+    """With `passive`, frames go on exactly as they came, and mending only shows in `repaired`."""
 
-    def __init__(self, api: EngineApi, request: ChatRequest, passive: bool = False) -> None:
+    def __init__(self, api: EngineApi, request: ChatRequest, passive: bool = False, guided: bool = False) -> None:
         self.api = api
         self.request = request
         self.stream = api.streams(request.body)
         self.passive = passive or not request.wants_calls
+        self.holds_calls = request.policy.hold_calls or not self.stream
         self.status: int | None = None
+        self.headers: list[tuple[bytes, bytes]] = []
         self.head: Json = {"model": request.model}
         self.choices: dict[int, Choice] = {}
         self.closing: list[Frame] = []
@@ -80,11 +42,14 @@ class EngineReply:
         self.raw: dict[int, RawChoice] = {}
         self.repaired: dict[int, RepairedChoice] = {}
         self._is_damaged = False
+        self._new_choice = GuidedChoice if guided and not self.passive else Choice
 
     def take(self, payload: bytes, whole: bool) -> Frame | None:
         """Read a frame, and return it if it goes on now. Raises `Garbage`, or the `Failure` that it reports."""
         if payload == b"[DONE]":
             self.is_over = True
+            for choice in self.choices.values():
+                choice.finish_reason = choice.finish_reason or "length"  # nothing says that the model was done
             return None
         frame = self._decoded(payload)
         if whole and self.stream:
@@ -97,9 +62,12 @@ class EngineReply:
         is_closing = whole or (usage and not parts)
         for part in parts:
             if part.choice not in self.choices:
-                self.choices[part.choice] = Choice(self.request)
+                self.choices[part.choice] = self._new_choice(self.request)
                 self.head = frame.body
-            self.choices[part.choice].add(part)
+            choice = self.choices[part.choice]
+            choice.add(part)
+            if choice.calls.size > self.request.policy.max_held:
+                raise Failure(502, _TOO_LONG.format(self.request.policy.max_held))
             is_closing = is_closing or bool(part.finish_reason)
         self.is_over = whole or frame.body.get("done") is True
         if is_closing:
@@ -130,14 +98,30 @@ class EngineReply:
             if prose != text and type(text) is str:
                 part.message["content"] = prose
                 frame = Frame(frame.body)
-            if part.message.get("tool_calls"):
+            if part.message.get("tool_calls") and self.holds_calls:
                 del part.message["tool_calls"]
                 frame = Frame(frame.body)
         return frame
 
     @property
     def size(self) -> int:
-        return sum(choice.size for choice in self.choices.values())
+        return sum(choice.size + choice.calls.size for choice in self.choices.values())
+
+    @property
+    def has_output(self) -> bool:
+        return any(choice.has_output for choice in self.choices.values())
+
+    def stop_if_looping(self) -> bool:
+        """End a reply that only repeats a call. Leaving its connection then stops the model."""
+        for choice in self.choices.values():
+            if not choice.repairer.is_looping:
+                return False
+        self.is_over = self.is_over or (bool(self.choices) and not self.passive)
+        return self.is_over
+
+    def streamed_calls(self, index: int) -> bool:
+        """Whether the client already has the engine's own calls."""
+        return not self.holds_calls and bool(self.choices[index].calls)
 
     @property
     def is_finished(self) -> bool:
@@ -150,14 +134,22 @@ class EngineReply:
             self.choices[0] = Choice(self.request)
         for index, choice in self.choices.items():
             raw = self.raw[index] = choice.raw()
-            trusts_text = not self._is_damaged
-            self.repaired[index] = (
-                RepairedChoice(raw.content) if self.failure else choice.repairer.finish(raw, trusts_text)
-            )
+            if self.failure:
+                self.repaired[index] = RepairedChoice(raw.content)
+            elif self.streamed_calls(index):
+                self.repaired[index] = RepairedChoice.untouched(raw)
+            else:
+                self.repaired[index] = choice.repaired(raw, trusts_text=not self._is_damaged)
 
     def judged(self) -> tuple[RawChoice, RepairedChoice, int] | None:
         """The only choice, our verdict on it and the length of its text that is sent; None if we cannot judge it."""
         (index, choice), *others = self.choices.items()
-        if others or self._is_damaged or not choice.repairer.is_working:
+        if (
+            others
+            or self._is_damaged
+            or choice.is_opaque
+            or self.streamed_calls(index)
+            or not choice.repairer.is_working
+        ):
             return None
         return self.raw[index], self.repaired[index], choice.sent

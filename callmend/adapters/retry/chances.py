@@ -3,40 +3,42 @@
 A second chance never replaces text that the client may have. It adds calls, or an answer where there was none.
 """
 
+import re
 from collections.abc import Generator
 from dataclasses import replace
 
-from callmend.adapters.engine_apis.profiles import EngineProfile
 from callmend.adapters.response.repair import RawChoice, RepairedChoice, repair
 from callmend.adapters.response.reply import EngineReply
 from callmend.adapters.retry.faults import Fault, Finding, find_fault
-from callmend.adapters.retry.strategies import STRATEGIES, Setback, changed
+from callmend.adapters.retry.strategies import STRATEGIES, Setback
 from callmend.adapters.rewrite.workarounds import Attempt
 from callmend.parsers import answer_in, is_only_markup
 
-_ANSWERLESS = (Fault.THINKING, Fault.SWALLOWED, Fault.PARSER_ERROR)
+_CALL_OR_NOTHING = (Fault.NO_CALL, Fault.CLAIM, Fault.REPEAT)
+_OPEN_THOUGHT = re.compile(r"\s*([<\[◁])([\w:]+[>\]▷])")
 
 
 def second_chances(
-    first: EngineReply, original: Finding, attempt: Attempt, engine: EngineProfile
-) -> Generator[Attempt, EngineReply, RepairedChoice | None]:
-    """Yields requests and is sent their replies. Returns the choice that replaces the first, if one does."""
+    first: EngineReply, original: Finding, attempt: Attempt
+) -> Generator[Attempt, tuple[Attempt, EngineReply], RepairedChoice | None]:
+    """Yields requests, and is sent each as it went out, with its reply.
+
+    Returns the choice that replaces the first, if one does.
+    """
     finding: Finding | None = original
     reply, answered = first, set[Fault]()
     while finding:
         if rescued := _call_in_error(reply, finding):
             return _joined(original, first, rescued)
-        setback = Setback(replace(attempt, reason=finding.fault), reply, finding, engine)
+        setback = Setback(replace(attempt, reason=finding.fault), reply, finding)
         for strategy in STRATEGIES:
             is_open = finding.fault in strategy.faults and (strategy.repeats or finding.fault not in answered)
-            if is_open and (attempt := changed(setback, strategy.changes)) != setback.attempt:
+            if is_open and (attempt := strategy.next_attempt(setback)) != setback.attempt:
                 break
         else:
             return None
         answered.add(finding.fault)
-        reply = yield attempt
-        if strategy.fallback and not any(choice.calls for choice in reply.repaired.values()):
-            reply = yield changed(setback, strategy.fallback)
+        attempt, reply = yield attempt
         finding = find_fault(reply)
         if not finding and not reply.failure and (judged := reply.judged()):
             return _joined(original, first, judged[1])
@@ -60,9 +62,18 @@ def _joined(original: Finding, first: EngineReply, later: RepairedChoice) -> Rep
     if later.calls and any(map(first.request.context.echoes, later.calls)):
         return None
     refusals = tuple(refusal for repaired in (*first.repaired.values(), later) for refusal in repaired.refusals)
-    if original.fault in _ANSWERLESS and not answer_in(original.kept):
-        is_open = "<think>" in original.kept and "</think>" not in original.kept
-        content = original.kept + ("\n</think>\n\n" if is_open else "") + later.content
-        is_empty = not later.calls and is_only_markup(answer_in(later.content))
-        return None if is_empty else replace(later, content=content, refusals=refusals)
-    return replace(later, content=original.kept, refusals=refusals) if later.calls else None
+    if later.calls:
+        return replace(later, content=original.kept, refusals=refusals)
+    takes_words = original.fault == Fault.LOOP or not (answer_in(original.kept) or original.fault in _CALL_OR_NOTHING)
+    if not takes_words or later.refusals or is_only_markup(answer_in(later.content)):
+        return None
+    return replace(later, content=_closed(original.kept) + later.content, refusals=refusals)
+
+
+def _closed(kept: str) -> str:
+    """The text, ready for an answer to follow. Thinking that was cut off would take that in too."""
+    opening = _OPEN_THOUGHT.match(kept)
+    closing = opening and f"{opening[1]}/{opening[2]}"
+    if closing and closing not in kept and not answer_in(kept):
+        return f"{kept}\n{closing}\n\n"
+    return f"{kept}\n" if answer_in(kept) and not kept[-1].isspace() else kept

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 
-from callmend.adapters.engine_apis import Failure
-from callmend.adapters.history import SYSTEM_ROLES, exchanges, looks_failed, name_of
+from callmend.adapters.history import SYSTEM_ROLES, exchanges, name_of
 from callmend.adapters.request import ChatRequest
 from callmend.adapters.response.repair import RawChoice, RepairedChoice, repair
 from callmend.adapters.response.reply import LOST_ERROR, EngineReply
+from callmend.adapters.retry import loops
 from callmend.parsers import ENGINE, Reason, Refusal, answer_in, text_of
 
 _END_OF_TURN_TOKENS = 2  # an engine counts these even when the model says nothing
@@ -18,8 +18,6 @@ _PARSER_ERROR = re.compile(
     rf"|unexpected end of JSON|^(?:unexpected )?EOF$|{LOST_ERROR}",
     re.IGNORECASE,
 )
-# What agents add to a result, and what differs between two runs that failed alike.
-_AGENT_NOTES = re.compile(r"^(?:(?:Chunk ID|Wall time|Duration):.*|\[Tool loop .*)$", re.MULTILINE)
 _CLAIM = re.compile(
     r"\b(?:I(?:'ll| will|'m going to| am going to|'ve| have)?|let me)(?: now| just| first)? "
     r"(?:call|run|ran|use|execute|invoke|check|read|writ|wrote|search|send|sent|creat|sav|updat|delet)"
@@ -31,9 +29,11 @@ _CLAIM = re.compile(
 class Fault(StrEnum):
     THINKING = "thinking-only"
     SWALLOWED = "swallowed-call"
+    SILENCE = "empty-reply"
     PARSER_ERROR = "parser-error"
     BAD_CALL = "bad-call"
     NO_CALL = "required-call"
+    LOOP = "repeated-call"
     REPEAT = "repeated-failure"
     CLAIM = "claimed-call"
 
@@ -52,9 +52,9 @@ def find_fault(reply: EngineReply) -> Finding | None:
         return None
     request, (raw, repaired, sent) = reply.request, judged
     if reply.failure:
-        return Finding(Fault.PARSER_ERROR, _prose(request, raw, sent)) if _is_parser_error(reply.failure) else None
+        return Finding(Fault.PARSER_ERROR, _prose(request, raw, sent)) if is_parser_error(reply) else None
     if repaired.calls:
-        return Finding(Fault.REPEAT, repaired.content) if _repeats_a_failure(request, repaired) else None
+        return Finding(fault, repaired.content) if (fault := _repetition(request, repaired)) else None
     if attempt := _failed_attempt(request, repaired):
         end = len(raw.content) if attempt.rule == ENGINE else max(attempt.span[0], sent)
         return Finding(Fault.BAD_CALL, raw.content[:end], attempt.detail)
@@ -65,12 +65,14 @@ def find_fault(reply: EngineReply) -> Finding | None:
 
 def _fault_without_call(reply: EngineReply, raw: RawChoice, sent: str) -> Finding | None:
     request = reply.request
+    if raw.finish_reason == "tool_calls":
+        return Finding(Fault.SWALLOWED, raw.content)
     if not answer_in(raw.content):
         if raw.reasoning.strip() or raw.content.strip():
             return Finding(Fault.THINKING, raw.content)
         was_silent = reply.usage and reply.usage.completion_tokens <= _END_OF_TURN_TOKENS
-        if raw.finish_reason == "stop" and not was_silent and not request.must_call:
-            return Finding(Fault.SWALLOWED, raw.content)
+        if raw.finish_reason == "stop" and not request.must_call and (not was_silent or _follows_a_result(request)):
+            return Finding(Fault.SILENCE if was_silent else Fault.SWALLOWED, raw.content)
     if request.must_call:
         return Finding(Fault.NO_CALL, sent)
     if request.policy.retry_claims and _claims_a_call(request, answer_in(raw.content)):
@@ -85,9 +87,12 @@ def _prose(request: ChatRequest, raw: RawChoice, sent: int) -> str:
     return raw.content[: min((max(start, sent) for start in starts), default=None)]
 
 
-def _is_parser_error(failure: Failure) -> bool:
-    is_the_engines = failure.raw or failure.message == LOST_ERROR
-    return bool(is_the_engines and failure.status >= 500 and _PARSER_ERROR.search(failure.message))
+def is_parser_error(reply: EngineReply) -> bool:
+    """An error of the engine's in the midst of a reply, or one that says that a whole reply could not be parsed."""
+    failure = reply.failure
+    if not failure or reply.passive or failure.is_overflow or not (failure.raw or failure.message == LOST_ERROR):
+        return False
+    return failure.status >= 500 and (reply.has_output or bool(_PARSER_ERROR.search(failure.message)))
 
 
 def _failed_attempt(request: ChatRequest, repaired: RepairedChoice) -> Refusal | None:
@@ -107,16 +112,19 @@ def _is_hidden_tool(request: ChatRequest, refusal: Refusal) -> bool:
     return any(refusal.name in re.findall(r"[\w.-]*\w", prompt) for prompt in prompts)
 
 
-def _repeats_a_failure(request: ChatRequest, repaired: RepairedChoice) -> bool:
-    """Whether the reply's only call is the one that failed in the same way in each of the last two turns."""
-    turns = [at for at, message in enumerate(request.messages) if message.get("role") == "assistant"][-2:]
-    past = exchanges(request.messages[turns[0] :]) if len(turns) == 2 and len(repaired.tool_calls) == 1 else []
-    call = repaired.calls[0]
-    return (
-        len(past) == 2
-        and all((p.name, p.arguments) == (call.name, call.arguments) and looks_failed(p.result) for p in past)
-        and len({_AGENT_NOTES.sub("", p.result).strip() for p in past}) == 1
-    )
+def _repetition(request: ChatRequest, repaired: RepairedChoice) -> Fault | None:
+    if len(repaired.tool_calls) > 1 or not request.policy.retry_repeats:
+        return None
+    results = loops.results_of_repeats(request.messages, repaired.calls[0])
+    if loops.keeps_failing(results):
+        return Fault.REPEAT
+    is_asked_for = request.must_call or not _follows_a_result(request)
+    return Fault.LOOP if not is_asked_for and loops.is_stuck(repaired.calls[0], results) else None
+
+
+def _follows_a_result(request: ChatRequest) -> bool:
+    roles = [message.get("role") for message in request.messages if message.get("role") not in SYSTEM_ROLES]
+    return roles[-1:] == ["tool"]
 
 
 def _claims_a_call(request: ChatRequest, answer: str) -> bool:

@@ -6,10 +6,9 @@ from enum import StrEnum
 from itertools import takewhile
 
 from callmend.adapters.engine_apis import CHAT, Failure
-from callmend.adapters.engine_apis.base import reasoning_in
 from callmend.adapters.engine_apis.profiles import EngineProfile
-from callmend.adapters.engine_apis.template import Rendering, probe_request
-from callmend.adapters.history import arguments_of, name_of
+from callmend.adapters.engine_apis.template import WITH_HISTORY, Rendering
+from callmend.adapters.history import arguments_of, name_of, reasoning_in
 from callmend.adapters.jsontext import Json, objects
 from callmend.adapters.policy import ToolsMode
 from callmend.parsers import text_of
@@ -90,7 +89,7 @@ class Template:
 
 def _wrapper(prompt: str) -> str | None:
     """The start of the probe's call turn, less the start that it shares with the turn which the model is to write."""
-    question, call_turn, *_, last_question = probe_request(CHAT, "")["messages"]
+    question, call_turn, *_, last_question = WITH_HISTORY["messages"]
     tool = name_of(call_turn["tool_calls"][0])
     with_call, without_call = (
         _PIECE.findall(_THINKING_TAG.sub("", prompt.partition(message["content"])[2]))

@@ -8,9 +8,7 @@ from dataclasses import dataclass
 from callmend.adapters.engine_apis import CHAT, Failure
 from callmend.adapters.engine_apis.profiles import EngineProfile
 from callmend.adapters.jsontext import Json, objects
-from callmend.adapters.policy import Policy
-from callmend.adapters.request import ChatRequest
-from callmend.adapters.rewrite.workarounds import Workaround, refused_for
+from callmend.adapters.retry.ladder import refuses_tools
 from callmend.bench.doctor.checkup import Checkup, Template, Trial, trial_request
 from callmend.files import UserError
 from callmend.proxy.server import serving
@@ -42,7 +40,7 @@ class Doctor:
         request = trial_request(model)
         direct, failure = await _trial(self.engine, request)
         mended, _ = await _trial(self.proxy, request)
-        is_refused = Workaround.NO_TOOLS in refused_for(failure, ChatRequest(request, Policy()))
+        is_refused = failure is not None and refuses_tools(failure)
         return Checkup(
             model=model,
             engine=self.profile,
@@ -59,7 +57,7 @@ class Doctor:
 
     async def _template(self, request: Json) -> Template | None:
         try:
-            rendering = await probes.render(self.engine, [], self.profile, request)
+            rendering = await probes.render_tools(self.engine, [], self.profile, {"model": request["model"]})
         except Failure:
             return None
         return Template.of(rendering) if rendering else None

@@ -3,8 +3,7 @@
 import json
 from functools import cached_property
 
-from callmend.adapters.engine_apis.base import reasoning_in
-from callmend.adapters.history import name_of
+from callmend.adapters.history import name_of, reasoning_in
 from callmend.adapters.jsontext import Json, dig, loads, objects
 from callmend.adapters.response.repair import RepairedChoice
 from callmend.parsers import text_of

@@ -60,13 +60,7 @@ def _why_failed(failure: Failure, is_answered: bool) -> str:
 def _why_not_scanned(request: ChatRequest) -> str:
     if request.wants_calls:
         return ""
-    if not request.tools:
-        return "no tools were offered"
-    return (
-        "the client set tool_choice to none"
-        if request.body.get("tool_choice") == "none"
-        else "the client asked for JSON"
-    )
+    return "the client set tool_choice to none" if request.tools else "no tools were offered"
 
 
 def _why_no_call(record: TurnRecord) -> str:

@@ -56,6 +56,7 @@ class WholeResponse:
 class Upstream:
     def __init__(self, settings: Settings, transport: httpx.AsyncBaseTransport | None = None) -> None:
         self.url = settings.upstream
+        self.timeout = settings.timeout
         self.max_frame_bytes = settings.max_frame_bytes
         self._hides_client_key = bool(settings.api_key or settings.upstream_key)
         self._key = settings.upstream_key.get_secret_value().encode() if settings.upstream_key else None
@@ -89,14 +90,14 @@ class Upstream:
                 await response.aclose()
 
     async def _send(self, request: httpx.Request) -> httpx.Response:
-        while True:
-            _was_pooled.set(False)
-            try:
-                return await self._transport.handle_async_request(request)
-            except httpx.ConnectError:
-                # The engine may close an idle connection just as we use it. That says nothing about the engine.
-                if not (_was_pooled.get() and isinstance(request.stream, httpx.ByteStream)):
-                    raise
+        _was_pooled.set(False)
+        try:
+            return await self._transport.handle_async_request(request)
+        except httpx.ConnectError:
+            # The engine may close an idle connection just as we use it. Once only: the request may be what kills it.
+            if not (_was_pooled.get() and isinstance(request.stream, httpx.ByteStream)):
+                raise
+        return await self._transport.handle_async_request(request)
 
     @contextmanager
     def _faults(self) -> Iterator[None]:

@@ -1,58 +1,83 @@
-"""Questions to the engine about itself and its models. None of them makes a model generate."""
+"""Questions to the engine about itself and its models. An engine that cannot answer now raises a `Failure`."""
 
 from typing import TypeVar
+from urllib.parse import quote
 
 from callmend.adapters.engine_apis import Failure
-from callmend.adapters.engine_apis.profiles import PROFILES, UNKNOWN, EngineProfile, Query
-from callmend.adapters.engine_apis.template import Rendering
+from callmend.adapters.engine_apis.profiles import PROFILES, UNKNOWN, EngineProfile
+from callmend.adapters.engine_apis.queries import Query
+from callmend.adapters.engine_apis.template import WITH_HISTORY, WITH_TOOLS, Rendering
 from callmend.adapters.jsontext import Json
 from callmend.proxy.upstream.connection import Headers, Upstream, WholeResponse
 
 T = TypeVar("T")
 
 _QUICK_SECONDS = 5
+_NOT_READY = (429, 503)
 
 
 async def identify(engine: Upstream, headers: Headers) -> EngineProfile:
-    """Raises a `Failure` if the engine does not answer."""
     answers: dict[str, WholeResponse] = {}
     for profile in PROFILES:
         for path, holds in profile.signs:
             if path not in answers:
-                answers[path] = await engine.fetch(path, headers, seconds=_QUICK_SECONDS)
+                answers[path] = await _fetch(engine, path, headers, None, _QUICK_SECONDS)
             if holds(answers[path].body, dict(answers[path].headers).get(b"server", b"")):
                 return profile
     return UNKNOWN
 
 
-async def ask(engine: Upstream, headers: Headers, query: Query[T] | None, request: Json) -> T | None:
+async def ask(
+    engine: Upstream, headers: Headers, query: Query[T] | None, request: Json, seconds: float | None = _QUICK_SECONDS
+) -> T | None:
     """None where the engine has no such query."""
     if query is None:
         return None
-    answer = await engine.fetch(query.path, headers, query.body(request), _QUICK_SECONDS)
-    return query.read(answer.body, request.get("model", ""))
+    model = str(request.get("model") or "")
+    path = query.path.format(model=quote(model, safe="", errors="replace"))
+    answer = await _fetch(engine, path, headers, query.body(request), seconds)
+    if answer.status in (401, 403):
+        raise Failure.of_engine(answer.status, answer.raw)
+    return query.read(answer.body, model)
 
 
-async def render(engine: Upstream, headers: Headers, profile: EngineProfile, request: Json) -> Rendering | None:
-    """What the template of the request's model makes of tools; None if the engine cannot say.
+async def render(engine: Upstream, headers: Headers, profile: EngineProfile, probe: Json) -> Rendering | None:
+    """The prompt that the model's template makes of a request; None if the engine cannot say. A refusal is raised."""
+    if not (query := profile.rendering):
+        return None
+    answer = await engine.fetch(query.path, headers, query.body(probe))
+    if answer.body is None:
+        raise Failure.of_engine(answer.status, answer.raw)
+    prompt = query.read(answer.body, "")
+    return Rendering(prompt) if prompt and isinstance(prompt, str) else None
 
-    Raises the engine's refusal as a `Failure`.
-    """
-    refusal = None
-    for query in profile.renderings:
-        answer = await engine.fetch(query.path, headers, query.body(request))
-        if answer.body is not None:
-            prompt = query.read(answer.body, "")
-            rendering = Rendering(prompt) if prompt and isinstance(prompt, str) else None
-            # A simpler probe can only show that the definitions are dropped.
-            return None if refusal and rendering and rendering.definitions else rendering
-        refusal = Failure.of_engine(answer.status, answer.raw)
-    if refusal:
-        raise refusal
-    return None
+
+async def render_tools(engine: Upstream, headers: Headers, profile: EngineProfile, base: Json) -> Rendering | None:
+    """What the template makes of tools, a call and a result. `base` names the model."""
+    try:
+        return await render(engine, headers, profile, base | WITH_HISTORY)
+    except Failure as failure:
+        if failure.raw is None or failure.status in _NOT_READY:
+            raise
+    # Some templates without tools raise an error at a result. A simpler probe can only show dropped definitions.
+    rendering = await render(engine, headers, profile, base | WITH_TOOLS)
+    return None if rendering and rendering.definitions else rendering
 
 
 async def loaded_context(engine: Upstream, headers: Headers, profile: EngineProfile, model: str) -> int | None:
     """The context length that the model really runs with. Ask right after a request to it."""
     length = await ask(engine, headers, profile.loaded_context, {"model": model})
     return length if isinstance(length, int) else None
+
+
+async def default_context(engine: Upstream, headers: Headers, profile: EngineProfile, model: str) -> int | None:
+    """The length that a request gets unless it sets one. Only a model that is loaded that way shows it."""
+    await ask(engine, headers, profile.load, {"model": model}, seconds=None)
+    return await loaded_context(engine, headers, profile, model)
+
+
+async def _fetch(engine: Upstream, path: str, headers: Headers, body: Json, seconds: float | None) -> WholeResponse:
+    answer = await engine.fetch(path, headers, body, seconds)
+    if answer.status in _NOT_READY:
+        raise Failure.of_engine(answer.status, answer.raw)
+    return answer

@@ -63,3 +63,16 @@ def test_unreadable_arguments_become_text_and_never_an_empty_input():
     )
     assert reply["content"] == [{"type": "text", "text": '{"name": "clean", "arguments": {"dry_run": tru}'}]
     assert reply["stop_reason"] == "end_turn"
+
+
+def test_the_billing_line_is_left_out():
+    system = [{"type": "text", "text": text} for text in ("x-anthropic-billing-header: cch=1;", "Be brief.")]
+    assert chat(system=system)["messages"] == [{"role": "system", "content": "Be brief."}]
+
+
+def test_a_tool_reference_is_said_in_words():
+    result = {"type": "tool_result", "tool_use_id": "a", "content": [{"type": "tool_reference", "tool_name": "read"}]}
+    assert (
+        chat(messages=[{"role": "user", "content": [result]}])["messages"][0]["content"]
+        == "The tool read is available."
+    )

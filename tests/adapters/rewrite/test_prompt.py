@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from callmend.adapters.policy import Policy
 from callmend.adapters.request import ChatRequest
-from callmend.adapters.rewrite.prompt import with_tools_in_prompt, written_call
+from callmend.adapters.rewrite.prompt import FORM, with_tools_in_prompt, written_call
 from callmend.parsers import Context, Scanner
 from tests.support.chat import QUESTION, READ, TOOLS, WAYS, WEATHER, tool
 
@@ -17,14 +17,14 @@ PIECES = ["<", "/", " ", ">", "function_result", "FUNCTION_CALL", "</function_re
 
 def rewritten(messages, **fields):
     body = {"messages": messages, "tools": TOOLS} | fields
-    return with_tools_in_prompt(body, ChatRequest(body, Policy()))
+    return with_tools_in_prompt(body, ChatRequest(body, Policy()), FORM)
 
 
-def test_one_leading_system_message_holds_every_rule_and_the_full_schemas():
+def test_one_leading_system_message_holds_the_full_schemas():
     body = rewritten([SYSTEM, *QUESTION, {"role": "developer", "content": "Be kind."}], tool_choice="auto")
     system, user = body.pop("messages")
-    assert (body, user) == ({}, *QUESTION)
-    assert system["content"].startswith("Be brief.\n\nBe kind.")
+    assert (body, user["content"]) == ({}, QUESTION[0]["content"] + "\n\nBe kind.")
+    assert system["content"].startswith("Be brief.")
     assert all(json.dumps(tool["function"]) in system["content"] for tool in TOOLS)
 
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from callmend.adapters.engine_apis import OLLAMA
-from callmend.adapters.engine_apis.template import Rendering, probe_request
+from callmend.adapters.engine_apis.chat_over_ollama import to_ollama
+from callmend.adapters.engine_apis.template import WITH_HISTORY, Rendering
 from callmend.bench.doctor.checkup import Template
 
 CHATML = ("<|im_start|>user\n{}<|im_end|>\n", "<|im_start|>assistant\n", "<|im_end|>\n")
@@ -13,7 +13,7 @@ HARMONY = ("<|start|>user<|message|>{}<|end|>", "<|start|>assistant", "<|call|>"
 
 def template_of(turns, call_syntax, generation="", definition=json.dumps):
     user, assistant, end = turns
-    probe = probe_request(OLLAMA, "m")
+    probe = to_ollama(WITH_HISTORY)
     prompt = definition(probe["tools"][0]["function"])
     for message in probe["messages"]:
         calls = [call["function"] for call in message.get("tool_calls", [])]

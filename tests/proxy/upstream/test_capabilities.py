@@ -9,9 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from callmend.adapters.rewrite.prompt import written_call
-from callmend.proxy.upstream.capabilities import SharedCache
 from tests.support.chat import HTTP, QUESTION, READ, WAYS, WEATHER, bare
-from tests.support.engine import ollama_whole
+from tests.support.engine import CHAT, OLLAMA
 
 
 def ollama(engine, render):
@@ -126,7 +125,7 @@ def test_our_stops_replace_no_other(engine, serve, way, parameters, own, kept):
     engine.answers("/api/show", {"parameters": parameters})
     way.ask(serve(tools="prompt"), **({"options": {"stop": own}} if way.is_ollama else {"stop": own}))
     sent = engine.chats[0].body.get("options", engine.chats[0].body)["stop"]
-    ours = ["<function_call>\n" * 4, "</function_call>\n<function_call>", "</function_call>\n\n<function_call>"]
+    ours = ["</function_call>\n<function_call>", "</function_call>\n\n<function_call>", "<function_call>\n" * 4]
     assert sent == (None if kept is None else [*kept, *ours])
 
 
@@ -153,18 +152,6 @@ def test_the_prompt_gets_one_call_a_turn_unless_more_are_asked_for(engine, serve
 def test_native_mode_passes_a_refusal_of_tools_on(engine, serve, way):
     engine.says(lambda exchange: exchange.refuse(400, "m does not support tools"))
     assert (way.ask(serve(tools="native")).status, len(engine.chats)) == (400, 1)
-
-
-def test_late_system_messages_are_merged_once_the_template_refuses_them(engine, proxy, way):
-    def script(exchange):
-        if any(m["role"] != "user" for m in exchange.asked["messages"][1:]):
-            return exchange.refuse(500, "Jinja Exception: System message must be at the beginning.")
-        return exchange.say(exchange.asked["messages"][0]["content"])
-
-    engine.script = script
-    messages = [{"role": "system", "content": "A"}, *QUESTION, {"role": "developer", "content": "B"}]
-    assert [way.ask(proxy, messages=messages).content for _ in range(2)] == ["A\n\nB"] * 2
-    assert len(engine.chats) == 3
 
 
 def test_ids_are_shortened_once_a_mistral_template_refuses_them(engine, proxy, way):
@@ -207,45 +194,81 @@ def test_one_failed_request_does_not_change_the_next(engine, proxy, status, erro
     assert engine.chats[-1].body == WAYS[0].request(reasoning_effort="high")
 
 
-def test_a_refusal_that_we_cannot_help_is_passed_on_at_once(engine, proxy, way):
-    engine.says(lambda exchange: exchange.refuse(400, "System message must be at the beginning."))
-    assert (way.ask(proxy).status, len(engine.chats)) == (400, 1)
+def llama_server(engine, path, render):
+    engine.answers("/props", {"chat_template": "...", "model_path": path})
+    engine.routes["/apply-template"] = lambda exchange: exchange.json({"prompt": render(exchange.asked)})
+
+
+def test_a_verdict_goes_when_another_model_takes_the_name(engine, proxy):
+    for path, render in (("blind.gguf", dropping("tools")), ("able.gguf", dropping())):
+        llama_server(engine, path, render)
+        WAYS[0].ask(proxy)
+    assert ["tools" in seen.body for seen in engine.chats] == [False, True]
+
+
+def test_an_engine_that_is_loading_leaves_no_verdict(engine, proxy):
+    engine.answers("/props", {"chat_template": "..."})
+    engine.answers("/apply-template", {"error": "Loading model"}, 503)
+    WAYS[0].ask(proxy)
+    llama_server(engine, None, dropping("tools"))
+    WAYS[0].ask(proxy)
+    assert ["tools" in seen.body for seen in engine.chats] == [True, False]
+
+
+def test_a_turn_does_not_wait_for_a_stalled_probe(engine, serve):
+    answered = threading.Event()
+    ollama(engine, lambda _: answered.wait(20) and "blind")
+    assert WAYS[0].ask(serve(timeout=3)).calls == [WEATHER]
+    answered.set()
+
+
+@pytest.mark.parametrize("drops", [False, True])
+def test_a_template_that_drops_a_late_system_message_is_found(engine, proxy, drops):
+    llama_server(engine, "m.gguf", lambda asked: json.dumps(asked["messages"][: 2 if drops else None]))
+    WAYS[0].ask(proxy, tools=None, messages=[*QUESTION, {"role": "system", "content": "NOTE"}])
+    last = engine.chats[0].body["messages"][-1]
+    assert (last["role"], last["content"].endswith("NOTE")) == ("user" if drops else "system", True)
+
+
+def test_the_router_is_asked_about_one_model_without_loading_it(engine, proxy):
+    engine.answers("/props", {"role": "router"})
+    WAYS[0].ask(proxy, model="org/m:Q4")
+    assert "/props?model=org%2Fm%3AQ4&autoload=false" in [seen.path for seen in engine.seen]
+
+
+def test_llama_cpp_python_gets_a_schema_in_its_own_field(engine, proxy):
+    engine.answers("/v1/models", {"data": [{"id": "m", "owned_by": "me"}]})
+    shape = {"type": "json_schema", "json_schema": {"name": "n", "schema": {"type": "array"}}}
+    WAYS[0].ask(proxy, tools=None, response_format=shape)
+    assert engine.chats[0].body["response_format"] == {"type": "json_object", "schema": {"type": "array"}}
+
+
+def test_lm_studio_never_gets_a_schema_beside_tools(engine, proxy):
+    engine.answers("/api/v0/models", {"data": []})
+    engine.says("Done.", bare(WEATHER))
+    assert WAYS[0].ask(proxy, tool_choice="required").calls == [WEATHER]
+    assert engine.chats[1].body.keys() & {"tools", "response_format"} == {"response_format"}
+
+
+def test_an_unknown_engine_gets_four_stops_at_most(engine, serve):
+    WAYS[0].ask(serve(tools="prompt"), stop=["A", "B", "C"])
+    assert engine.chats[0].body["stop"][:3] == ["A", "B", "C"]
+    assert len(engine.chats[0].body["stop"]) == 4
+
+
+def test_a_translated_request_samples_as_the_modelfile_says(engine, proxy):
+    engine.answers("/api/version", {"version": "0.24.0"})
+    engine.answers("/api/show", {"parameters": "temperature    0.2"})
+    for own in ({}, {"temperature": 0.5}):
+        HTTP.post(f"{proxy}/v1/responses", json={"model": "m", "input": "Hi"} | own)
+    assert [(seen.body["temperature"], seen.body["top_p"]) for seen in engine.chats] == [(0.2, 0.9), (0.5, 0.9)]
 
 
 @pytest.mark.parametrize(
-    ("tokens", "text", "warned"), [(4096, "Hi", True), (900, "Hi " * 20_000, True), (900, "Hi", False)]
+    ("version", "path", "switch"), [("0.12.3", OLLAMA, "think"), ("0.24.0", CHAT, "reasoning_effort")]
 )
-def test_a_prompt_that_ollama_cut_is_reported(engine, proxy, caplog, tokens, text, warned):
-    engine.answers("/api/version", {"version": "0.9.0"})
-    other = {"name": "other:latest", "context_length": 512, "expires_at": "2026-01-01T10:00:00Z"}
-    sharing = {"name": "same-weights:latest", "context_length": 4096, "expires_at": "2026-01-01T10:05:00Z"}
-    engine.answers("/api/ps", {"models": [other, sharing]})
-    engine.says(
-        lambda exchange: exchange.json(ollama_whole({"content": "Hm."}, "stop", 5) | {"prompt_eval_count": tokens})
-    )
-    WAYS[2].ask(proxy, messages=[{"role": "user", "content": text}])
-    for _ in range(500):
-        if engine.seen[-1].path == "/api/ps" and (caplog.text or not warned):
-            break
-        time.sleep(0.01)
-    HTTP.get(f"{proxy}/callmend/health")
-    assert ("OLLAMA_CONTEXT_LENGTH" in caplog.text) == warned
-
-
-async def test_verdicts_expire_and_are_bounded():
-    verdicts, searches = SharedCache(), []
-
-    async def get(name, seconds):
-        async def search():
-            searches.append(name)
-            return name, seconds
-
-        return await verdicts.get(name, search)
-
-    for name, seconds in [("kept", 99), ("kept", 99), ("gone", 0), ("gone", 0)]:
-        assert await get(name, seconds) == name
-    assert searches == ["kept", "gone", "gone"]
-    for number in range(1000):
-        await get(str(number), 99)
-    await get("kept", 99)
-    assert searches[-1] == "kept"
+def test_ollama_stops_thinking_in_the_way_of_its_version(engine, serve, version, path, switch):
+    engine.answers("/api/version", {"version": version})
+    engine.says({"reasoning": "Hm.", "finish": "length"}, "Mild.")
+    assert WAYS[0].ask(serve(tools="native")).content == "Mild."
+    assert (engine.chats[1].path, engine.chats[1].body[switch]) == (path, False if switch == "think" else "none")

@@ -1,0 +1,90 @@
+"""Questions that engines answer about a model, as values. None of them makes the model generate."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from callmend.adapters.engine_apis.chat_over_ollama import to_ollama
+from callmend.adapters.jsontext import Json, dig, objects
+
+T = TypeVar("T")
+
+_OLLAMA_SAMPLING = {"temperature": 0.8, "top_p": 0.9}
+
+
+@dataclass(frozen=True)
+class Query(Generic[T]):
+    """`read` gets the answer and the model's name, and `body` a chat request. `{model}` may stand in the path."""
+
+    path: str
+    read: Callable[[Json, str], T]
+    body: Callable[[Json], Json] = lambda request: None
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """A model's own settings. A request's stop strings replace its `stops`, which are None if they cannot be read."""
+
+    stops: list[str] | None = field(default_factory=list)
+    sampling: dict[str, float] = field(default_factory=dict)
+    context: int | None = None
+    trained_context: int | None = None
+
+
+def at(*keys: str) -> Callable[[Json, str], Json]:
+    return lambda body, model: dig(body, *keys)
+
+
+def listed(*keys: str) -> Query[Json]:
+    """What /v1/models says of the model."""
+
+    def read(body: Json, model: str) -> Json:
+        entry = next((entry for entry in objects(dig(body, "data")) if entry.get("id") == model), {})
+        return next((entry[key] for key in keys if entry.get(key)), None)
+
+    return Query("/v1/models", read)
+
+
+def _model_name(request: Json) -> Json:
+    return {"model": request.get("model", "")}
+
+
+def _named(body: Json, model: str) -> list[Json]:
+    names = (model.casefold(), f"{model}:latest".casefold())
+    return [entry for entry in objects(dig(body, "models")) if str(entry.get("name")).casefold() in names]
+
+
+def _running_context(body: Json, model: str) -> Json:
+    """Models on one set of weights share a runner, listed under the name that loaded it. Ours was used last."""
+    running = _named(body, model) or objects(dig(body, "models"))
+    return dig(max(running, key=lambda entry: str(entry.get("expires_at")), default=None), "context_length")
+
+
+def _render_only(request: Json) -> Json:
+    """With other options than the turn's, Ollama would load the model twice. One that is too old would generate."""
+    options = (request.get("options") or {}) | {"num_predict": 1}
+    return to_ollama(request) | {"_debug_render_only": True, "options": options}
+
+
+def _card(shown: Json, model: str) -> ModelCard | None:
+    def values(name: str) -> list[Json]:
+        return list(map(json.loads, re.findall(rf"^{name} +(.*)", str(shown.get("parameters")), re.MULTILINE)))
+
+    if shown is None:
+        return None
+    trained = dig(shown, "model_info", f"{dig(shown, 'model_info', 'general.architecture')}.context_length")
+    try:
+        sampling = {name: next(iter(values(name)), default) for name, default in _OLLAMA_SAMPLING.items()}
+        return ModelCard(values("stop"), sampling, next(map(int, values("num_ctx")), None), trained)
+    except ValueError:
+        return ModelCard(stops=None, trained_context=trained)
+
+
+OLLAMA_RENDERING = Query("/api/chat", at("_debug_info", "rendered_template"), _render_only)
+OLLAMA_DIGEST = Query("/api/tags", lambda body, model: [entry.get("digest") for entry in _named(body, model)])
+OLLAMA_LOAD = Query("/api/generate", at("done"), lambda request: _model_name(request) | {"stream": False})
+OLLAMA_CONTEXT = Query("/api/ps", _running_context)
+OLLAMA_CARD = Query("/api/show", _card, _model_name)
+OLLAMA_CAPABILITIES = Query("/api/show", at("capabilities"), _model_name)

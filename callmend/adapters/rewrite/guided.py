@@ -1,0 +1,75 @@
+"""Guided replies: each is one JSON value, the envelope, whose form the engine's decoder enforces.
+
+An answer is a call too, of a function that only callmend knows.
+"""
+
+from callmend.adapters.history import name_of
+from callmend.adapters.jsontext import Json, dig
+from callmend.adapters.request import ChatRequest
+from callmend.adapters.rewrite.prompt import Form, as_json, listing
+from callmend.adapters.rewrite.schemas import portable
+
+MESSAGE = "message"
+
+_INSTRUCTIONS = """\
+You can call these functions:
+{tools}
+
+Every reply is one JSON object: {{"name": ..., "arguments": {{...}}}}. \
+Call a function only if it does what the user asks. Otherwise, or once you have its result, use {answer}."""
+
+
+def answer_name(request: ChatRequest) -> str:
+    name, taken = "respond", set(map(name_of, request.tools))
+    while name in taken:
+        name += "_to_user"
+    return name
+
+
+def answer_tool(request: ChatRequest) -> Json:
+    schema = {"type": "object", "properties": {MESSAGE: {"type": "string"}}, "required": [MESSAGE]}
+    purpose = "Say something to the user: an answer, a question, or that no function fits."
+    return {
+        "type": "function",
+        "function": {"name": answer_name(request), "description": purpose, "parameters": schema},
+    }
+
+
+def schema(request: ChatRequest) -> Json:
+    """Any allowed call, several if the client asks for that, or an answer unless the client forbids it."""
+    calls = list(map(_call_schema, request.allowed_tools()))
+    several = [{"type": "array", "items": {"anyOf": calls}, "minItems": 1}] * _asks_for_several(request)
+    return {"anyOf": [*calls, *several, *([] if request.must_call else [_call_schema(answer_tool(request))])]}
+
+
+def _asks_for_several(request: ChatRequest) -> bool:
+    return bool(request.body.get("parallel_tool_calls"))
+
+
+def _call_schema(tool: Json) -> Json:
+    arguments = portable(dig(tool, "function", "parameters") or {"type": "object"})
+    properties = {"name": {"const": name_of(tool)}, "arguments": arguments}
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def reminder(request: ChatRequest) -> str:
+    """The form in a sentence, for a prompt that does not teach it."""
+    call = 'Write one JSON object: {"name": ..., "arguments": {...}}.'
+    return call if request.must_call else f"{call} To answer in words, write {written_answer(request, '...')}."
+
+
+def written_answer(request: ChatRequest, text: str) -> str:
+    return as_json({"name": answer_name(request), "arguments": {MESSAGE: text}})
+
+
+def _instructions(request: ChatRequest) -> str:
+    return _INSTRUCTIONS.format(tools=listing([*request.tools, answer_tool(request)]), answer=answer_name(request))
+
+
+def _said(request: ChatRequest, text: str, calls: list[Json]) -> str:
+    if not calls:
+        return written_answer(request, text)
+    return as_json(calls if len(calls) > 1 else calls[0])
+
+
+FORM = Form(_instructions, _said, lambda name, text: f"Result of {name}:\n{text}")

@@ -1,0 +1,39 @@
+"""Answers that expire, and that concurrent askers share."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from typing import Any, Generic, TypeVar
+
+from callmend.adapters.engine_apis import Failure
+
+T = TypeVar("T")
+
+DOUBT_SECONDS = 15
+_NOT_NOW = (401, 403, 429, 502, 503)  # these say nothing about the model, and cost nothing to ask again
+
+
+class Cached(Generic[T]):
+    """`value` is the latest answer, or the default. A search that fails leaves it as it is."""
+
+    def __init__(self, default: T) -> None:
+        self.value = default
+        self._expires = 0.0
+        self._search: asyncio.Task[None] | None = None
+
+    async def refresh(self, search: Callable[[], Coroutine[Any, Any, T]], seconds: float) -> None:
+        """A search goes on when its asker leaves, so that the next turn has the answer."""
+        if time.monotonic() >= self._expires:
+            if not self._search or self._search.done():
+                self._search = asyncio.create_task(self._run(search, seconds))
+            await asyncio.shield(self._search)
+
+    def expire_in(self, seconds: float) -> None:
+        self._expires = min(self._expires, time.monotonic() + seconds)
+
+    async def _run(self, search: Callable[[], Coroutine[Any, Any, T]], seconds: float) -> None:
+        try:
+            self.value = await search()
+        except Failure as failure:
+            seconds = 0 if failure.status in _NOT_NOW else DOUBT_SECONDS
+        self._expires = time.monotonic() + seconds
