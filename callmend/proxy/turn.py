@@ -14,7 +14,7 @@ from callmend.adapters.response.repair import RepairedChoice
 from callmend.adapters.response.reply import EngineReply
 from callmend.adapters.retry.chances import second_chances
 from callmend.adapters.retry.faults import find_fault
-from callmend.adapters.rewrite.workarounds import Attempt, Workaround
+from callmend.adapters.rewrite.workarounds import TYPED_ANSWER, Attempt, Workaround
 from callmend.proxy.client import Client
 from callmend.proxy.sender import Sender
 from callmend.proxy.telemetry.record import TurnRecord
@@ -100,7 +100,7 @@ class Turn:
         """The model has no call to make, so now the client's format applies. This reply streams as it comes."""
         body = without(self._request.body, "tools", "tool_choice", "parallel_tool_calls")
         attempt = replace(
-            attempt, body=body, workarounds=attempt.workarounds - {Workaround.ENVELOPE}, reason="typed-answer"
+            attempt, body=body, workarounds=attempt.workarounds - {Workaround.ENVELOPE}, reason=TYPED_ANSWER
         )
         return (await sender.ask(ChatRequest(body, self._request.policy), attempt, self._writer))[1]
 

@@ -6,11 +6,10 @@ from dataclasses import replace
 
 from callmend.adapters.engine_apis import Failure
 from callmend.adapters.response.reply import EngineReply
-from callmend.adapters.rewrite.workarounds import Attempt, Workaround
+from callmend.adapters.rewrite.workarounds import LARGER_CONTEXT, SMALLER_CONTEXT, Attempt, Workaround
 from callmend.adapters.window import Window
 
 MOST_REQUESTS = 4
-SMALLER_CONTEXT = "smaller-context"
 
 _STEPS = (
     (Workaround.PLAIN_ROLES, Workaround.PLAIN_SCHEMAS, Workaround.SHORT_IDS, Workaround.NO_NAMED_CHOICE),
@@ -78,7 +77,7 @@ def _resized(attempt: Attempt, failure: Failure, window: Window | None) -> Attem
     if not (window and attempt.context):
         return None
     if failure.is_overflow and attempt.reason != SMALLER_CONTEXT:
-        resized = replace(attempt, context=window.holding(attempt.context + 1), reason="larger-context")
+        resized = replace(attempt, context=window.holding(attempt.context + 1), reason=LARGER_CONTEXT)
     elif _NO_MEMORY.search(failure.message) and not failure.is_overflow:
         resized = replace(attempt, context=window.below(attempt.context), reason=SMALLER_CONTEXT)
     else:

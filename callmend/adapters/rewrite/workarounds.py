@@ -26,6 +26,9 @@ GUIDED = Workarounds({Workaround.NO_TOOLS, Workaround.ENVELOPE})
 # An engine may refuse one value and take another, so these cures say nothing about the next request.
 OF_ONE_REQUEST = Workarounds({Workaround.NO_EXTRAS, Workaround.NO_EFFORT, Workaround.NO_LIMIT})
 
+# Why a request is sent again, where it is for no fault and no workaround.
+LARGER_CONTEXT, SMALLER_CONTEXT, TYPED_ANSWER = "larger-context", "smaller-context", "typed-answer"
+
 MEANINGS = {
     Workaround.PLAIN_ROLES: "Its template needs plain roles that take turns.",
     Workaround.PLAIN_SCHEMAS: "Its tools' schemas are cut down to what the engine compiles.",

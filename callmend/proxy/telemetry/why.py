@@ -5,6 +5,7 @@ from callmend.adapters.request import ChatRequest
 from callmend.adapters.response.repair import RawChoice
 from callmend.adapters.response.unknown import unknown_call
 from callmend.adapters.retry.faults import Fault
+from callmend.adapters.rewrite.workarounds import LARGER_CONTEXT, SMALLER_CONTEXT, TYPED_ANSWER
 from callmend.parsers import ENGINE, Reason, answer_in, explain
 from callmend.proxy.telemetry.record import TurnRecord
 
@@ -15,7 +16,12 @@ _FAULTS = {
     Fault.BAD_CALL: "the model tried a call that cannot run",
     Fault.NO_CALL: "the client requires a call, and the reply had none",
     Fault.REPEAT: "the model repeated a call that has failed twice",
+    Fault.LOOP: "the model repeated the call whose result it had just got",
+    Fault.SILENCE: "the model said nothing after a tool's result",
     Fault.CLAIM: "the model spoke of a call, and made none",
+    TYPED_ANSWER: "the model answered in words, and the client asked for a JSON format",
+    LARGER_CONTEXT: "the prompt did not fit the context",
+    SMALLER_CONTEXT: "the memory did not suffice for that context",
 }
 
 

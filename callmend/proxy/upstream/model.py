@@ -12,9 +12,17 @@ from callmend.adapters.engine_apis.queries import ModelCard
 from callmend.adapters.engine_apis.template import WITH_LATE_SYSTEM
 from callmend.adapters.jsontext import Json, dig
 from callmend.adapters.request import ChatRequest
-from callmend.adapters.retry.ladder import SMALLER_CONTEXT, refuses_tools
+from callmend.adapters.retry.ladder import refuses_tools
 from callmend.adapters.rewrite.roles import has_late_system
-from callmend.adapters.rewrite.workarounds import GUIDED, MEANINGS, OF_ONE_REQUEST, Attempt, Workaround, Workarounds
+from callmend.adapters.rewrite.workarounds import (
+    GUIDED,
+    MEANINGS,
+    OF_ONE_REQUEST,
+    SMALLER_CONTEXT,
+    Attempt,
+    Workaround,
+    Workarounds,
+)
 from callmend.adapters.window import Window
 from callmend.proxy.upstream import probes
 from callmend.proxy.upstream.cache import Cached

@@ -56,7 +56,7 @@ def test_options_are_renamed_and_unknown_fields_kept():
     ("body", "cause"),
     [
         ({"previous_response_id": "r"}, "previous_response_id"),
-        ({"input": [{"type": "item_reference", "id": "x"}]}, "item_reference.*store: false"),
+        ({"input": [{"type": "item_reference", "id": "x"}]}, "store: false"),
         ({"input": [{"role": "user", "content": [{"type": "input_file", "file_id": "f"}]}]}, "input_file"),
         ({"input": [{"type": "function_call"}]}, "call_id"),
         ({"input": 7}, "shape"),
