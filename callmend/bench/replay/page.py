@@ -84,4 +84,4 @@ def _table(table: Table) -> str:
 
 
 def _draft(title: str, text: str) -> str:
-    return f"<section><h2>{_text(title)}</h2><pre>\n{_text(text)}</pre></section>"
+    return f"<details><summary>{_text(title)}</summary><pre>\n{_text(text)}</pre></details>"

@@ -6,7 +6,7 @@ from callmend.adapters.response.repair import RawChoice
 from callmend.adapters.response.unknown import unknown_call
 from callmend.adapters.retry.faults import Fault
 from callmend.adapters.rewrite.workarounds import LARGER_CONTEXT, SMALLER_CONTEXT, TYPED_ANSWER
-from callmend.parsers import ENGINE, Reason, answer_in, explain
+from callmend.parsers import Reason, answer_in, explain
 from callmend.proxy.telemetry.record import TurnRecord
 
 _FAULTS = {
@@ -37,8 +37,7 @@ def why(record: TurnRecord) -> str:
         case "error" if record.failure:
             return _why_failed(record.failure, is_answered=any(this.reply.status for this in record.attempts))
         case "recovered":
-            row = next(call.row for call in record.calls if call.rule != ENGINE)
-            return f"the model wrote a call as text: {explain(row)}".removesuffix(": ")
+            return "the model wrote a call as text, and callmend read it"
         case "repaired":
             return "the engine parsed a call, which had to be repaired"
         case "native" if record.refusals and not record.calls:

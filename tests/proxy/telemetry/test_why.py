@@ -23,7 +23,7 @@ WHOLE = WAYS[0]
         ({"text": tagged(WEATHER)[:-18], "finish": "length"}, {}, "the call was cut off"),
         (f"> {tagged(WEATHER)}", {}, "what looks like a call stayed text, because it is quoted"),
         (tagged(("launch", {})), {}, "what looks like a call stayed text, because it names no offered tool"),
-        (bare(WEATHER), {}, "the model wrote a call as text: it fits its tool and opens the reply"),
+        (bare(WEATHER), {}, "the model wrote a call as text, and callmend read it"),
         ({"calls": [WEATHER]}, {}, "the engine parsed the call itself"),
         ({"calls": [("launch", {})]}, {}, "the engine parsed a call, but it names no offered tool"),
         ({"calls": [("Get_Weather", WEATHER[1])]}, {}, "the engine parsed a call, which had to be repaired"),

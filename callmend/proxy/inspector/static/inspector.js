@@ -82,17 +82,19 @@ async function refresh() {
 /** One request at a time, or turns would be listed twice. */
 async function watch() {
   const status = $("#status");
+  let isRefused = false; // asking on would only fill callmend's log
   try {
     if (!document.hidden) await refresh();
     fill(status, status.dataset.live).className = "live";
   } catch (error) {
     isLocked = error.status === 401;
+    isRefused = error.status < 500;
     $("#wrong").hidden = !sessionStorage.getItem("key");
     fill(status, isLocked ? "Locked" : error.status ? error.message : "callmend does not answer").className = "";
   }
   showTab();
   if (isLocked) $("#locked input").focus();
-  else setTimeout(watch, 1000);
+  if (!isRefused) setTimeout(watch, 1000);
 }
 
 $("#locked").onsubmit = (event) => {

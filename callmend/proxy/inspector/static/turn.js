@@ -53,7 +53,7 @@ function drawChanges(turn, attempt, position) {
   const line = (text) => h("div", { "data-mark": text[0] }, text === "@" ? "⋯" : clipped(text.slice(1), 600));
   return drawStep(
     position ? "callmend asked again" : "callmend changed",
-    chips([position && attempt.reason, ...attempt.workarounds]),
+    chips([...new Set([attempt.reason, ...attempt.workarounds])]),
     h("p", notes.filter(Boolean).join(" ")),
     attempt.diff.length && h("pre.diff", several(attempt.diff, line, 16)),
   );
