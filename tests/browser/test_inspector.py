@@ -36,7 +36,7 @@ def test_turns_arrive_by_themselves_and_can_be_filtered(engine, proxy, page):
     rows.click()
     expect(page.locator(".candidate strong")).to_have_text(["Stays text", "Is a call"])
     expect(page.locator("mark")).to_have_text([tagged(("get_weather", {})), bare(WEATHER)])
-    expect(page.locator('.diff [data-mark="+"]').last).to_contain_text("'city' is missing")
+    expect(page.locator('.diff [data-mark="+"]')).to_contain_text(["'city' is missing"])
 
     for name in ("Model", "Outcome"):
         page.get_by_label(name, exact=True).select_option("")

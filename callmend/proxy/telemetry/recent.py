@@ -24,6 +24,9 @@ class AttemptFacts(NamedTuple):
     workarounds: list[str]
     tools_mode: str
     engine_api: str
+    engine_path: str
+    context: int | None
+    written: list[str]
     status: int | None
     error: str | None
     seconds: float
@@ -138,6 +141,9 @@ def _attempt_facts(this: AttemptRecord) -> AttemptFacts:
         workarounds=sorted(map(str, attempt.workarounds)),
         tools_mode=attempt.tools_mode,
         engine_api=reply.api.name,
+        engine_path=reply.api.path,
+        context=attempt.context,
+        written=this.written,
         status=reply.status,
         error=reply.failure.message if reply.failure else None,
         seconds=this.seconds,

@@ -8,7 +8,7 @@ from callmend.adapters.engine_apis import Failure, Usage
 from callmend.adapters.request import ChatRequest
 from callmend.adapters.response.repair import RepairedChoice
 from callmend.adapters.response.reply import EngineReply
-from callmend.adapters.rewrite.workarounds import Attempt
+from callmend.adapters.rewrite.workarounds import Attempt, Workaround
 from callmend.parsers import ENGINE, Call, Refusal
 
 
@@ -20,6 +20,12 @@ class AttemptRecord:
     reply: EngineReply
     seconds: float = 0.0
     sent: bytes = b""
+
+    @property
+    def written(self) -> list[str]:
+        """Each choice of a guided reply in its envelope. Other replies stand in their choices as they were written."""
+        is_guided = self.attempt.has(Workaround.ENVELOPE)
+        return [choice.written() for _, choice in sorted(self.reply.choices.items()) if is_guided]
 
 
 @dataclass

@@ -49,6 +49,8 @@ def _attempt(this: AttemptRecord) -> Json:
         "seconds": round(this.seconds, 4),
         "usage": reply.usage._asdict() if reply.usage else None,
         "choices": [_raw(choice.raw()) for _, choice in sorted(reply.choices.items())],
+        **({"written": this.written} if this.written else {}),
+        **({"context": this.attempt.context} if this.attempt.context else {}),
     }
 
 

@@ -9,7 +9,7 @@ from callmend.adapters.rewrite.workarounds import LARGER_CONTEXT, SMALLER_CONTEX
 from callmend.parsers import Reason, answer_in, explain
 from callmend.proxy.telemetry.record import TurnRecord
 
-_FAULTS = {
+_REASONS: dict[str, str] = {
     Fault.THINKING: "the model only thought, and gave no answer",
     Fault.SWALLOWED: "the engine returned an empty reply, so it may have swallowed a call",
     Fault.PARSER_ERROR: "the engine's own parser failed on the reply",
@@ -26,8 +26,8 @@ _FAULTS = {
 
 
 def why_again(reason: str) -> str:
-    """Why the engine was asked again. A reason that is no fault of a reply names the cure for a refusal."""
-    return next((words for fault, words in _FAULTS.items() if fault == reason), "the engine refused the request")
+    """Why the engine was asked again. Any other reason names the cure for a refusal."""
+    return _REASONS.get(reason, "the engine refused the request")
 
 
 def why(record: TurnRecord) -> str:
@@ -53,6 +53,8 @@ def why(record: TurnRecord) -> str:
 
 
 def _why_failed(failure: Failure, is_answered: bool) -> str:
+    if failure.is_overflow:
+        return "the prompt does not fit the model's context"
     if failure.raw is not None:
         return "the engine answered with an error"
     if failure.status == 504:

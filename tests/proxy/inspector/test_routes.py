@@ -5,6 +5,9 @@ import json
 import httpx
 import pytest
 
+from callmend.adapters.policy import Policy
+from callmend.adapters.request import ChatRequest
+from callmend.adapters.rewrite import guided
 from callmend.proxy.app import Proxy
 from callmend.settings import Settings
 from tests.support.chat import HTTP, QUESTION, WAYS, WEATHER, bare, tagged
@@ -45,6 +48,16 @@ def test_a_translated_request_is_kept_both_ways(engine, proxy):
     assert json.loads(turn["request"]["body"]) == request
     assert [message["role"] for message in turn["request"]["messages"]] == ["system", "user"]
     assert turn["attempts"][0]["diff"] == []
+
+
+def test_a_guided_answer_is_kept_in_its_envelope_too(engine, serve, tmp_path):
+    written = bare((guided.answer_name(ChatRequest(WHOLE.request(), Policy())), {guided.MESSAGE: "It is sunny."}))
+    engine.says(written)
+    proxy = serve(tools="guided", record=tmp_path / "turns")
+    turn = ask(proxy, route_of(WHOLE.post(proxy))).json()
+    (shown,), (recorded,) = turn["attempts"], json.loads((tmp_path / "turns").read_text())["attempts"]
+    assert (shown["written"], recorded["written"]) == ([written], [written])
+    assert turn["got"][0]["content"] == recorded["choices"][0]["content"] == "It is sunny."
 
 
 def test_an_observed_turn_shows_what_the_client_really_got(engine, serve):

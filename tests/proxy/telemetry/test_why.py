@@ -3,7 +3,9 @@ import logging
 
 import pytest
 
+from callmend.adapters.retry.faults import Fault
 from callmend.proxy.telemetry.sinks import Totals
+from callmend.proxy.telemetry.why import why_again
 from tests.support.chat import WAYS, WEATHER, bare, tagged
 
 WHOLE = WAYS[0]
@@ -28,6 +30,11 @@ WHOLE = WAYS[0]
         ({"calls": [("launch", {})]}, {}, "the engine parsed a call, but it names no offered tool"),
         ({"calls": [("Get_Weather", WEATHER[1])]}, {}, "the engine parsed a call, which had to be repaired"),
         (lambda exchange: exchange.refuse(401, "Who?"), {}, "the engine answered with an error"),
+        (
+            lambda exchange: exchange.refuse(400, "context length exceeded"),
+            {},
+            "the prompt does not fit the model's context",
+        ),
         (lambda exchange: exchange.send(b"<html>"), {}, "no whole reply came from the engine"),
     ],
 )
@@ -47,6 +54,10 @@ def test_an_engine_that_is_down_is_named_as_the_cause(engine, proxy, caplog):
     turn_id = WHOLE.post(proxy).headers["x-callmend-turn"]
     (line,) = (line for line in caplog.messages if line.startswith(f"turn={turn_id} "))
     assert line.endswith('why="the engine could not be reached"')
+
+
+def test_each_fault_has_words_of_its_own():
+    assert len({why_again(reason) for reason in (*Fault, "no-tools")}) == len(Fault) + 1
 
 
 def test_the_totals_read_as_a_sentence():

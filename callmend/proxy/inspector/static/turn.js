@@ -47,6 +47,7 @@ function drawChanges(turn, attempt, position) {
     ? [`Why: ${attempt.why}.`]
     : [isTranslated && `The request was translated to the ${APIS[attempt.engine_api]} API.`];
   if (attempt.tools_mode !== turn.attempts[position - 1]?.tools_mode && attempt.diff.length) notes.push(TOOLS_MODES[attempt.tools_mode]);
+  if (attempt.context) notes.push(`It went to ${attempt.engine_path}, to ask for a context of ${number(attempt.context)} tokens.`);
   if (turn.request && !attempt.diff.length) {
     notes.push(position ? "The request was the same." : isTranslated ? "Nothing else changed." : "Nothing. The engine got the request as it was.");
   }
@@ -67,6 +68,7 @@ function drawAnswer(turn, attempt, position) {
   return drawStep(
     replies.some(Boolean) ? "The model wrote" : status ? `The engine answered ${status}` : "The engine did not answer",
     costs.filter(Boolean).join(" · "),
+    attempt.written.map((text) => text && fold("As written, in its envelope", () => h("pre", clipped(text)))),
     replies,
     error && drawError(error),
   );
