@@ -2,7 +2,7 @@ PYTHON ?= python3
 PEER_PYTHON ?= python3.12
 BIN := .venv/bin
 
-.PHONY: demo test lint test-engines test-agents test-nginx bench soak
+.PHONY: demo test lint test-browser test-engines test-agents test-nginx bench soak
 
 demo: .venv/installed
 	$(BIN)/callmend demo
@@ -14,6 +14,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+test-browser: .venv/installed-dev
+	$(BIN)/pytest -q tests/browser
 
 test-engines: .venv/installed-dev
 	$(BIN)/pytest tests/real/engines

@@ -2,7 +2,7 @@
 
 usage: python -m benchmarks.recovery [FILE...]     the default is the bundled samples
 
-The peers are not dependencies: docs/recovery.md shows how to install them in an environment of their own.
+The peers are not dependencies: docs/results.md shows how to install them in an environment of their own.
 """
 
 import sys
