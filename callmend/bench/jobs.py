@@ -1,5 +1,6 @@
 """Work on several cores, with the results in order and only a few tasks in memory at once."""
 
+import gc
 import os
 import signal
 import threading
@@ -15,6 +16,7 @@ from callmend.files import UserError
 State = TypeVar("State")
 Task = TypeVar("Task", bound=Callable[..., Any])
 _AHEAD = 3  # tasks for each worker, so that none waits for a slow one
+_GARBAGE = 50_000  # new objects between two collections: a task makes many, and they all die with it
 _state: Any = None  # of this process, if it is a worker
 
 
@@ -30,9 +32,12 @@ class Workers(Generic[State]):
         self._pool = ProcessPoolExecutor(jobs, initializer=_start, initargs=(state,)) if jobs > 1 else None
 
     def __enter__(self) -> Self:
+        self._thresholds = gc.get_threshold()
+        gc.set_threshold(_GARBAGE)
         return self
 
     def __exit__(self, *_: object) -> None:
+        gc.set_threshold(*self._thresholds)
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
 
@@ -56,6 +61,7 @@ def _start(state: object) -> None:
     """Ctrl-C is for the main process, and no worker outlives it."""
     global _state
     _state = state
+    gc.set_threshold(_GARBAGE)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

@@ -23,7 +23,7 @@ _LEAD = re.compile(r"(?:\S{1,24} ){0,2}\S{0,24}\Z")
 _CLOSE = re.compile(rf"\s*(?:(?<=\s)[A-Z_]{{3,}}|{_MARKER}+(?:/?[A-Za-z_]+{_MARKER}+)?)\Z")
 _TAG = re.compile(r"<+[^<>\n]{1,30}>+|\[+[^\[\]\n]{1,30}\]+|\{+[^{}\n]{1,30}\}+")
 _OPEN_TAG = re.compile(r"[<\[{]+[^<>\[\]{}]*\Z")
-_SIGIL = re.compile(r"""(?:--|[-*] |["'`:@#$]|\*\*)?\Z""")
+_SIGIL = re.compile(r"""(?:--|(?:[-*] )?\*\*|[-*] |["'`:@#$])?\Z""")
 
 
 class Sighting(NamedTuple):
@@ -55,7 +55,7 @@ def sighting(match: re.Match[str], reply: TraceReply) -> Sighting:
 
     properties = dig(tool, "function", "parameters", "properties")
     key = "|".join(map(re.escape, properties)) if properties else r"[a-z]\w{0,40}"
-    next_key = re.compile(rf"(\W{{1,16}})(?:{key}){re.escape(link.rstrip() or link)}")
+    next_key = re.compile(rf"(\W{{1,16}}(?:[A-Z]{{2,8}} )?)(?:{key}){re.escape(link.rstrip() or link)}")
     first, *below = text[match.end() : match.end() + _LONGEST].split("\n\n")[0].split("\n")
     lines = [first]
     for line in below:

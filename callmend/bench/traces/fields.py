@@ -67,8 +67,9 @@ class Fields:
         return str(value) if isinstance(value, str | int) else ""
 
     def error(self) -> str:
-        error = self.get(*ERROR)
-        text = (dig(error, "message") or dig(error, "data", "message") or error) if error else ""
+        if not (error := self.get(*ERROR)):
+            return ""
+        text = dig(error, "message") or dig(error, "data", "message") or error
         return text.strip() if isinstance(text, str) else json.dumps(text, ensure_ascii=False)
 
     def seconds(self) -> float | None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
+from callmend.adapters.jsontext import Json, object_in
 from callmend.bench.traces.reply import Problem, Record
 
 NOT_UTF_8 = "not UTF-8 text; save the file as UTF-8"
@@ -85,6 +86,8 @@ def _next_record(window: _Window, where: str, group: int, largest: int) -> Recor
     if window.text[window.at] != "{":
         window.skip_lines(deeper_than=_LOOK)
         return Problem(where, "not a JSON object")
+    if value := _whole_line(window):
+        return Record(value, where, group)
     while True:
         try:
             value, end = _decode(window.text, window.at)
@@ -100,6 +103,17 @@ def _next_record(window: _Window, where: str, group: int, largest: int) -> Recor
     is_damaged = not window.is_clean and _UNDECODED.search(window.text, window.at, end)
     window.move_to(end)
     return Problem(where, NOT_UTF_8) if is_damaged else Record(value, where, group)
+
+
+def _whole_line(window: _Window) -> Json:
+    """The usual case, which a faster decoder can take."""
+    text, at = window.text, window.at
+    if (at and text[at - 1] != "\n") or not text.startswith("}\n", (end := text.find("\n", at)) - 1):
+        return None
+    if not window.is_clean or (value := object_in(text[at:end])) is None:
+        return None
+    window.at, window.line = end + 1, window.line + 1
+    return value
 
 
 def _cause(window: _Window, error: json.JSONDecodeError) -> str:
