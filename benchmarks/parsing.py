@@ -1,4 +1,4 @@
-"""What the parser costs: on prose, on typical replies, and on replies built to be slow.
+"""What the parser costs: on prose, on typical replies, and on replies and results built to be slow.
 
 usage: python benchmarks/parsing.py     Exits with 1 if four times the text takes more than eight times as long.
 """
@@ -18,6 +18,13 @@ LOOPS = ["{", "[", "(", " ", "\n", "a", "a.", "'", "`", "<", "<a>", "```\n", "<t
 LOOPS += ["write_file(", "\nwrite_file(", "\nwrite_file()", 'write_file(path="a"b', '<tool_call>{"a"b</tool_call>']
 LOOPS += ["<function=write_file><parameter=path>a", "</parameter>", "<write_file><path>", "I'll run write_file(path='"]
 OPENERS = ["x ", "<function=write_file><parameter=path>", "<write_file><path>", '{"name": "write_file", "arguments": ']
+ESCAPES = ["\\", "%", "&", "&#9", "<span ", "\n1 ", '""a', "\u200b", "write_file path='a.txt' "]
+CALL = "write_file(path='a.txt')"
+
+
+def after_reading(page):
+    """The page holds the call's name and value, so it has to be parsed."""
+    return [{"role": "tool", "content": f"write_file a.txt {page}"}]
 
 
 def chunked(text):
@@ -54,6 +61,9 @@ def main():
     for opener, unit in loops:
         small, large = (seconds(chunked(opener + unit * (length // len(unit)))) for length in (25_000, 100_000))
         rows.append((large, large / max(small, 0.005), opener + unit))
+    for unit in LOOPS + ESCAPES + samples:
+        small, large = (seconds([CALL], TOOLS, after_reading(unit * (n // len(unit)))) for n in (25_000, 100_000))
+        rows.append((large, large / max(small, 0.005), f"a result: {unit}"))
     for large, growth, text in {*sorted(rows)[-3:], *(row for row in rows if row[1] > 8)}:
         print(f"100 KB of {text!r}: {large:.2f} s, {growth:.1f} times the time for 25 KB")
     return int(any(growth > 8 for _, growth, _ in rows))

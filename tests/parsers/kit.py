@@ -34,6 +34,14 @@ def ran(name, arguments, result):
     return [{"role": "assistant", "content": None, "tool_calls": [call]}, {"role": "tool", "content": result}]
 
 
+def envelope(name, /, **arguments):
+    return json.dumps({"name": name, "arguments": arguments})
+
+
+def tagged(name, /, **arguments):
+    return f"<tool_call>{envelope(name, **arguments)}</tool_call>"
+
+
 def scan(text, messages=(), tools=TOOLS, size=None, finish="stop", reasoning="", **settings):
     """Scan in chunks of `size`, and check that the stream adds up to the content."""
     scanner = Scanner(Context(tools, [user(messages)] if isinstance(messages, str) else messages, **settings))

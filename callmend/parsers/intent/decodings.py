@@ -1,59 +1,81 @@
-"""The ways in which a model may read a text that has been escaped, numbered or quoted."""
+"""The ways in which a model may read a text that has been escaped, numbered, quoted or highlighted."""
 
 import html
 import json
 import re
-from collections.abc import Callable
+import unicodedata
 from contextlib import suppress
+from threading import Lock
 from urllib.parse import unquote
 
+from cachetools import LRUCache, cached
+
 _DEPTH = 3
-_PIECE = 30_000  # a pattern holds the GIL for as long as it runs
 _MARGIN = re.compile(
-    r"\n(?:[ \t]{0,12}(?:[\w./-]{1,80}[:-]\d+[:-]|L?\d+(?:\t|→| ?[:|│])|[>#*|]+ |//+ )[ \t]?|[-+>]){1,4}"
+    r"\n(?:[ \t]{0,12}+(?:L?\d++(?:\t|→| ?[:|│]|[.)]? )|[\w./-]{1,80}[:-]\d+[:-]|[>#*|]+ |//+ )[ \t]?|[-+>]){1,4}"
 )
-_PADDING = re.compile(r"\s{60,}")
-_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]|\x1b\\[[\\d;]{0,20}m")
-_STYLE = re.compile(r"</?(?:span|font|code|mark|strong|em|kbd|[abisu]|wbr)(?: [^<>]{0,300})?>|\*\*|`")
+_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
+_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
+_STYLE = re.compile(r"</?(?:span|font|code|mark|strong|em|kbd|[abisu]|wbr)(?: [^<>]{0,300})?>")
 _BREAK = re.compile(r"</?(?:br|div|pre|p|li|t[dr])(?: [^<>]{0,300})?/?>")
-_ESCAPE = re.compile(r"""(?:\\(?:u[\da-fA-F]{4}|[nrt"\\/])){1,100}|\\(['_*\[\]<>`])""")
+_CODE_SPAN = re.compile(r"`(?<!``)(?!`)")
+_DOUBLED_QUOTE = re.compile(r'""(?<=[^"\\]"")\w')
+_ESCAPE = re.compile(r"""\\(?:(u[dD][89abAB]\w\w\\u\w{4}|u\w{4}|[nrt"\\/])|x(\w\w)|([0-3][0-7]{2})|(['_*\[\]<>`]))""")
+_SPELLING = re.compile(r"\\[nrt]|<!\[CDATA\[|&\w{2,4};|\.0\b")
+_SIGNS = bytes(code for code in range(128) if not chr(code).isalnum())
 
 
-def decodings(text: str) -> list[str]:
-    """The text, and what it becomes as one layer after another is taken off."""
-    found = [text]
-    for _ in range(_DEPTH):
-        count = len(found)
-        for decode in (_untangled, _unescaped, _rendered):
-            if (decoded := _piece_by_piece(decode, found[-1])) != found[-1]:
-                found.append(decoded)
-        if len(found) == count:
-            break
-    return found
+def letters_of(text: str) -> bytes:
+    """What is left of a text however it is spelled: no case, space, punctuation or escapes."""
+    return _SPELLING.sub("", text).lower().encode(errors="ignore").translate(None, _SIGNS)
 
 
-def _piece_by_piece(decode: Callable[[str], str], text: str) -> str:
-    pieces, start = [], 0
-    while start < len(text):
-        end = start + _PIECE
-        end = next((at for gap in "\n " if (at := text.find(gap, end, end + _PIECE)) > 0), end)
-        pieces.append(decode(text[start:end]))
-        start = end
-    return "".join(pieces)
+class Decoded:
+    """`texts` has a text, and what it becomes as one layer after another is taken off."""
+
+    def __init__(self, text: str) -> None:
+        self.texts = [text]
+        for _ in range(_DEPTH):
+            count = len(self.texts)
+            for decode in (_untangled, _rendered, _unescaped):
+                if (decoded := decode(self.texts[-1])) != self.texts[-1]:
+                    self.texts.append(decoded)
+            if len(self.texts) == count:
+                break
+        # In `\run`, the backslash may be no escape.
+        self.letters = b" ".join(dict.fromkeys(map(letters_of, [*self.texts, text.replace("\\", "")])))
+        self.size = sum(map(len, self.texts)) + len(self.letters) + 500
+
+
+# An agent sends the same results on every turn.
+@cached(LRUCache(12_000_000, lambda found: found.size), lock=Lock())
+def decoded(text: str) -> Decoded:
+    return Decoded(text)
 
 
 def _untangled(text: str) -> str:
-    """Without line numbers and other margins, padding, invisible characters and the escapes of HTML and URLs."""
-    text = _PADDING.sub(" ", _INVISIBLE.sub("", _MARGIN.sub("\n", "\n" + text)[1:]))
+    """Without line numbers and other margins, invisible and wide characters, and the escapes of HTML and URLs."""
+    text = _COLOUR.sub("", _MARGIN.sub("\n", "\n" + text)[1:])
     with suppress(ValueError):  # a character reference of thousands of digits
         text = html.unescape(text)
-    return unquote(text) if "%22" in text or "%27" in text or "%3C" in text else text
+    return unquote(text if text.isascii() else unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)))
 
 
 def _rendered(text: str) -> str:
     """Without the markup that only styles it."""
-    return _BREAK.sub("\n", _STYLE.sub("", text))
+    return _CODE_SPAN.sub("", _BREAK.sub("\n", _STYLE.sub("", text))).replace("**", "")
 
 
 def _unescaped(text: str) -> str:
-    return _ESCAPE.sub(lambda found: found[1] or json.loads(f'"{found[0]}"'), text)
+    """Without one layer of the escapes of CSV, or else of JSON, Python and Markdown."""
+    return text.replace('""', '"') if _DOUBLED_QUOTE.search(text) else _ESCAPE.sub(_character, text)
+
+
+def _character(escape: re.Match[str]) -> str:
+    in_json, hexadecimal, octal, sign = escape.groups()
+    try:
+        if in_json:
+            return str(json.loads(f'"\\{in_json}"'))
+        return sign or chr(int(hexadecimal, 16) if hexadecimal else int(octal, 8))
+    except ValueError:
+        return escape[0]

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from itertools import groupby, islice
+from itertools import islice, pairwise
 
 from ..results import Call, Json
 from ..scan.content import dumped, text_of
+from ..schema.schemas import required
 from ..syntax.tools import OfferedTools, short
 from . import phrases
 
@@ -23,6 +24,7 @@ _BARE_CALL = re.compile(
     r"\s*(?:```\w*\s*)?(?:[\w.]+\(|[\[{]|<\w*(?:call|function|invoke))[^\n]*(?:\n[^\n]*)*?[)\]}>`]\s*"
 )
 WORD = re.compile(r"[A-Z]?[a-zß-ÿ]+|[A-Z]+|[^\W\d_]+")
+_SEAM = 600
 _GIVERS = ("user", "tool")
 _TERM = re.compile(r"\d+|[a-z]+|[^\W\da-z_]+")
 
@@ -71,14 +73,14 @@ class History:
         return [(index, text) for index, (other, text, _) in enumerate(self._messages) if other == role]
 
     def results(self) -> list[tuple[int, str]]:
-        """The tool results. Parts and results side by side are also given as one, as a call may span them."""
-        found = self.texts("tool")
-        for _, side_by_side in groupby(enumerate(list(found)), lambda pair: pair[1][0] - pair[0]):
-            places = [index for _, (index, _) in side_by_side]
-            contents = [self._messages[index][2].get("content") for index in places]
-            parts = [part for content in contents for part in (content if isinstance(content, list) else [content])]
-            if len(parts) > 1:
-                found.append((places[0], "".join(text_of(part, with_data=True) for part in parts)))
+        """The tool results. A call may span parts, or two results, so those are also given joined."""
+        whole = self.texts("tool")
+        found = list(whole)
+        for index, _ in whole:
+            if isinstance(parts := self._messages[index][2].get("content"), list) and len(parts) > 1:
+                found.append((index, "".join(text_of([part], with_data=True) for part in parts)))
+        for (index, first), (_, second) in pairwise(whole):
+            found += ((index, first[-_SEAM:] + gap + second[:_SEAM]) for gap in ("", "\n"))
         return found
 
     @cached_property
@@ -119,6 +121,9 @@ class History:
     @cached_property
     def _said(self) -> str:
         return "\n".join(text for role, text, _ in self._messages if role in _GIVERS)[-1_000_000:].lower()
+
+    def required(self, tool: str) -> list[str]:
+        return required(self._tools.schemas.get(tool, {}))
 
     def said(self, word: str) -> bool:
         return word.lower() in self._said

@@ -228,9 +228,11 @@ ASKS_WHETHER = Phrases(r"""
     moet(?:en)? (?:ik|we)|стоит ли
     要不要|该不该|应该.{0,40}吗|べき|해야
 """)
-# In the user's message: the call that it holds is to be run.
-ASKS_TO_RUN = Phrases(r"""
-    (?:^|(?<=[.:!,] )|(?<=\n)|please |you |now |just |and |then )(?:run|call|execute|invoke|use|do|make|try|send)
+# In the user's message: the call that it holds is to be run. "Use this page" and "run a spell check" do not say so.
+_IT = r"(?: (?:exactly|this|that|it|these|the|following|exact))*"
+_IT += r"(?= *(?:$|[^\w ]|[\w.]+\(|(?:\w+ )?(?:call|tool|function|command|json)|for me|now|please|again|as ))"
+ASKS_TO_RUN = Phrases(rf"""
+    (?:^|(?<=[.:!,] )|(?<=\n)|please |you |now |just |and |then )(?:run|call|execute|invoke|use|do|make|try|send){_IT}
     go ahead
     führe?|rufe?|exécute[zr]?|lance[zr]?|appelle|ejecuta\w*|llama|esegui|выполни\w*|запусти\w*|вызови\w*
     执行|运行|调用|実行|실행
@@ -260,7 +262,7 @@ EARLIER_RESULT = re.compile(
     rf"""[-+*/]\ {_RESULT}$ | ^\(?{_RESULT}\)?\ ?[-+*/]\ ?[\d(]
       | \d[-+*/]{_RESULT}$ | ^(?=\w*_|result$){_RESULT}$
       | (?:<|\{{|\$|^\[)[\w\ .]{{0,40}}(?:result|output|previous|from\ |step\ ?\d)[\w\ .]{{0,40}}(?:[>}}\]]|$)
-      | ^(?:unknown|tbd|pending|placeholder|to\ be\ \w+|\?+)$
+      | ^(?:unknown|n/a|tbd|pending|placeholder|to\ be\ \w+|\?+)$
       | ^<[a-z]+_\w+>$ | \d\ [-+*/]\ {_SLOT}$ | ^{_SLOT}\ [-+*/]\ \d
       | ^(?:the\ )?(?:result|output)\ (?:of|from)\ (?:the\ )?(?:previous|first|above|last|step)
     """,
@@ -268,11 +270,12 @@ EARLIER_RESULT = re.compile(
 )
 # The key of a value that the model composes, and so may hold anything.
 COMPOSED = re.compile(
-    r"body|text|message|content|title|subject|descr|summary|note|comment|reason|query|question|prompt|command|code",
-    re.I,
+    r"body|text|message|content|title|subject|descr|summary|note|comment|reason"
+    r"|query|question|prompt|command|code|pattern|keyword|topic",
+    re.IGNORECASE,
 )
 # A name in place of a value, perhaps with the tool that is to give it.
-NAMED_SOURCE = re.compile(r"[<{$\[]*(?:\w+_(?:from|of)_(?P<tool>\w+)|\w+)[>}\]]*", re.IGNORECASE)
+NAMED_SOURCE = re.compile(r"[<{$\[]*(?:\w+_(?:from|of)_(?P<tool>\w+)|[\w.]+)[>}\]]*", re.IGNORECASE)
 # A line of a program.
 CODE = re.compile(
     r"^[ \t]*(?:(?:async )?def \w+\(|class \w+[:(]|import [\w.]+(?:$| as |,)|from [\w.]+ import "

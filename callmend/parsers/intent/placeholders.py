@@ -14,7 +14,7 @@ _OPERAND = re.compile(
     r"(?<=[\d)] [-+*/] )\$?[a-z_]+|(?<=\d\*)\$?[a-z_]+|[a-z_]+(?= [-+*/] \d|\*\d|\()|\$\{?[a-z_]+", re.I
 )
 _ADDRESS = re.compile(r"[\w.+-]+@[\w-]+\.[\w.-]+|\+\d[\d ()-]{6,}")
-_REFERS = re.compile(r"(?:^|_)(?:ids?|uuid|to|recipients?|receiver|email|phone|address|token)$|[a-z]Ids?$")
+_REFERS = re.compile(r"(?:^|_)(?:ids?|uuid|to|recipients?|receiver|email|phone|number|address|token)$|[a-z]Ids?$")
 _CODE = re.compile(r"[A-Za-z]{1,12}[-_#]?\d{2,}[\w-]*|https?://\S+")
 _SUM = re.compile(r"(?=.*\*)[\d.() ]+(?:[-+*/][\d.() ]+)+")
 _FIGURE = re.compile(r"\d+\.\d+|\d{2,}")
@@ -25,7 +25,7 @@ def placeholder_in(call: Call, earlier: Sequence[Call], history: History) -> str
     lookups = _lookups(call, earlier)
     for key, value in _short_values(call.arguments) if earlier or not call.marked else ():
         blank = not call.marked and phrases.PLACEHOLDER.fullmatch(value)
-        if (blank or (earlier and _awaits(value, call, lookups))) and not history.said(value):
+        if (blank or (earlier and _awaits(key, value, lookups, call.marked))) and not history.mentions(value):
             return repr(value)
         if lookups and _describes(key, value):
             return repr(value)
@@ -50,11 +50,16 @@ def made_up_in(call: Call, earlier: Sequence[Call], history: History) -> str:
         points = _ADDRESS.fullmatch(value) or (not call.marked and _has_new_figure(key, value, is_known))
         if points and not is_known(value):
             return repr(value)
-    if call.marked:
+    if call.marked or any(other.name == call.name for other in earlier[-_RECENT:]):
         return ""
+    needed = history.required(call.name)
+    if needed and call.arguments.get(needed[0]) == "":
+        return "an empty value"
     # A name beside a known one mostly follows from it, as a state does from its city.
-    names = [value for key, value in values if _is_name(value) and not phrases.COMPOSED.search(key)]
-    return repr(names[0]) if names and not any(_is_familiar(name, is_known) for name in names) else ""
+    names = [(key, value) for key, value in values if _is_name(key, value, len(values) == 1) and value not in given]
+    if any(_is_familiar(value, key, is_known) for key, value in names):
+        return ""
+    return next((repr(value) for key, value in names if key in needed), "")
 
 
 def _lookups(call: Call, earlier: Sequence[Call]) -> list[str]:
@@ -65,18 +70,23 @@ def _lookups(call: Call, earlier: Sequence[Call]) -> list[str]:
 def _has_new_figure(key: str, value: str, is_known: Callable[[str], bool]) -> bool:
     """Whether it is an id or a product that holds something which nobody gave."""
     if _SUM.fullmatch(value):
-        return not all(figure == "100" or is_known(figure) for figure in _FIGURE.findall(value))
+        return not all(figure == "100" or is_known(figure.lstrip("0.")) for figure in _FIGURE.findall(value))
     is_id = _CODE.fullmatch(value) or (_REFERS.search(key) and not (value.isupper() and value.isalpha()))
-    return bool(is_id) and not (all(map(is_known, re.findall(r"\d+", value))) and _is_familiar(value, is_known))
+    figures = re.findall(r"\d+", value)
+    is_known_id = all(map(is_known, figures)) if figures else "_" not in value
+    return bool(is_id) and not (is_known_id and _is_familiar(value, key, is_known))
 
 
-def _is_name(value: str) -> bool:
-    return value[0].isalpha() and not (value[0].islower() or value.isupper())
+def _is_name(key: str, value: str, alone: bool) -> bool:
+    """Capitals are a code, which the model may know. Lower case among other values is mostly a choice."""
+    if not value[0].isalpha() or value.isupper() or phrases.COMPOSED.search(key):
+        return False
+    return not value[0].islower() or (alone and value.isalpha())
 
 
-def _is_familiar(name: str, is_known: Callable[[str], bool]) -> bool:
+def _is_familiar(name: str, key: str, is_known: Callable[[str], bool]) -> bool:
     """Whether a name comes from the conversation. A region may be added after a comma, and one word to one word."""
-    words = WORD.findall(name.partition(",")[0])
+    words = [word for word in WORD.findall(name.partition(",")[0]) if word.lower() != key.lower()]
     known = sum(map(is_known, words))
     return known == len(words) or (known == 1 and len(words) == 2)
 
@@ -100,15 +110,15 @@ def _describes(key: str, value: str) -> bool:
     """Whether it says what the value is, as "their city" does for `city`."""
     words = value.split()
     points = 1 < len(words) < 7 and (words[0].islower() or "'s " in value)
-    return points and key.lower() in words and not phrases.COMPOSED.search(key)
+    return (value == key.upper() or (points and key.lower() in words)) and not phrases.COMPOSED.search(key)
 
 
-def _awaits(value: str, call: Call, lookups: list[str]) -> bool:
+def _awaits(key: str, value: str, lookups: list[str], marked: bool) -> bool:
     is_line = len(value) < 100 and "\n" not in value
-    if is_line and (phrases.EARLIER_RESULT.search(value) or _names_its_source(value, call, lookups)):
+    if is_line and (phrases.EARLIER_RESULT.search(value) or _names_its_source(key, value, lookups)):
         return True
     slots = [] if "</" in value else _SLOT.findall(value)
-    if is_line and slots and lookups and not call.marked:
+    if is_line and slots and lookups and not marked:
         return True
     # A slot or a variable that is named for what an earlier tool gives: `4 * price` after `get_price`.
     gives = {word.lower() for tool in lookups for word in WORD.findall(short(tool))[1:]}
@@ -116,10 +126,10 @@ def _awaits(value: str, call: Call, lookups: list[str]) -> bool:
     return any(gives & name_words(slot) for slot in slots + operands)
 
 
-def _names_its_source(value: str, call: Call, lookups: list[str]) -> bool:
-    """Whether a value is its own key, or says which earlier call is to give it: `id_from_find_order`."""
+def _names_its_source(key: str, value: str, lookups: list[str]) -> bool:
+    """Whether a value ends in its own key, or says which earlier call is to give it: `id_from_find_order`."""
     if not (found := phrases.NAMED_SOURCE.fullmatch(value)):
         return False
     if found["tool"]:
         return any(fold(short(tool)) in fold(found["tool"]) for tool in lookups)
-    return not value.isalpha() and any(fold(key) == fold(value) for key in call.arguments)
+    return not value.isalpha() and fold(value).endswith(fold(key))

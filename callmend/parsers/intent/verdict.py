@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..results import Call, Refusal, Row
+from ..results import Call, Reason, Refusal, Row
 from ..scan.candidates import Candidate, Found, Group
 from ..scan.content import is_only_markup
 from ..syntax.reading import Source
@@ -69,6 +69,8 @@ class Verdict:
         features.update(after_call=bool(self.calls), turn_ended=self.calls and self._turn_ended(group))
         row = tables.GROUP.match(features)
         assert row
+        if not self.calls and not self._goes_past_misfit(calls[0]):
+            self._stopped = False  # the model may still put itself right
         for each in group.found:
             if not each.refusal:
                 self._judge_call(each, group, after, row)
@@ -79,7 +81,11 @@ class Verdict:
             self._stopped |= not row.reason
         if row.reason:
             self._left_as_text(group, thought)
-        self._stopped &= bool(self.calls)  # with no call made yet, the model may still put itself right
+
+    def _goes_past_misfit(self, call: Call) -> bool:
+        """Whether the model moves on to another tool from a call whose arguments were refused."""
+        misfits = {each.name for each in self.refusals[-8:] if each.attempt and each.reason is Reason.SCHEMA}
+        return bool(misfits) and call.name not in map(self._source.tools.find, misfits)
 
     def _left_as_text(self, group: Group, thought: bool) -> None:
         """A step that stays text ends a plan. A mention in a sentence, or of a call just made, is no step."""
