@@ -93,6 +93,7 @@ FEATURES: dict[str, Callable[[Features], object]] = {
     "special_token": lambda f: _SPECIAL_TOKEN.match(f.lead),
     "own_message": lambda f: "to=" in f.lead and "<|start|>" in f.lead,
     "glued": lambda f: f.lead.startswith("<") and _GLUED.fullmatch(f.before[-1:] + f.after[:1]),
+    "decorated": lambda f: f.lead.startswith(("#", "**")),
     "backticked": lambda f: "`" in f.lead,
     "quoted": lambda f: _QUOTING_PROSE.search(f.before) or in_code_span(f.first.line) or _QUOTING_LEAD.search(f.lead),
     "assigned": lambda f: _STRING_IN_CODE.search(f.lead) or (" = " in f.lead and not f["code_like"]),

@@ -96,6 +96,7 @@ GROUP = Table(
     # With none
     Row("code-requested", "fenced !keyed has_arguments wants_code", _IN_PROGRAM),
     Row("code-follows", "code_follows !opens|!keyed|wants_code", _IN_PROGRAM),
+    Row("heading", "decorated !ends", _ON_DISPLAY),
     Row("opens-as-code-span", "opens sentence_goes_on backticked", _IN_SENTENCE),
     Row("opens-sentence", "opens sentence_goes_on code_like !grounded", _IN_SENTENCE),
     _call("opens-reply", "opens", "it fits its tool and opens the reply"),

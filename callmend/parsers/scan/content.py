@@ -14,10 +14,13 @@ _ONLY_MARKUP = re.compile(r"(?:\s|<[^<>\n]{1,40}>|\[/[A-Z_]{1,40}\]|◁/think▷
 _FRAMES = re.compile(
     r"(?:<\|content_thinking\|>|<\|channel\|> ?analysis ?<\|message\|>| ?to=self<\|message\|>)(?:(?!<\|e).)*"
     r"|<\|channel>thought.*?(?:<channel\|>\s*|\Z)|<\|open\|>think<\|sep\|>.*?(?:<\|close\|>think<\|sep\|>|\Z)"
+    r"|<\|(?:START_THINKING|inner_prefix)\|>.*?(?:<\|(?:END_THINKING|inner_suffix)\|>|\Z)|<\|im_start\|>\w+\n?"
     r"|\Aall\n|<\|(?:start|channel|open|close)\|> ?\w+ ?| ?to=user|<\|\w+\|>",
     re.DOTALL,
 )
-_MARKERS = re.compile(r"(?:\s*(?:<[|｜][^<>\n]{0,60}>?|</?[\w:]*(?:call|function)\w*>?|\[TOOL_CALLS\])){1,8}\s*")
+_MARKERS = re.compile(
+    r"(?:\s*(?:<[|｜][^<>\n]{0,60}>?|</?[\w:｜]{0,30}(?:call|function)\w*[|=]?>?|\[TOOL_CALLS\])){1,8}\s*"
+)
 
 
 def text_of(content: Json, with_data: bool = False) -> str:

@@ -13,7 +13,7 @@ from .candidates import Candidate, in_code_span
 from .cursor import LONGEST_LEAD, Cursor
 
 _FRAME_REACH = 32
-_FRAME = re.compile(r"<\|(?:channel|open|start)\b")
+_FRAME = re.compile(r"<\|(?:channel|open|start|im_start|START_THINKING|inner_prefix)\b")
 _PLAIN_TAG = re.compile(r"<[\w-]+>")
 _FENCE = re.compile(r"([`~]+)(\S*)")
 _BULLET = re.compile(r"^(?:[-*]|\d+[.)]) ", re.MULTILINE)

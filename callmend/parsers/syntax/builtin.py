@@ -138,8 +138,10 @@ LEAD_INS = (
     r"&lt;(?:tool|function)_calls?&gt;",
     r"(?<![^\n])\d\d?[.)] ",
     r"(?<![^\n])[-*] ",
-    r"<\|(?:start|start_header_id|im_start|channel)\|>(?:assistant|commentary)",
+    r"(?<![\s\S])(?:#{2,4} |\*\*)",  # a whole reply, as a heading or in bold
+    r"<\|(?:start|start_header_id|im_start|channel)\|> ?(?:assistant|commentary|analysis)",
     r"<start_of_turn>model",
+    r"</[\w:｜]*(?:call|function)s?>|<tool_call\|>",  # left over from a call that the engine took
     r'(?<=call>)"',
     r"\]<\]minimax\[>\[",
 )
@@ -163,7 +165,7 @@ CLOSERS = (
     r"\[(?:/|END_)(?!THINK)[A-Za-z_]+\]",
     r"\]<\]minimax\[>\[",
     r"(?<=[)\]])\[(?:\d+|'[\w ]+')\]",  # a subscript
-    r"""[\])}]|(?<=\S)["']|(?<=\S)`(?!`)""",
+    r"""[\])}]|(?<=\S)["']|(?<=\S)`(?!`)|(?<=\S)\*\*(?! ?\d)""",
 )
 
 FENCE = r"(?:```+|~~~+)(?:[\w+-]*+[ \t]*\r?\n(?:[ \t]*(?:#|//) [^\n]*\n){0,2}|json|python)?"
@@ -177,8 +179,13 @@ THOUGHT_ENDS = (
     r"</(?:\w+[:|])?think\w*(?::\w+)?>",
     r"\[/THINK\]",
     r"◁/think▷",
-    r"<(?:\|END_THINKING\|>|\|inner_suffix\|>|channel\|>|\|close\|>think<\|sep\|>|\|channel\|>final<\|message\|>)",
+    r"<(?:\|END_THINKING\|>|\|inner_suffix\|>|channel\|>|\|close\|>think<\|sep\|>|\|channel\|> ?final ?<\|message\|>)",
     r"assistantfinal",
 )
 # A reply that opens with one of these is a series of messages, whose frames go when it makes a call.
-FRAME_STARTS = (r"<\|content_(?:text|thinking)\|>", r"<\|channel\|>\w+<\|message\|>", r"to=\w+<\|message\|>", r"all\n")
+FRAME_STARTS = (
+    r"<\|content_(?:text|thinking)\|>",
+    r"<\|channel\|> ?\w+ ?<\|message\|>",
+    r"to=\w+<\|message\|>",
+    r"all\n",
+)
