@@ -2,7 +2,7 @@ PYTHON ?= python3
 PEER_PYTHON ?= python3.12
 BIN := .venv/bin
 
-.PHONY: demo test lint test-browser test-engines test-agents test-nginx bench soak
+.PHONY: demo test lint test-browser test-engines test-agents test-frameworks test-nginx bench soak
 
 demo: .venv/installed
 	$(BIN)/callmend demo
@@ -23,6 +23,9 @@ test-engines: .venv/installed-dev
 
 test-agents: .venv/installed-dev
 	$(BIN)/pytest tests/real/agents
+
+test-frameworks: .venv/installed-dev
+	$(BIN)/pytest tests/real/frameworks
 
 test-nginx: .venv/installed-dev
 	$(BIN)/pytest tests/real/nginx

@@ -14,6 +14,7 @@ RIG = Path(__file__).parents[3] / ".rigs" / "agents"
 class Package:
     name: str
     version: str
+    companions: tuple[str, ...] = ()  # installed beside it, in the installer's own notation
 
     @property
     def folder(self):
@@ -45,19 +46,20 @@ class Conda(Package):
 class PyPI(Package):
     def fetch(self):
         run(sys.executable, "-m", "venv", self.folder)
-        run(self.folder / "bin" / "pip", "install", "-q", f"{self.name}=={self.version}")
+        run(self.folder / "bin" / "pip", "install", "-q", f"{self.name}=={self.version}", *self.companions)
 
 
 class Npm(Package):
     def path(self):
         modules = self.folder / "node_modules"
         # Without install scripts, a native program stays in the package for its platform.
-        return [*sorted(modules.glob("*-linux-*/bin")), modules / ".bin", *NODE.path()]
+        native = [*modules.glob("*-linux-*/bin"), *modules.glob("@*/*-linux-*")]
+        return [*sorted(native), modules / ".bin", *NODE.path()]
 
     def fetch(self):
         NODE.install()
         options = ["--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund", "--prefix", self.folder]
-        run("npm", "install", *options, f"{self.name}@{self.version}", path=NODE.path())
+        run("npm", "install", *options, f"{self.name}@{self.version}", *self.companions, path=NODE.path())
 
 
 NODE = Conda("nodejs", "24.16.0")

@@ -1,0 +1,192 @@
+import asyncio
+import gc
+import subprocess
+import sys
+import threading
+
+import anthropic
+import httpx
+import httpx2
+import ollama
+import openai
+import pytest
+
+from callmend import RuleError
+from callmend.transport import Transport
+from tests.support.chat import QUESTION, TOOLS, WEATHER, bare, read
+from tests.support.engine import CHAT
+
+ASKED = {"model": "m", "messages": QUESTION, "tools": TOOLS}
+STREAMED = ASKED | {"stream": True}
+
+
+@pytest.fixture(params=[httpx, httpx2], ids=lambda library: library.__name__)
+def library(request):
+    return request.param
+
+
+@pytest.fixture
+def client(library):
+    with library.Client(transport=Transport()) as client:
+        yield client
+
+
+class Stall:
+    """An engine that writes `opening`, and then nothing until it is hung up on."""
+
+    def __init__(self, engine, opening="Once upon a time. "):
+        self.opening, self.begun, self.stopped = opening, threading.Event(), threading.Event()
+        engine.script = self
+
+    def __call__(self, exchange):
+        if self.opening:
+            exchange.open_stream()
+            exchange.write(self.opening)
+        self.begun.set()
+        if exchange.is_hung_up_on():
+            self.stopped.set()
+
+
+def test_a_call_written_as_text_is_recovered_on_every_wire(engine, client, way):
+    engine.says(bare(WEATHER))
+    assert read(client.post(engine.url + way.path, json=way.request())).calls == [WEATHER]
+
+
+def test_openais_client_takes_it(engine, client):
+    engine.says(bare(WEATHER))
+    sdk = openai.OpenAI(base_url=f"{engine.url}/v1", api_key="the-engines-key", http_client=client)
+    assert sdk.chat.completions.create(**ASKED).choices[0].message.tool_calls[0].function.name == "get_weather"
+    assert engine.chats[0].headers["authorization"] == "Bearer the-engines-key"
+
+
+def test_openais_async_client_takes_it_on_one_event_loop_after_another(engine, library):
+    engine.says(bare(WEATHER))
+    client = library.AsyncClient(transport=Transport())
+    sdk = openai.AsyncOpenAI(base_url=f"{engine.url}/v1", api_key="none", http_client=client)
+
+    async def calls():
+        chunks = [chunk async for chunk in await sdk.chat.completions.create(**STREAMED)]
+        return [call.function.name for c in chunks for choice in c.choices for call in choice.delta.tool_calls or ()]
+
+    assert asyncio.run(calls()) == asyncio.run(calls()) == ["get_weather"]
+    asyncio.run(sdk.close())
+
+
+def test_anthropics_and_ollamas_clients_take_it(engine):
+    engine.says(bare(WEATHER))
+    tools = [{"name": "get_weather", "input_schema": TOOLS[0]["function"]["parameters"]}]
+    with httpx2.Client(transport=(transport := Transport())) as client:
+        sdk = anthropic.Anthropic(base_url=engine.url, api_key="none", http_client=client)
+        assert (
+            sdk.messages.create(model="m", messages=QUESTION, tools=tools, max_tokens=9).content[0].input == WEATHER[1]
+        )
+        message = ollama.Client(engine.url, transport=transport).chat(**ASKED).message
+        assert message.tool_calls[0].function.arguments == WEATHER[1]
+
+
+def test_prose_streams_and_leaving_stops_the_model(engine, client):
+    stall = Stall(engine)
+    with client.stream("POST", engine.url + CHAT, json=STREAMED) as response:
+        lines = response.iter_lines()
+        assert any("Once upon" in line for line in lines)
+        assert not stall.stopped.is_set()
+    assert stall.stopped.wait(10)
+
+
+@pytest.mark.parametrize("opening", ["", "Once upon a time. "], ids=["before the reply", "within it"])
+async def test_a_cancelled_task_stops_the_model(engine, library, opening):
+    stall = Stall(engine, opening)
+    async with library.AsyncClient(transport=Transport()) as client:
+        asking = asyncio.create_task(client.post(engine.url + CHAT, json=STREAMED))
+        assert await asyncio.to_thread(stall.begun.wait, 10)
+        asking.cancel()
+        assert await asyncio.to_thread(stall.stopped.wait, 10)
+
+
+def test_the_clients_timeout_holds_and_stops_the_model(engine, library, client):
+    stall = Stall(engine)
+    with (
+        client.stream("POST", engine.url + CHAT, json=STREAMED, timeout=1) as response,
+        pytest.raises(library.ReadTimeout),
+    ):
+        response.read()
+    assert stall.stopped.wait(10)
+
+
+def test_closing_the_client_stops_the_model_and_the_thread(engine, library):
+    stall, before = Stall(engine), set(threading.enumerate())
+    with library.Client(transport=Transport()) as client:
+        response = client.send(client.build_request("POST", engine.url + CHAT, json=STREAMED), stream=True)
+        (thread,) = (thread for thread in set(threading.enumerate()) - before if thread.name == "callmend")
+    assert stall.stopped.wait(10)
+    assert not thread.is_alive()
+    with pytest.raises(library.RemoteProtocolError):
+        response.read()
+
+
+def test_a_response_that_is_dropped_stops_the_model(engine, client):
+    stall = Stall(engine)
+    client.send(client.build_request("POST", engine.url + CHAT, json=STREAMED), stream=True)
+    gc.collect()
+    assert stall.stopped.wait(10)
+
+
+def test_other_routes_pass_through(engine, client):
+    engine.answers("/v1/embeddings", {"data": []}, 201)
+    response = client.post(f"{engine.url}/v1/embeddings?a=b", content=iter([b"one", b"two"]))
+    assert (response.status_code, response.json()) == (201, {"data": []})
+    assert (engine.seen[-1].path, engine.seen[-1].raw) == ("/v1/embeddings?a=b", b"onetwo")
+
+
+@pytest.mark.parametrize("prefix", ["/engines", "/api"])
+def test_an_engine_below_a_path_is_mended(engine, client, prefix):
+    engine.routes[prefix + CHAT] = lambda exchange: exchange.say(bare(WEATHER))
+    assert read(client.post(engine.url + prefix + CHAT, json=ASKED)).calls == [WEATHER]
+
+
+def test_an_engine_that_is_down_is_named(engine, client):
+    engine.stop()
+    answer = read(client.post(engine.url + CHAT, json=ASKED))
+    assert (answer.status, engine.url in answer.error) == (502, True)
+
+
+def test_settings_apply(engine):
+    engine.says(bare(WEATHER))
+    with httpx.Client(transport=Transport(rules="marked", second_chances=0)) as client:
+        assert read(client.post(engine.url + CHAT, json=ASKED)).content == bare(WEATHER)
+
+
+@pytest.mark.parametrize(
+    ("settings", "error", "words"),
+    [
+        ({"upstream": "gpu:8080"}, ValueError, "Only the server takes upstream"),
+        ({"second_chance": 1}, ValueError, "second_chance"),
+        ({"rules": "nonsense"}, RuleError, "nonsense"),
+    ],
+)
+def test_a_bad_setting_is_refused_at_once(settings, error, words):
+    with pytest.raises(error, match=words):
+        Transport(**settings)
+
+
+def test_a_program_may_fork_and_need_not_close(engine):
+    program = f"""if True:
+        import os, sys, callmend
+        assert "httpx" not in sys.modules
+        import httpx, callmend.transport
+        client = httpx.Client(transport=callmend.transport.Transport())
+        client.post({engine.url + CHAT!r}, json={ASKED!r}).raise_for_status()
+        if os.fork():
+            sys.exit(os.wait()[1])
+        client.post({engine.url + CHAT!r}, json={ASKED!r}).raise_for_status()
+        os._exit(0)
+    """
+    command = [
+        sys.executable,
+        "-W",
+        "ignore::DeprecationWarning",
+        "-c",
+        program,
+    ]  # Python frowns on a fork with threads
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr, len(engine.chats)) == (0, "", 2)
