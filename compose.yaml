@@ -3,8 +3,6 @@
 services:
   ollama:
     image: ollama/ollama
-    environment:
-      OLLAMA_CONTEXT_LENGTH: 32768
     volumes:
       - models:/root/.ollama
     restart: unless-stopped

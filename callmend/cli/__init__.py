@@ -9,7 +9,7 @@ import typer
 from callmend.cli.console import errors, visible
 from callmend.files import UserError
 
-COMMANDS = ("serve", "demo", "doctor", "parse", "rules", "replay", "ab", "extract", "label", "eval")
+COMMANDS = ("serve", "run", "demo", "doctor", "parse", "rules", "replay", "ab", "extract", "label", "eval")
 
 
 def _show_version(wanted: bool) -> None:
@@ -28,7 +28,8 @@ def main() -> None:
     app = typer.Typer(callback=_options, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     # Only the command in use is imported, so that a proxy that runs all day does not carry the bench.
     for name in [name for name in COMMANDS if name in sys.argv[1:2]] or COMMANDS:
-        app.command(name)(import_module(f"callmend.cli.{name}").command)
+        module = import_module(f"callmend.cli.{name}")
+        app.command(name, context_settings=getattr(module, "CONTEXT", None))(module.command)
     try:
         app(prog_name="callmend")
     except UserError as error:

@@ -16,6 +16,7 @@ from callmend.cli.console import console
 from callmend.cli.options import settings_from, with_settings
 from callmend.files import UserError
 from callmend.proxy.app import Proxy
+from callmend.proxy.guard import INSPECTOR
 from callmend.proxy.server import configured, listen, url_of
 from callmend.proxy.upstream.connection import Upstream
 from callmend.proxy.upstream.probes import identify
@@ -31,7 +32,7 @@ def command(**flags: Any) -> None:
     log_to(logging.StreamHandler())
     app, state = ready_proxy(settings), engine_state(settings)
     listener = listen(settings.host, settings.port)
-    _greet(settings, listener, state)
+    _greet(app, settings, listener, state)
     uvicorn.Server(configured(app, settings.shutdown_grace, settings.idle_timeout)).run([listener])
 
 
@@ -80,11 +81,13 @@ async def _engine_state(settings: Settings) -> str:
         await engine.close()
 
 
-def _greet(settings: Settings, listener: socket.socket, state: str) -> None:
+def _greet(app: Proxy, settings: Settings, listener: socket.socket, state: str) -> None:
     url = url_of(listener)
     console.print(state, soft_wrap=True)
     console.print(f"Base URL for OpenAI clients:               {url}/v1", soft_wrap=True)
     console.print(f"Base URL for Ollama and Anthropic clients: {url}", soft_wrap=True)
+    if app.inspector:
+        console.print(f"Inspector:                                 {url}{INSPECTOR}", soft_wrap=True)
     if is_exposed(settings, listener.getsockname()[0]):
         log.warning("listening beyond loopback without a key: anyone who reaches it can use the engine. Set api_key.")
 

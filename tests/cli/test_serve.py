@@ -21,6 +21,7 @@ def test_it_greets_serves_and_logs(engine):
     engine.says(bare(WEATHER))
     with served("--upstream", f"{engine.url}/v1") as process:
         assert f"The engine at {engine.url} answers (Ollama" in process.greeting
+        assert process.stdout.readline().split() == ["Inspector:", f"{process.url}/callmend/"]
         assert WAYS[1].ask(process.url).calls == [WEATHER]
         assert "outcome=recovered" in process.stderr.readline()
 

@@ -1,4 +1,4 @@
-"""The eight agents: how each is installed, pointed at a base URL and run with no terminal, updates or telemetry."""
+"""The agents: how each is installed, pointed at a base URL and run with no terminal, updates or telemetry."""
 
 import json
 from collections.abc import Callable
@@ -50,6 +50,14 @@ def codex(url, model):
         features = {{ plugins = false, apps = false, daemon_auto_start = false, daemon_updates = false }}
     """
     return Launch("codex exec --skip-git-repo-check -s workspace-write", {".codex/config.toml": config})
+
+
+def claude(url, model):
+    env = {"ANTHROPIC_BASE_URL": url.removesuffix("/v1"), "ANTHROPIC_AUTH_TOKEN": "none"}
+    env |= {f"ANTHROPIC_DEFAULT_{tier}_MODEL": model for tier in ("OPUS", "SONNET", "HAIKU")}
+    env["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] = "65536"
+    files = {".claude/settings.json": {"model": model, "env": env}}
+    return Launch("claude -p", files, {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"})
 
 
 def opencode(url, model):
@@ -113,6 +121,11 @@ AGENTS = {
         Npm("@openai/codex", "0.177.3"),
         codex,
         lambda path: Call("exec_command", {"cmd": f"cat {path}", "max_output_tokens": 500}),
+    ),
+    "claude": Agent(
+        Npm("@anthropic-ai/claude-code", "2.1.358"),
+        claude,
+        lambda path: Call("Read", {"file_path": path, "limit": 50}),
     ),
     "pi": Agent(
         Npm("@earendil-works/pi-coding-agent", "1.10.0"),

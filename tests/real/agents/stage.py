@@ -11,16 +11,17 @@ import sys
 import time
 import warnings
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tests.real.agents.agents import AGENTS
+from tests.real.agents.agents import AGENTS, Launch
 from tests.real.agents.engine import Engine
 from tests.real.agents.packages import search_path
 
 # The process namespace ends whatever an agent leaves running.
 UNSHARE = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--fork", "--kill-child"]
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+CALLMEND = Path(sys.executable).with_name("callmend")
 AGENT_SECONDS = 400
 PROXY_SECONDS = 60
 
@@ -32,6 +33,7 @@ class Scene:
     home: Path
     project: Path
     proxy: tuple[str, ...] | None = ()  # flags for `callmend serve`; None leaves the proxy out
+    launch: Launch | None = None  # in place of the agent's own set-up: a command for `callmend run`, and its files
     model: str = "scripted"
     prompt: str = "Please work on the files in this folder."
 
@@ -80,14 +82,17 @@ def perform_isolated():
 def perform(scene):
     with ExitStack() as running:
         url = running.enter_context(scene.engine.serving())
-        if scene.proxy is not None:
-            url = running.enter_context(proxy(url, scene.proxy))
-        return Outcome(run_agent(scene, url), scene.engine.requests)
+        if scene.launch:
+            prefix = shlex.join([str(CALLMEND), "run", "--upstream", url, *scene.proxy, "--"])
+            launch = replace(scene.launch, command=f"{prefix} {scene.launch.command}")
+        else:
+            url = url if scene.proxy is None else running.enter_context(proxy(url, scene.proxy))
+            launch = AGENTS[scene.agent].launch(url, scene.model)
+        return Outcome(run_agent(scene, launch), scene.engine.requests)
 
 
-def run_agent(scene, url):
+def run_agent(scene, launch):
     agent = AGENTS[scene.agent]
-    launch = agent.launch(url, scene.model)
     launch.write_files(scene.home)
     env = {"PATH": search_path(agent.package.path()), "HOME": str(scene.home), "PWD": str(scene.project)}
     env |= {"LANG": "C.UTF-8", "TERM": "dumb", "DO_NOT_TRACK": "1", **launch.env}
@@ -102,7 +107,7 @@ def run_agent(scene, url):
 def proxy(upstream, flags):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [Path(sys.executable).with_name("callmend"), "serve", "--upstream", upstream, "--port", str(port)]
+    command = [CALLMEND, "serve", "--upstream", upstream, "--port", str(port)]
     with subprocess.Popen([*command, *flags], stdout=2, env={}) as process:
         try:
             wait_for(port, process)

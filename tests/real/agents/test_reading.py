@@ -30,17 +30,18 @@ def test_every_call_runs_through_callmend(run, project, agent):
 
 
 @pytest.mark.parametrize("form", AS_TEXT)
-@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize("agent", sorted(AGENTS.keys() - {"claude"}))  # the engine does not speak Messages
 def test_only_the_native_call_runs_without_callmend(run, project, agent, form):
     assert forms_that_ran(run, project, agent, [Call.native, form], proxy=None) == [Call.native]
 
 
-def test_codex_works_when_the_engine_refuses_a_late_system_message(run, project):
+@pytest.mark.parametrize("agent", ["codex", "claude"])
+def test_it_works_when_the_engine_refuses_a_late_system_message(run, project, agent):
     forms = [Call.bare_json, Call.native]
-    assert forms_that_ran(run, project, "codex", forms, refuses_late_system=True) == forms
+    assert forms_that_ran(run, project, agent, forms, refuses_late_system=True) == forms
 
 
-@pytest.mark.parametrize("agent", ["codex", "crush"])  # one for each dialect; an SSE comment would crash Crush
+@pytest.mark.parametrize("agent", ["codex", "claude", "crush"])  # one for each API; an SSE comment would crash Crush
 def test_heartbeats_during_a_held_call_do_no_harm(run, project, agent):
     assert forms_that_ran(run, project, agent, [Call.bare_json], stall=2 * BEAT_SECONDS + 1) == [Call.bare_json]
 

@@ -1,0 +1,61 @@
+"""A command that runs as if the shell had started it: with the terminal, the signals and the exit code."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+
+_PASSED_ON = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGTSTP", "SIGUSR1", "SIGUSR2")
+_TYPED = ("SIGINT", "SIGQUIT", "SIGTSTP")
+
+
+def run_child(words: Sequence[str], variables: Mapping[str, str]) -> int:
+    """Waits for the command, and returns its exit code as a shell reports it. Raises `OSError` if it cannot start."""
+    if sys.platform == "win32":
+        signal.signal(signal.SIGINT, lambda *_: None)  # the console sends it to the command too
+        return subprocess.call([shutil.which(words[0]) or words[0], *words[1:]], env=variables)
+    with _signals() as next_signal:
+        child = subprocess.Popen(words, env=variables, close_fds=False)
+        while child.returncode is None:
+            if (number := next_signal()) == signal.SIGCHLD:
+                _follow(child)
+            # A terminal sends these to both of us, and agents take a second Ctrl-C as the wish to quit.
+            elif not (number.name in _TYPED and _has_terminal()):
+                os.kill(child.pid, number)
+    return child.returncode if child.returncode >= 0 else 128 - child.returncode
+
+
+def _follow(child: subprocess.Popen[bytes]) -> None:
+    has_changed, status = os.waitpid(child.pid, os.WNOHANG | os.WUNTRACED)
+    if has_changed and not os.WIFSTOPPED(status):
+        child.returncode = os.waitstatus_to_exitcode(status)
+    elif has_changed and _has_terminal():  # the shell takes it back only once we stop too
+        signal.raise_signal(signal.SIGSTOP)
+
+
+@contextmanager
+def _signals() -> Iterator[Callable[[], signal.Signals]]:
+    """They come through a pipe, since one that reaches the proxy's thread would not end any other wait of ours."""
+    # What we were told to ignore, as by nohup, stays ignored for the command.
+    numbers = [number for name in _PASSED_ON if signal.getsignal(number := signal.Signals[name]) != signal.SIG_IGN]
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    with ExitStack() as undo:
+        undo.callback(os.close, reading)
+        undo.callback(os.close, writing)
+        undo.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(writing))
+        for number in (*numbers, signal.SIGCHLD):
+            undo.callback(signal.signal, number, signal.signal(number, lambda *_: None))
+        yield lambda: signal.Signals(os.read(reading, 1)[0])
+
+
+def _has_terminal() -> bool:
+    """Whether we are in a terminal's foreground."""
+    try:
+        with open(os.ctermid(), "rb", buffering=0) as terminal:  # noqa: PTH123
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False
