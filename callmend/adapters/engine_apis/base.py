@@ -67,6 +67,10 @@ class EngineApi(ABC):
     @abstractmethod
     def parts(self, body: Json) -> list[Part]: ...
 
+    def lone_text(self, body: Json) -> str | None:
+        """A short cut for the commonest frame of a stream: more text for the first choice, and nothing else."""
+        return None
+
     @abstractmethod
     def usage(self, body: Json) -> Usage | None: ...
 

@@ -35,6 +35,15 @@ class ChatEngineApi(EngineApi):
                 )
         return parts
 
+    def lone_text(self, body: Json) -> str | None:
+        try:
+            (choice,) = body["choices"]
+            ((key, text),) = choice["delta"].items()
+            is_plain = key == "content" and not (choice["index"] or choice["finish_reason"] or body.get("usage"))
+        except (AttributeError, KeyError, TypeError, ValueError):
+            return None
+        return text if is_plain and type(text) is str else None
+
     def usage(self, body: Json) -> Usage | None:
         usage = body.get("usage")
         return Usage.of(dig(usage, "prompt_tokens"), dig(usage, "completion_tokens")) if usage else None

@@ -30,7 +30,7 @@ class Choice:
         message = part.message
         text = message.get("content")
         if text and type(text) is str:
-            self._read(text)
+            self.read(text)
         if type(text) is not str or not text or len(message) > 1:
             if reasoning := reasoning_in(message):
                 self._reasoning.append(reasoning)
@@ -39,7 +39,7 @@ class Choice:
                 self.is_opaque = True
         self.finish_reason = part.finish_reason or self.finish_reason
 
-    def _read(self, text: str, is_prose: bool = False) -> None:
+    def read(self, text: str, is_prose: bool = False) -> None:
         self._text.append(text)
         self._prose.append(text if is_prose else self.repairer.feed(text))
         self.size += len(text)
@@ -84,7 +84,7 @@ class GuidedChoice(Choice):
         self._written: list[str] = []
         self._is_bare = False
 
-    def _read(self, text: str, is_prose: bool = False) -> None:
+    def read(self, text: str, is_prose: bool = False) -> None:
         self._written.append(text)
         if not (text := self._envelope.feed(text)):
             return
@@ -93,7 +93,7 @@ class GuidedChoice(Choice):
             self._is_bare = True
             self.repairer = Repairer(ChatRequest(self._request.body, replace(self._request.policy, marked_only=())))
             self._hold = self._request.policy.max_held
-        super()._read(text, bool(self._envelope.is_answer))
+        super().read(text, bool(self._envelope.is_answer))
 
     def raw(self) -> RawChoice:
         return replace(super().raw(), finish_reason="stop") if self._envelope.is_closed else super().raw()

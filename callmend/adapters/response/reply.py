@@ -52,6 +52,12 @@ class EngineReply:
                 choice.finish_reason = choice.finish_reason or "length"  # nothing says that the model was done
             return None
         frame = self._decoded(payload)
+        if (text := self.api.lone_text(frame.body)) and not whole and (first := self.choices.get(0)):
+            first.read(text)
+            if self.passive or (prose := first.release()) == text:
+                return frame
+            frame.body["choices"][0]["delta"]["content"] = prose
+            return Frame(frame.body)
         if whole and self.stream:
             frame = Frame(self.api.as_chunk(frame.body))
         if usage := self.api.usage(frame.body):
