@@ -21,6 +21,7 @@ class ChatRequest:
         self.messages = objects(body.get("messages"))
         self.tools = objects(body.get("tools"))
         self.one_call = body.get("parallel_tool_calls") is False
+        self.asks_for_several = bool(body.get("parallel_tool_calls"))
         self.format = (OLLAMA if "format" in body else CHAT).format(body)
 
         choice = body.get("tool_choice")
@@ -51,6 +52,12 @@ class ChatRequest:
 
     def allowed_tools(self) -> list[Json]:
         return [tool for tool in self.tools if name_of(tool) and self.allows(name_of(tool))]
+
+    def unused_name(self, name: str) -> str:
+        """A name for a function of our own, which the parser takes for none of the client's tools."""
+        while self.context.tools.find(name, loosely=True):
+            name = f"my_{name}"
+        return name
 
     def is_typed_answer(self, text: str) -> bool:
         """Whether the client asked for a format, and the text fits it."""

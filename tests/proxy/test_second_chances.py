@@ -49,6 +49,7 @@ def test_a_swallowed_call_is_asked_again_where_the_engine_cannot_parse_it(engine
     engine.script = lambda exchange: exchange.say("" if "tools" in exchange.asked else bare(WEATHER))
     assert way.ask(proxy).calls == [WEATHER]
     assert "Does get_weather." in engine.chats[1].body["messages"][0]["content"]
+    assert b"<tool_call>" not in engine.chats[1].raw
 
 
 def test_a_reply_lost_with_tools_in_the_prompt_is_asked_for_in_words(engine, serve, way):

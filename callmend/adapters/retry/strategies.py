@@ -43,7 +43,9 @@ def _without_thinking(attempt: Attempt, setback: Setback) -> Attempt:
 
 def _with_tools_in_prompt(attempt: Attempt, setback: Setback) -> Attempt:
     """The engine's parser then leaves the text alone."""
-    return attempt.adding(Workaround.NO_TOOLS)
+    if attempt.has(Workaround.NO_TOOLS):
+        return attempt
+    return replace(attempt.adding(Workaround.NO_TOOLS), avoids_parser=True)
 
 
 def _constrained(attempt: Attempt, setback: Setback) -> Attempt:

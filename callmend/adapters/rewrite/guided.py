@@ -6,7 +6,7 @@ An answer is a call too, of a function that only callmend knows.
 from callmend.adapters.history import name_of
 from callmend.adapters.jsontext import Json, dig
 from callmend.adapters.request import ChatRequest
-from callmend.adapters.rewrite.prompt import Form, as_json, listing
+from callmend.adapters.rewrite.prompt import Form, as_json
 from callmend.adapters.rewrite.schemas import portable
 
 MESSAGE = "message"
@@ -20,10 +20,7 @@ Call a function only if it does what the user asks. Otherwise, or once you have 
 
 
 def answer_name(request: ChatRequest) -> str:
-    name, taken = "respond", set(map(name_of, request.tools))
-    while name in taken:
-        name += "_to_user"
-    return name
+    return request.unused_name("respond")
 
 
 def answer_tool(request: ChatRequest) -> Json:
@@ -38,12 +35,8 @@ def answer_tool(request: ChatRequest) -> Json:
 def schema(request: ChatRequest) -> Json:
     """Any allowed call, several if the client asks for that, or an answer unless the client forbids it."""
     calls = list(map(_call_schema, request.allowed_tools()))
-    several = [{"type": "array", "items": {"anyOf": calls}, "minItems": 1}] * _asks_for_several(request)
+    several = [{"type": "array", "items": {"anyOf": calls}, "minItems": 1}] * request.asks_for_several
     return {"anyOf": [*calls, *several, *([] if request.must_call else [_call_schema(answer_tool(request))])]}
-
-
-def _asks_for_several(request: ChatRequest) -> bool:
-    return bool(request.body.get("parallel_tool_calls"))
 
 
 def _call_schema(tool: Json) -> Json:
@@ -62,14 +55,15 @@ def written_answer(request: ChatRequest, text: str) -> str:
     return as_json({"name": answer_name(request), "arguments": {MESSAGE: text}})
 
 
-def _instructions(request: ChatRequest) -> str:
-    return _INSTRUCTIONS.format(tools=listing([*request.tools, answer_tool(request)]), answer=answer_name(request))
+class Enveloped(Form):
+    def instructions(self, request: ChatRequest) -> str:
+        listing = "\n".join(as_json(tool.get("function", tool)) for tool in [*request.tools, answer_tool(request)])
+        return _INSTRUCTIONS.format(tools=listing, answer=answer_name(request))
 
+    def said(self, request: ChatRequest, text: str, calls: list[Json]) -> str:
+        if not calls:
+            return written_answer(request, text)
+        return as_json(calls if len(calls) > 1 else calls[0])
 
-def _said(request: ChatRequest, text: str, calls: list[Json]) -> str:
-    if not calls:
-        return written_answer(request, text)
-    return as_json(calls if len(calls) > 1 else calls[0])
-
-
-FORM = Form(_instructions, _said, lambda name, text: f"Result of {name}:\n{text}")
+    def result(self, name: str, text: str) -> str:
+        return f"Result of {name}:\n{text}"

@@ -8,7 +8,7 @@ from callmend.adapters.engine_apis.profiles import UNKNOWN, EngineProfile
 from callmend.adapters.engine_apis.queries import ModelCard
 from callmend.adapters.jsontext import Json, dig, objects
 from callmend.adapters.request import ChatRequest
-from callmend.adapters.rewrite import fields, guided, prompt, roles
+from callmend.adapters.rewrite import fields, guided, prompt, roles, tagged
 from callmend.adapters.rewrite.workarounds import Attempt, Workaround
 
 _GUIDED_TOKENS = 8192  # under a schema, Ollama can write spaces for as long as it is let
@@ -38,9 +38,10 @@ def _with_tools(request: ChatRequest, attempt: Attempt, target: Target, body: Js
     if request.defers_format:
         body = api.unconstrained(body)
     if attempt.has(Workaround.NO_TOOLS) or (is_constrained and not target.engine.takes_schema_with_tools):
-        body = prompt.with_tools_in_prompt(body, request, guided.FORM if is_enveloped else prompt.FORM)
-        if request.wants_calls and not is_enveloped and target.card and target.card.stops is not None:
-            body = prompt.with_our_stops(api, request, body, target.card.stops, target.engine.most_stops)
+        form = guided.Enveloped() if is_enveloped else _tagged_form(attempt, target)
+        body = prompt.with_tools_in_prompt(body, request, form)
+        if request.wants_calls:
+            body = _with_stops(target, body, form.stops(request))
     elif is_constrained:
         body = fields.dropping(body, "tool_choice")  # an engine would enforce it with a grammar of its own
     elif attempt.has(Workaround.NO_NAMED_CHOICE):
@@ -49,6 +50,20 @@ def _with_tools(request: ChatRequest, attempt: Attempt, target: Target, body: Js
         body = api.constrained(body, guided.schema(request))
         body = body if api.limit(body) else api.with_limit(body, _GUIDED_TOKENS)
     return body
+
+
+def _tagged_form(attempt: Attempt, target: Target) -> prompt.Form:
+    is_parsed = attempt.avoids_parser or (target.card and target.card.has_parser)
+    return tagged.UNPARSED if is_parsed else tagged.FAMILIAR
+
+
+def _with_stops(target: Target, body: Json, ours: list[str]) -> Json:
+    """On Ollama a request's stop sequences replace the model's own, so those are sent again."""
+    if not (ours and target.card and target.card.stops is not None):
+        return body
+    own = target.api.stops(body)
+    own = [own] if isinstance(own, str) else own or target.card.stops
+    return target.api.with_stops(body, [*own, *ours[: max(0, target.engine.most_stops - len(own))]])
 
 
 def _simplified(attempt: Attempt, api: EngineApi, body: Json) -> Json:

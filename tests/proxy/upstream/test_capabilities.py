@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from callmend.adapters.rewrite.prompt import written_call
 from tests.support.chat import HTTP, QUESTION, READ, WAYS, WEATHER, bare
 from tests.support.engine import CHAT, OLLAMA
 
@@ -125,17 +124,29 @@ def test_our_stops_replace_no_other(engine, serve, way, parameters, own, kept):
     engine.answers("/api/show", {"parameters": parameters})
     way.ask(serve(tools="prompt"), **({"options": {"stop": own}} if way.is_ollama else {"stop": own}))
     sent = engine.chats[0].body.get("options", engine.chats[0].body)["stop"]
-    ours = ["</function_call>\n<function_call>", "</function_call>\n\n<function_call>", "<function_call>\n" * 4]
+    ours = ["</tool_call>\n<tool_call>", "</tool_call>\n\n<tool_call>", "<tool_call>\n" * 4]
     assert sent == (None if kept is None else [*kept, *ours])
+
+
+@pytest.mark.parametrize(("modelfile", "tag"), [("FROM m\nPARSER qwen3-coder\n", "function"), ("FROM m\n", "tool")])
+def test_the_prompt_avoids_the_tag_that_a_built_in_parser_consumes(engine, serve, way, modelfile, tag):
+    engine.answers("/api/version", {"version": "0.9.0"})
+    engine.answers("/api/show", {"modelfile": modelfile})
+    way.ask(serve(tools="prompt"))
+    assert set(re.findall(r"<(\w+)_call>", engine.chats[0].raw.decode())) == {tag}
+
+
+def written(call):
+    return f"<tool_call>\n{bare(call)}\n</tool_call>"
 
 
 @pytest.mark.parametrize(
     ("text", "fields", "calls"),
     [
-        (written_call(*READ) + "\n" + written_call(*WEATHER), {}, [READ]),
-        (written_call(*READ) + "\n\n" + written_call(*WEATHER), {}, [READ]),
-        (written_call(*READ) + "\n" + written_call(*WEATHER), {"parallel_tool_calls": True}, [READ, WEATHER]),
-        (written_call(*READ) + "\nThen:\n" + "<function_call>\n" * 9 + bare(WEATHER), {}, [READ]),
+        (written(READ) + "\n" + written(WEATHER), {}, [READ]),
+        (written(READ) + "\n\n" + written(WEATHER), {}, [READ]),
+        (written(READ) + "\n" + written(WEATHER), {"parallel_tool_calls": True}, [READ, WEATHER]),
+        (written(READ) + "\nThen:\n" + "<tool_call>\n" * 9 + bare(WEATHER), {}, [READ]),
     ],
 )
 def test_the_prompt_gets_one_call_a_turn_unless_more_are_asked_for(engine, serve, way, text, fields, calls):
