@@ -48,6 +48,8 @@ def _as_it_is(arguments: Json, schema: dict[str, Json] | None) -> dict[str, Json
 def _written(name: str, arguments: Json, tools: OfferedTools, cut: bool) -> list[Written]:
     if name not in tools.schemas and (both := _NAME_THEN_ARGUMENTS.fullmatch(name.strip())) and _is_empty(arguments):
         return [replace(call, repairs=[*call.repairs, "name"]) for call in _read(both[1], both[2], tools, cut)]
+    if name.lstrip().startswith("{") and _is_empty(arguments):
+        return _read("", name, tools, cut)
     if isinstance(arguments, dict):
         return [Written(name, arguments, 0)]
     if _is_empty(arguments) and arguments != "{}":

@@ -14,8 +14,7 @@ from . import conversions, keys, schemas
 from .schemas import Choices
 
 _TYPE_NAMES = ("str", "string", "int", "integer", "float", "number", "bool", "boolean", "list", "dict", "any", "value")
-_PADDED = re.compile(r"-?0\d{1,18}", re.ASCII)
-_KEY_IN_TEXT = re.compile(r""",\s{0,40}["']?(\w+)["']?\s?[:=]\s?["']""")
+_KEY_IN_TEXT = re.compile(r""",\s{0,40}["']?(\w+)["']?\s?[:=]\s?["'\d\[tf]""")
 _MOST_WRAPPERS = 4
 
 
@@ -49,7 +48,8 @@ def fit(
 def _misread(written: Written, arguments: dict[str, Json], schema: dict[str, Json], loosely: bool) -> str:
     """A key that the tool lacks betrays other code, or a string that ended too soon. A key in a string, too late."""
     declared, guessed = schemas.properties(schema), not {"inner-quotes", "closing-quote"}.isdisjoint(written.repairs)
-    if (guessed or written.unquoted or not loosely) and "properties" in schema:
+    none_known = declared and declared.keys().isdisjoint(arguments)  # it would run as if it had no arguments
+    if (guessed or none_known or written.unquoted or not loosely) and "properties" in schema:
         extra = [key for key in arguments if key not in declared]
         if extra and not schema.get("additionalProperties"):
             return f"there is no argument {extra[0]!r}"
@@ -76,12 +76,14 @@ class _Fitter:
         names = needed if len(values) == len(needed) == 1 and not written.arguments else list(declared)
         if len(values) == 1 and not written.arguments:
             whole = decoded(values[0])
+            if written.enveloped and isinstance(whole, list) and len(whole) == 1 and isinstance(whole[0], dict):
+                whole = whole[0] if whole[0].keys() <= declared.keys() else whole
             takes_object = bool(names) and "object" in schemas.choices(declared.get(names[0]), self.root)
             if isinstance(whole, dict) and (whole.keys() <= declared.keys() or not takes_object):
                 self.repairs.append("one-object" if whole is values[0] else "stringified")
                 return whole
-            broken = ("{" if written.enveloped else '{"', *(f"{key}=" for key in declared))
-            if isinstance(values[0], str) and values[0].lstrip(' \n"').startswith(broken):
+            broken = (*(("{", "[") if written.enveloped else ('{"',)), *(f"{key}=" for key in declared))
+            if isinstance(whole, str) and whole.lstrip(' \n"').startswith(broken):
                 raise Misfit(Reason.MALFORMED, f"The arguments of {written.name} are not valid JSON.")
         if len(values) > len(names) or any(key in written.arguments for key in names[: len(values)]):
             raise Misfit(Reason.SCHEMA, f"The call to {written.name} has values that match no argument. Name each one.")
@@ -129,7 +131,7 @@ class _Fitter:
         if isinstance(value, Code) or (isinstance(value, float) and not math.isfinite(value)):
             raise Misfit(Reason.PLACEHOLDER, f"{value!s:.60} is code, not a value.")
         if isinstance(value, Raw):
-            value = conversions.from_raw(value, choices)
+            value = conversions.from_raw(value, choices, self.root)
         elif isinstance(value, Bare):
             value = self._from_word(value, choices)
         kind = schemas.type_of(value)
@@ -143,18 +145,22 @@ class _Fitter:
             return member
         if kind not in ("object", "array"):
             return float(value) if isinstance(value, Decimal) else value
-        branches = choices.get(kind, ())
-        schema = branches[0] if len(branches) == 1 else {}
         if kind == "object":
-            return self.object(value, schema, depth)
-        items = schemas.choices(schema.get("items"), self.root)
+            branches = choices.get(kind, ())
+            return self.object(value, branches[0] if len(branches) == 1 else {}, depth)
+        items = schemas.items(choices, self.root)
+        if items and "array" not in items and len(value) == 1 and isinstance(value[0], list):
+            self.repairs.append("wrapper")
+            value = value[0]
         return [self._value(item, items, depth + 1) for item in value]
 
     def _from_word(self, word: Bare, choices: Choices) -> Json:
         if choices and "string" not in choices:
-            if (total := int(word) if _PADDED.fullmatch(word) else arithmetic(word)) is not None:
+            if (total := int(word) if conversions.PADDED.fullmatch(word) else arithmetic(word)) is not None:
                 self.repairs.append("arithmetic")
                 return total
+            if "boolean" in choices and word in ("TRUE", "FALSE"):
+                return word == "TRUE"
             if self.boldly and word in ("undefined", "nil"):
                 return None
         is_text = not choices or "string" in choices

@@ -6,13 +6,15 @@ from collections.abc import Callable
 from ..results import Json
 from ..syntax.grammars.envelope import ARGUMENT_KEYS, is_label
 from ..syntax.tools import fold, words
-from ..syntax.values import decoded
+from ..syntax.values import Raw, decoded
 from . import schemas
+from .conversions import from_raw
 
 Arguments = dict[str, Json]
 
 _TAG_AROUND = re.compile(r"""(?s:.*[>\n](?=.))?<?(?:[\w:|｜]*(?i:param|arg)\w*(?: name)?=)?["']?([^<>"'\n]*)""")
 _TYPE_WORDS = {"str", "string", "text", "value", "list", "arg", "param"}
+_IDLE: tuple[Json, ...] = (("type", "object"), ("args", []), ("kwargs", {}))
 _VOWEL = re.compile(r"(?<=.)[aeiou]")
 
 
@@ -23,7 +25,8 @@ def unwrapped(given: Arguments, schema: Json, is_own_name: Callable[[str], bool]
     for key, value in given.items():
         if key in declared and not isinstance(value, dict):
             continue
-        inner = decoded(value)
+        inner = from_raw(value, {"object": []}, schema) if isinstance(value, Raw) else value
+        inner = decoded(inner)
         inner = inner[0] if isinstance(inner, list) and len(inner) == 1 else inner
         if not isinstance(inner, dict):
             continue
@@ -31,15 +34,20 @@ def unwrapped(given: Arguments, schema: Json, is_own_name: Callable[[str], bool]
             other: item
             for other, item in given.items()
             if other != key and not (isinstance(item, str) and is_own_name(item))
-            if other in declared or not is_label(other, item)
+            if other in declared or not (is_label(other, item) or (other, item) in _IDLE)
         }
         if key in declared:  # {"path": {"path": "a"}}
             choices = schemas.choices(declared[key], schema)
             wraps = bool(choices) and "object" not in choices and key in inner and inner.keys() <= declared.keys()
-        elif fold(key) in (*ARGUMENT_KEYS, "properties", "") or is_own_name(key):
+        elif fold(key) in (*ARGUMENT_KEYS, "properties", "function", "") or is_own_name(key):
             wraps = beside.keys() <= declared.keys()
         else:
-            wraps = not beside and fold(key) not in known and bool(inner) and known.issuperset(map(fold, inner))
+            wraps = (
+                not beside
+                and fold(key) not in known
+                and bool(inner)
+                and known.union(ARGUMENT_KEYS).issuperset(map(fold, inner))
+            )
         if wraps and all(inner.get(other, item) == item for other, item in beside.items()):
             return beside | inner
     return None
@@ -52,7 +60,8 @@ def wrapped(given: Arguments, schema: Json) -> Arguments | None:
     strays = {key: value for key, value in given.items() if key not in declared}
     if len(missing) != 1 or not strays:
         return None
-    branches = schemas.choices(declared.get(missing[0]), schema).get("object", ())
+    choices = schemas.choices(declared.get(missing[0]), schema)
+    branches = (schemas.items(choices, schema) or choices).get("object", ())
     if not any(strays.keys() <= schemas.properties(branch).keys() for branch in branches):
         return None
     return {key: value for key, value in given.items() if key in declared} | {missing[0]: strays}
@@ -88,7 +97,7 @@ def _untagged(key: str) -> str:
 
 def _abridges(short: str, long: str) -> bool:
     """`path` abridges `file_path`, `cmd` `command`, and `old_string` `oldText`. `user_name` and `user_id` differ."""
-    parts = [word for word in words(short) if word not in _TYPE_WORDS] or words(short)
+    parts = [word for word in words(short) if word not in _TYPE_WORDS]
     return bool(parts) and all(any(_shortens(part, word) for word in words(long)) for part in parts)
 
 

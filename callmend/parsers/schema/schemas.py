@@ -61,6 +61,11 @@ def choices(schema: Json, root: dict[str, Json], depth: int = 0) -> Choices:
     return found
 
 
+def items(found: Choices, root: dict[str, Json]) -> Choices:
+    branches = found.get("array", ())
+    return choices(branches[0].get("items"), root) if len(branches) == 1 else {}
+
+
 def members(found: Choices) -> list[str]:
     """The only strings that are allowed, if the schema lists them."""
     listed = [branch.get("enum", [branch.get("const")]) for branch in found.get("string", ())]

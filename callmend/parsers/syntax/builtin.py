@@ -7,7 +7,7 @@ from .reading import Rule
 # <tool_call> and its kin: any namespace, separator, plural or bar, and a word such as "begin" after it.
 _TAGS = (
     rf"<[|｜]?{PREFIX}(?i:(?:tool|function)s?[ _▁-]?(?:call|use|request|code)s?)"
-    rf"(?:[_▁]section)?(?:[_▁](?:begin|start))?{SUFFIX}[|｜]?[>\n](?:function<[|｜]tool[_▁]sep[|｜]>|:)?",
+    rf"(?:[_▁]section)?(?:[_▁](?:begin|start))?{SUFFIX}[|｜]?[>\n](?:function<[|｜]tool[_▁]sep[|｜]>|(?:functions)?:)?",
     rf"<{PREFIX}(?:calls?|tools?|function|invoke|action)>",
 )
 _TOKENS = (
@@ -95,7 +95,7 @@ BUILTIN = (
         tags.KEYED_HEAD,
         tagged.read_keyed,
         "<tool_call>get_weather<arg_key>city</arg_key><arg_value>Paris</arg_value></tool_call>",
-        (*_TAGS, r"<arg_key>", r"<parameter(?:=| name=.)"),
+        (*_TAGS, r"<arg_key>", r"<(?:name=|parameter=|parameter name=.)"),
     ),
     Rule(
         "name-tag",

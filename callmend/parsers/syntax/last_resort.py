@@ -55,4 +55,7 @@ def _quoted_in(text: str, value: Json) -> bool:
         return all(key.isidentifier() and _quoted_in(text, item) for key, item in value.items())
     if isinstance(value, list):
         return all(_quoted_in(text, item) for item in value)
-    return not isinstance(value, str) or ('"' not in value and json.dumps(value, ensure_ascii=False) in text)
+    if not isinstance(value, str):
+        return True
+    alone = rf"""(?<!["']){re.escape(json.dumps(value, ensure_ascii=False))}(?!["'])"""
+    return '"' not in value and re.search(alone, text) is not None

@@ -6,10 +6,12 @@ import re
 from .reading import Source, Unreadable
 
 QUOTE = re.compile(r"""[rfu]?("{3}|'{3}|["'])|<\|"\|>|<escape>|“|\\["']""")
-STRAY_QUOTE = re.compile(r"""["'](?=[)}](?:[)}\]]*\s*(?:\Z|<[/|｜]|```|,|\n))|, ?(?:\w+=|"\w+":))""")
+STRAY_QUOTE = re.compile(r"""(?<!\d["'])["'](?=[)}](?:[)}\]]*\s*(?:\Z|<[/|｜]|```|,|\n))|, ?(?:\w+=|"\w+":))""")
 _BODIES = {quote: re.compile(rf"[^{quote}\\]*+(?:\\.[^{quote}\\]*+)*{quote}", re.DOTALL) for quote in "\"'"}
 _BODIES |= {quote * 3: re.compile(rf"(?:[^\\]|\\.)*?{quote * 3}", re.DOTALL) for quote in "\"'"}
-_AFTER_STRING = re.compile(r"""\s*(?:[,，:：)\]}]|\Z|</|<[|｜]|```)|\s+(?:#|//|["']?[\w-]+["']?\s*[:=])""")
+_AFTER_STRING = re.compile(
+    r"""\s*(?:[,，:：)\]}]|\Z|</|<[|｜]|```)|\s+(?:#|//|(?<=\s\s)--\w|(?<=\n)--\w|["']?[\w-]+["']?\s*[:=])"""
+)
 # A quote that ends a string for certain: the next argument follows it, or the end of the call.
 _LAST_QUOTE = {
     quote: re.compile(
@@ -37,9 +39,9 @@ def read_string(source: Source, at: int, repairs: list[str], inner_quotes: bool 
     if not quote:  # these delimiters have no escapes
         closer = opener[0].replace("“", "”")
         if (end := text.find(closer, start)) >= 0:
-            if closer[0] == "\\" and "\\" in text[start:end]:
+            if closer[0] == "\\" and ("\\\\" in text[start:end] or not _AFTER_STRING.match(text, end + 2)):
                 raise Unreadable("the quotes are escaped", end)
-            return text[start:end], end + len(closer)
+            return unescaped(text[start:end], repairs) if closer[0] == "\\" else text[start:end], end + len(closer)
     elif body := _BODIES[quote].match(text, start):
         end = body.end()
         if inner_quotes and len(quote) == 1 and not _AFTER_STRING.match(text, end):
@@ -63,7 +65,9 @@ def _lost_closer(source: Source, start: int, end: int) -> tuple[int, int] | None
     if last := _LAST_KEY.search(text, max(start, end - 150), end - 1):
         rest = _REST_OF_KEY.match(text, end)
         if source.tools.has_parameter(last[1] or (rest[1] if rest else "")):
-            return last.start(), last.start()
+            inside = text[start : last.start()]
+            wrong_quote = inside.endswith(("'", '"')) and inside.count(inside[-1]) % 2
+            return last.start() - bool(wrong_quote), last.start()
     return None
 
 
@@ -71,7 +75,7 @@ def _past_inner_quotes(source: Source, quote: str, start: int, end: int, repairs
     """Where a string ends whose inner quotes were not escaped. Double quotes must pair up inside it."""
     if not source.in_earnest or source.cut or _EXPRESSION.match(source.text, end):
         return end
-    if source.text[end] != quote and STRAY_QUOTE.match(source.text, end):
+    if STRAY_QUOTE.match(source.text, end):
         return end
     last = source.search(_LAST_QUOTE[quote], end)
     if not last or last.start() - start > 20_000 or _NEXT_CALL.search(inside := source.text[start : last.start()]):

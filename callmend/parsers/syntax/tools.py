@@ -7,13 +7,15 @@ from functools import cached_property, lru_cache
 
 from ..results import Json
 
-_DECORATION = re.compile(r"[<\n].*|:\d+$|\(\)$|\.call$", re.DOTALL)
-_LEADING_TAGS = re.compile(r"^(?:\s*(?:<[^<>]*>|\[[A-Z_]+\]))+")
+_DECORATION = re.compile(r"(?:[<\n]|(?<=\w)\").*|:\d+$|\(\)$|\.call$", re.DOTALL)
+_LEADING_TAGS = re.compile(r"(?s:^.*(?:<tool_call>|\bto=)(?=[\w.-]+(?:\Z|[ <])))|^(?:\s*(?:<[^<>]*>|\[[A-Z_]+\]))+")
 _NAMESPACE = re.compile(r"__|[./:]")
 _STOCK_NAMESPACE = re.compile(r"(?:functions?|default_api|tools?|api)[.:]", re.IGNORECASE)
 # What stripped markers, and the ids of calls, leave fused to a name: before it, and after it.
-_FUSED_WORDS = ("", "function", "functions", "functions_", "functions-", "functions.", "function_", "function=", "to=")
-_FUSED = re.compile(r"(?:json|commentary|analysis)+|(?:[_.:#-]\d+)+(?:[_-][\da-f]{6,})?|(?=[a-zA-Z]{0,8}\d)[^\W_]{9}|")
+_FUSED_WORDS = ("", "function", "functions", "functions_", "functions-", "functions.", "function=", "call_", "tool_")
+_FUSED = re.compile(
+    r"(?:json|commentary|analysis)+|_tool|[_.:#-]?\d+(?:[_.:#-]\d+)*(?:[_-][\da-f]{6,})?|(?=[a-zA-Z]{0,8}\d)[^\W_]{9}|"
+)
 _WORD = re.compile(r"[A-Z]?[a-z\d]+|[A-Z]+")
 _ENDING = re.compile(r"(?<=...)(?:ing|ion|[eo]r|e)?s?$")
 _SEPARATOR = re.compile(r"[\W_]+")
@@ -129,10 +131,7 @@ class OfferedTools:
             rest = name.removeprefix(word)
             for cut in range(len(rest), 0, -1):
                 stem, tail = rest[:cut], rest[cut:]
-                # Digits alone may be part of a name, as in `sha256`, unless the word shows that this is an id.
-                is_fused = (
-                    _FUSED.fullmatch(tail) or (word and tail.isdigit()) or not tail.replace(stem, "").strip(" _.")
-                )
+                is_fused = _FUSED.fullmatch(tail) or not tail.replace(stem, "").strip(" _.")
                 if is_fused and self.find(stem):
                     return stem
         return name

@@ -19,7 +19,7 @@ _FIRST_TRY = 2000  # the standard decoder gets a growing slice, as its errors co
 _SPACE = re.compile(r"(?:\s+|(?<=\s)(?:#|//)[^\n]*\n|/\*[^*]{0,200}\*/)*")
 _KEY = re.compile(
     r"""(?:(?:<\|"\|>|["“])([^"”\n]{0,200}?)(?:<\|"\|>|["”])|'([^'\n]{0,200})'|\\"([\w-]+)\\"|((?:[\w$@.-]|\\_|\\u[\da-fA-F]{4}){1,200}))"""
-    r"""\s*(?:[:：]|=>|=(?!=)|(?<=" )(?=\{))"""
+    r"""\s*(?:[:：]|=>|=(?!=)|(?<=" )(?=\{))|(?<=\s)--([\w-]{1,200})\s"""
 )
 _UNCLOSED_KEY = re.compile(r'"(\w{1,200})[:=]')
 # Most arguments are this simple, and one match reads them several times faster.
@@ -28,9 +28,11 @@ _WORDS = re.compile(r"(?:[^,()\[\]{}\n\"<`]|<(?![/|｜]))*")
 _ONLY_CLOSING_QUOTE = re.compile(r'"(?:, ?"\w+":|\})')
 _WRAPPER_END = re.compile(r"</|<[|｜]|<\w+\|>|```|\[/?[A-Z_]{4,}\]")
 _LAST_CLOSERS = re.compile(rf"[)\]}}][)\]}}\s]{{0,40}}(?:\Z|{_WRAPPER_END.pattern})")
-_NEXT_ENVELOPE = re.compile(r""",\s{0,40}\{\s{0,40}["']name["']:""")
-_SET = re.compile(r"""\{\s*(?:'[^'\n]*'|"[^"\n]*"|-?[\d.]+)\s*[,}]""")
-_LOST_BRACE = re.compile(r"""(?:(?<=arguments": )|(?<=parameters": )|(?<=arguments":))"\w+":""")
+_NEXT_ENVELOPE = re.compile(r"""[,;]?\s{0,40}\{\s{0,40}["']name["']:""")
+_SET = re.compile(r"""\{\s*(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|-?[\d.]+)\s*[,}]""")
+_ARGUMENTS = r'(?:(?<=arguments": )|(?<=parameters": )|(?<=arguments":)|(?<=parameters":))'
+_LOST_BRACE = re.compile(rf'{_ARGUMENTS}"\w+":')
+_UNESCAPED_OBJECT = re.compile(rf'{_ARGUMENTS}"\{{\s*"\w+":')
 _CONSTANTS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
 _CLOSERS = {"{": "}", "[": "]", "(": ")"}
 
@@ -174,7 +176,7 @@ class Values:
         char = self.peek()
         if char == closer:
             return True
-        if char != self.text[self.at - 1] and STRAY_QUOTE.match(self.text, self.at):
+        if STRAY_QUOTE.match(self.text, self.at):
             self.at += 1
             self.repairs.append("stray-quote")
             return self._goes_on(closer)
@@ -200,7 +202,8 @@ class Values:
     def _lacks_comma(self, closer: str) -> bool:
         if closer == "]":
             return self.text.startswith('<|"|><|"|>', self.at - 5)
-        return self.text[self.at - 1] not in "\"'" and bool(_KEY.match(self.text, self.at))
+        key = _KEY.match(self.text, self.at)
+        return bool(key and (self.text[self.at - 1] not in "\"'" or self.source.tools.has_parameter(key[4])))
 
     def value(self) -> Json:
         char = self.peek()
@@ -215,6 +218,12 @@ class Values:
             return named if char == "{" and not plain else plain
         if _LOST_BRACE.match(self.text, self.at):
             return self.members("}")[1]
+        if _UNESCAPED_OBJECT.match(self.text, self.at):
+            self.at += 1
+            named = self.members()[1]
+            self.at += self.peek() == '"'
+            self.repairs.append("stringified")
+            return named
         if QUOTE.match(self.text, self.at):
             string, self.at = read_string(self.source, self.at, self.repairs)
             return Code(string) if char == "f" and "{" in string else string
@@ -258,8 +267,8 @@ class Values:
             return self.scalar(word, end)
         self.at = end
         plain, named = self.members()
-        if word in ("set", "list", "tuple") and len(plain) == 1 and isinstance(plain[0], list):
-            return plain[0]
+        if word in ("set", "frozenset", "list", "tuple") and not named and list(map(type, plain)) in ([], [list]):
+            return plain[0] if plain else []
         return named if word == "dict" and not plain else Code(word)
 
     def _error(self, detail: str, cut: bool = False) -> Unreadable:

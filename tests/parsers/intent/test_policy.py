@@ -69,7 +69,7 @@ def test_names(written, meant):
 def test_a_tool_named_tool_call_is_not_unwrapped_twice(name):
     tools = [tool("tool_call", "name", name="string", arguments="object"), tool("read", path="string")]
     made = [("tool_call", {"name": "read", "arguments": {"path": "a"}})]
-    if name not in ("cline", "name-tag", "yaml"):  # there the tool's tags or keys are the syntax's own
+    if name not in ("cline", "name-tag", "attributes", "yaml"):  # there the tool's tags or keys are the syntax's own
         assert calls(scan(SYNTAXES[name].render(made), tools=tools)) == made
 
 

@@ -2,10 +2,13 @@
 
 import json
 
+import jsonschema_rs
 import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
 
 from callmend import Reason
-from callmend.parsers import Context, fit_call
+from callmend.parsers import Call, Context, fit_call, fit_calls
 from tests.parsers.kit import STRINGS, TOOLS, calls, scan, tool
 
 
@@ -85,8 +88,8 @@ def fitted(name, arguments, cut=False):
     "arguments", [{"path": '["a"]'}, {"path": "a", "Offset": None}, {"path": "a", "offset": 2**70}]
 )
 def test_a_valid_engine_call_is_left_alone(arguments):
-    for given in (arguments, json.dumps(arguments)):
-        call = fitted("read", given, cut=True)
+    for sent in (arguments, json.dumps(arguments)):
+        call = fitted("read", sent, cut=True)
         assert (call.arguments, call.repairs, call.rule) == (arguments, (), "engine")
 
 
@@ -126,3 +129,197 @@ def test_a_damaged_engine_call_is_mended(arguments):
 def test_an_engine_call_is_never_completed(arguments, cut, reason):
     refusal = fitted("read", arguments, cut)
     assert (refusal.reason, refusal.attempt) == (reason, reason != Reason.CUT_OFF)
+
+
+LEVEL = {"type": "string", "enum": ["low", "very_high", "c"], "default": "any"}
+ROWS = {"type": "array", "items": {"type": "object", "properties": {"id": {"type": "integer"}}}}
+FILTER = {"type": "object", "properties": {"level": LEVEL, "age": {"type": "integer"}}}
+OFFERED = [
+    tool("open", "file_path", file_path="string", line="integer", tags=STRINGS, level=LEVEL, rows=ROWS),
+    tool("swap", "oldText", "newText", oldText="string", newText="string"),
+    tool("run", "command", command="string"),
+    tool("greet", "name", name="string"),
+    tool("find_user", "user_id", user_id="string"),
+    tool("query", "filter", filter=FILTER),
+    tool("purge", prefix="string"),
+]
+PATH = {"file_path": "a"}
+
+
+def both_ways(name, arguments):
+    """The call as an engine parsed it, and as text. They must agree."""
+    parsed = fit_call(name, json.dumps(arguments), Context(OFFERED))
+    written = calls(scan(f"<tool_call>{json.dumps({'name': name, 'arguments': arguments})}</tool_call>", tools=OFFERED))
+    assert written == ([(parsed.name, parsed.arguments)] if isinstance(parsed, Call) else [])
+    return written[0][1] if written else None
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"input": PATH},
+        {"": PATH},
+        {"open": PATH},
+        {"request": PATH},
+        {"raw_arguments": json.dumps(PATH)},
+        {"kwargs": {"params": [PATH]}},
+        {"name": "open", "arguments": json.dumps(PATH)},
+        {"type": "function", "function": {"name": "open", "arguments": PATH}},
+        {"type": "object", "properties": PATH},
+        {"args": [], "kwargs": PATH},
+        {"file_path": PATH},
+        {"file_path": ["a"]},
+        json.dumps(json.dumps(PATH)),
+        [PATH],
+        {"FILE-PATH": "a"},
+        {" file_path ": "a"},
+        {"path": "a"},
+        {"file": "a"},
+        {"filepath": "a"},
+        {"file_paths": ["a"]},
+        {'"file_path"': "a"},
+        {"file_path:": "a"},
+        {"parameter=file_path": "a"},
+        {'<parameter name="file_path">': "a"},
+        {"file_path</arg_key>": "a"},
+        {"open\n<arg_key>file_path": "a"},
+        PATH | {"line": "null", "level": "", "tags": "", "rows": "None"},
+        PATH | {"line": {}, "level": "undefined"},
+    ],
+    ids=str,
+)
+def test_wrappers_keys_and_blanks_follow_the_schema(arguments):
+    assert both_ways("open", arguments) == PATH
+
+
+@pytest.mark.parametrize(
+    ("key", "written", "value"),
+    [
+        ("level", "LOW", "low"),
+        ("level", " 'Very High'", "very_high"),
+        ("level", "veryHigh", "very_high"),
+        ("level", ["low"], "low"),
+        ("level", "any", "any"),
+        ("level", "C++", None),
+        ("level", "lowest", None),
+        ("tags", {"item": "x"}, ["x"]),
+        ("tags", {"tags": ["x"]}, ["x"]),
+        ("tags", {"0": "x", "1": "y"}, ["x", "y"]),
+        ("tags", "x", ["x"]),
+        ("tags", json.dumps(json.dumps(["x"])), ["x"]),
+        ("tags", '[\\"x\\"]', ["x"]),
+        ("tags", "x, y", None),
+        ("rows", {"id": "1"}, [{"id": 1}]),
+        ("rows", ['{"id": 1}'], [{"id": 1}]),
+        ("rows", '{"rows": [{"id": 1}]}', [{"id": 1}]),
+        ("line", '"7"', 7),
+        ("line", [1, 2], None),
+        ("line", "7\n</parameter>", 7),
+        ("tags", [["x", "y"]], ["x", "y"]),
+        ("tags", [{"item": "x"}], ["x"]),
+        ("tags", "<item>x</item>", ["x"]),
+    ],
+    ids=str,
+)
+def test_a_value_follows_the_schema_where_nothing_is_lost(key, written, value):
+    assert both_ways("open", PATH | {key: written}) == (value and PATH | {key: value})
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "expected"),
+    [
+        ("swap", {"old_string": "a", "new_str": "b"}, {"oldText": "a", "newText": "b"}),
+        ("run", {"cmd": "ls"}, {"command": "ls"}),
+        ("query", {"level": "Low", "age": 2}, {"filter": {"level": "low", "age": 2}}),
+        ("open_0", PATH, PATH),
+        ("functions_open_2", PATH, PATH),
+        ("open open", PATH, PATH),
+        ("opencommentary", PATH, PATH),
+        ("open\n</parameter", PATH, PATH),
+        ("function=open", PATH, PATH),
+        ("tool_call", {"name": "open", "arguments": PATH}, PATH),
+        ("later", {"name": "open", "arguments": PATH}, None),
+        ("assistant<|channel|>commentary to=functions.open", PATH, PATH),
+        ("open_v2", PATH, None),
+        ("open", {"name": "purge", "arguments": PATH}, None),
+        ("open", {"path": "a", "file": "b"}, None),
+        ("open", {"input": PATH, "force": True}, None),
+        ("swap", {"text": "a", "newText": "b"}, None),
+        ("find_user", {"user_name": "ada"}, None),
+        ("find_user", {"email": "a@b.example"}, None),
+    ],
+    ids=str,
+)
+def test_names_and_keys_are_matched_and_never_guessed(name, arguments, expected):
+    assert both_ways(name, arguments) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "expected"),
+    [
+        ("run", '{"command": "a"}\n{"command": "b"}', [("run", "a"), ("run", "b")]),
+        ("run", '{}{"command": "a"}', [("run", "a")]),
+        ("runrun", '{"command": "a"}{"command": "b"}', [("run", "a"), ("run", "b")]),
+        ("rungreet", '{"command": "a"},{"name": "b"}', [("run", "a"), ("greet", "b")]),
+        ("run", '"command": "a"}', [("run", "a")]),
+        ("run", 'command="a"', [("run", "a")]),
+        ("run", "<parameter=command>\na\n</parameter>", [("run", "a")]),
+        ('run{"command": "a"}', "", [("run", "a")]),
+        ("run(command='a')", "{}", [("run", "a")]),
+        ('run command="a"', {}, [("run", "a")]),
+        ("purge<arg_key>prefix</arg_key><arg_value>a</arg_value>", "{}", [("purge", "a")]),
+        ("purge<arg_key>prefix</arg_key><arg_value>a", "{}", []),
+        ("run", '{"command": "a"}{"size": 1}', []),
+        ("run", '{"command": "a"}{"command": "b', []),
+    ],
+)
+def test_what_an_engine_joined_is_taken_apart(name, arguments, expected):
+    found = fit_calls(name, arguments, Context(OFFERED))
+    assert [
+        (call.name, *call.arguments.values()) for call in found if isinstance(call, Call) and call.repairs
+    ] == expected
+
+
+@pytest.mark.parametrize(
+    ("schema", "arguments"),
+    [
+        ({"type": "string", "nullable": True}, {"value": None}),
+        ({"enum": ["a"], "nullable": True}, {"value": None}),
+        ({"anyOf": [{"type": "integer"}], "nullable": True}, {"value": None}),
+        ({"type": "array", "nullable": True, "items": {"type": "string"}}, {"value": None}),
+        ({"type": "array", "items": {"type": "object", "properties": {}, "nullable": True}}, {"value": [None]}),
+        ({"type": "string"}, {"value": "a", "value:8080": "up", "<b>": 1, "Value": 2, "arguments": {"value": "b"}}),
+    ],
+)
+def test_nullable_values_and_extra_keys_are_valid(schema, arguments):
+    call = fit_call("put", json.dumps(arguments), Context([tool("put", "value", value=schema)]))
+    assert (call.arguments, call.repairs) == (arguments, ())
+
+
+def test_a_written_call_with_no_known_key_does_not_run_as_if_it_had_none():
+    result = scan('<tool_call>{"name": "purge", "arguments": {"folder": "thumbs"}}</tool_call>', tools=OFFERED)
+    assert (result.calls, result.refusals[0].reason) == ((), Reason.SCHEMA)
+
+
+KEYS = st.sampled_from(
+    ["file_path", "path", "tags", "rows", "level", "arguments", "item", "value", "type", "name", "0"]
+)
+SCALARS = st.sampled_from([None, True, 0, 1.5, "", "a", "LOW", "7", "null", "open", "<item>a</item>", "{", "[1]"])
+VALUES = st.recursive(
+    SCALARS,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner) | inner.map(json.dumps),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
+@given(st.dictionaries(KEYS, VALUES, max_size=3), st.booleans())
+def test_fitting_gives_a_valid_call_and_leaves_a_valid_one_alone(arguments, has_path):
+    arguments |= PATH if has_path else {}
+    schema = OFFERED[0]["function"]["parameters"]
+    verdict = fit_call("open", json.dumps(arguments), Context(OFFERED))
+    if jsonschema_rs.is_valid(schema, arguments):
+        assert (verdict.arguments, verdict.repairs) == (arguments, ())
+    elif isinstance(verdict, Call):
+        assert jsonschema_rs.is_valid(schema, verdict.arguments)
+        assert verdict.repairs

@@ -8,15 +8,18 @@ from ..strings import QUOTE
 from ..values import Raw, Values
 from . import NAME
 
-HEAD = rf"call:(?P<name>(?:[\w-]+:){{0,3}}{NAME})(?: ?[{{(]|<tool_call\|>)"
+HEAD = rf"(?:call:|(?<=call>)_?call[: ] ?)(?P<name>(?:[\w-]+:){{0,3}}{NAME})(?::?\s?[{{(]|<tool_call\|>)"
 
 _DELIMITER = re.compile(r'<\|"\|>|<escape>')
+_BROKEN = r"""<\|\\?["']\|?>?"""
+_EDGES = re.compile(rf"\A(?:{_BROKEN})+|(?:{_BROKEN}){{1,2}}\Z")
+_DOUBLED = re.compile(r'(?:<\|"\|>){2}(?![\s,}\]<])([^<]*+)(?:<\|"\|>){2}(?=\s*[,}\]])')
 _CLOSING = re.compile(r"\s*[,}\]]")
 _CALL_END = re.compile(r"\}\s{0,9}(?:<tool_call\|>|<end_function_call>)")
 _NEXT_KEY = re.compile(r",\s{0,9}([\w-]+):")
-_SPACED_KEY = re.compile(r"(\w[\w -]{0,99}):")
+_SPACED_KEY = re.compile(r"(\w[\w -]{0,99})(?::|(?=<\|\"))")
 _SCALAR = re.compile(r"(?:true|false|null|-?\d[\d.]*+(?:e[-+]?\d+)?+)(?=,\w[\w -]*:|\s*[^\W\d]\w*:<\||\n\s*\w+:)")
-_UNQUOTED_END = {"}": re.compile(r",(?=\s*[\w-]+:)|[{}]"), "]": re.compile(r"[,\[\]]")}
+_UNQUOTED_END = {"}": re.compile(r",(?=\s*(?:[\w-]+:|\}))|[{}]|<tool_call\|>"), "]": re.compile(r"[,\[\]]")}
 
 
 def read(source: Source, head: re.Match[str]) -> list[Written]:
@@ -40,6 +43,9 @@ class _Braces(Values):
 
     def value(self) -> Json:
         char = self.peek()
+        if doubled := _DOUBLED.match(self.text, self.at):
+            self.at = doubled.end()
+            return doubled[1]
         if opener := _DELIMITER.match(self.text, self.at):
             lost = self._unclosed(opener.end())
             return super().value() if lost is None else lost
@@ -62,7 +68,7 @@ class _Braces(Values):
             return None
         self.at = stop
         self.repairs.append("closing-quote")
-        text = self.text[start:stop]
+        text = _EDGES.sub("", self.text[start:stop])
         return text.removesuffix('"') if text.count('"') % 2 else text
 
     def _unopened(self) -> str | None:
@@ -83,8 +89,11 @@ class _Braces(Values):
     def _unquoted(self) -> Raw:
         depth = 0
         for mark in _UNQUOTED_END[self.awaited[-1]].finditer(self.text, self.at):
+            key = _NEXT_KEY.match(self.text, mark.start())
+            if key and key[0][1] == " " and len(self.awaited) == 1 and not self.source.tools.has_parameter(key[1]):
+                continue  # Gemma puts no space after its own commas
             if not depth and mark[0] not in "{[":
-                text, self.at = self.text[self.at : mark.start()].strip().removesuffix('<|"|>'), mark.start()
+                text, self.at = _EDGES.sub("", self.text[self.at : mark.start()].strip()), mark.start()
                 if _DELIMITER.search(text):
                     raise Unreadable("a string's delimiters do not pair up", self.at)
                 return Raw(text)

@@ -7,6 +7,7 @@ from ...results import Json
 from ..last_resort import read_object
 from ..reading import NotACall, Source, Unreadable, Written
 from ..tools import OfferedTools, fold
+from . import tagged
 
 HEAD = (
     r"""\{[\s\xa0]*\\?["'“]?(?P<key>[\w.\\-]++)["'”]?\s*(?:[:：]|=>?)[\s\xa0]*"""
@@ -31,6 +32,8 @@ _LABEL_KEYS = ("id", "toolcallid", "callid", "type", "index")
 _REMARK_KEYS = ("thought", "thoughts", "reasoning", "reason", "explanation", "plan", "role", "content")
 _RECORD_KEYS = ("result", "output", "status", "error", "timestamp")  # a log of a call that has run
 _NO_CALL = ("nofunction", "directlyanswer", "finalanswer", "none", "")
+_TURNS_TO_TAGS = re.compile(r'"?[,>}]?\s*(?:"arguments":\s*\{?\s*)?(?=<parameter[= ])')
+_LATE_ARGUMENTS = re.compile(r'\s*(?:,\s*"(?:arguments|parameters)":\s*)?(?=\{)')  # the envelope closed too soon
 
 
 def may_call(head: re.Match[str], tools: OfferedTools, opens: bool) -> bool:
@@ -49,6 +52,10 @@ def may_call(head: re.Match[str], tools: OfferedTools, opens: bool) -> bool:
 
 def read(source: Source, head: re.Match[str], marked: bool = False) -> list[Written]:
     found, end, repairs = read_object(source, head.start(), own_brackets=2)
+    if len(found) == 1 and "name" in found and (late := _LATE_ARGUMENTS.match(source.text, end)):
+        arguments, after, mended = read_object(source, late.end())
+        if not unwrap(arguments, source.tools, after):
+            found, end, repairs = found | {"arguments": arguments}, after, [*repairs, *mended, "closers"]
     calls = unwrap(found, source.tools, end) or (_failed_call(found, end) if marked else [])
     if not calls:
         raise NotACall(end)
@@ -58,6 +65,8 @@ def read(source: Source, head: re.Match[str], marked: bool = False) -> list[Writ
 
 
 def read_marked(source: Source, head: re.Match[str]) -> list[Written]:
+    if fold(head["key"]) in _NAME_KEYS and (turn := _TURNS_TO_TAGS.match(source.text, head.end())):
+        return [tagged.read_body(source, head["value"] or head["word"] or "", turn.end())]
     return read(source, head, marked=True)
 
 

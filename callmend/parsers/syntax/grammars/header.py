@@ -9,13 +9,19 @@ from ..values import Raw, Values
 from . import NAME, envelope, tagged, tags
 
 _BETWEEN = (
+    r":[\w:-]+ ?<\|tool_call_argument_begin\|>|"
     r"<[|｜]?(?:tool[▁_]sep|tool_call_argument_begin|channel|constrain|message|content_invoke_tool_json)[|｜]?>"
-    r"|\[CALL_ID\]\w+|\(ID: ?[\w-]+\)|\[ARGS\]|✿ARGS✿|</(?:function|tool)>|\]|```|commentary|analysis|json|code|xml"
+    r"|\[CALL_ID\]\w+|\(ID: ?[\w-]+\)|\[ARGS\]|✿ARGS✿|</(?:function|tool)>|\]|(?<=\w)>|```|commentary|analysis|final"
+    r"|(?:application/)?json|code|xml|\[TOOL_CALLS\]|(?<=\w)\?(?:<\|\w+\|>)"
     r"|(?:` )?(?:tool |function )?with(?: (?:the following |these )?(?:arguments|parameters|input))?|`"
     r"|(?:Action Input|Arguments|Parameters|Input)?:"
 )
 _CALL_ID = r": ?[a-z_-]*+\d[\w-]*+"
-_BODY = rf"""\{{|(?<=[>\]])"\w+":|<{tags.PREFIX}param(?:eter)?[= ]|<[|｜](?:call|tool[_▁]call[_▁]end)[|｜]>"""
+_BODY = (
+    r"""\{|(?<=[>\]])"\w+":"""  # an object, with or without its brace
+    rf"""|<{tags.PREFIX}param(?:eter)?[= ]|(?<=\|>)<(?:\w+|{tags.PREFIX}invoke name="[\w.-]+")>"""
+    r"|<[|｜](?:call|tool[_▁]call[_▁]end)[|｜]>"  # no arguments
+)
 HEAD = rf"(?P<name>{NAME})(?:{_CALL_ID})?(?:\s*+(?:{_BETWEEN})){{0,7}}\s*+(?P<body>{_BODY})"
 PAIR_HEAD = rf"""["'](?P<name>{NAME})["'],\s*\{{"""
 ATTRIBUTE_HEAD = rf"""<(?:function|tool)(?:_call)? name="(?P<name>{NAME})" arg(?:ument)?s=["']"""
@@ -34,9 +40,9 @@ def read(source: Source, head: re.Match[str]) -> list[Written]:
     """Read the object that ends the head, or that follows it."""
     name = source.tools.unfused(head["name"])
     if (body := head.groupdict().get("body", "{")) != "{":
-        if body.endswith(">"):
+        if body.endswith(("|>", "｜>")):
             return [Written(name, {}, head.end())]
-        return [tagged.read_body(source, name, head.start("body"))]
+        return [tagged.read_body(source, name, head.end() if "invoke" in body else head.start("body"))]
     brace = _OBJECT.match(source.text, head.end() - head[0].endswith("{"))
     if not brace:
         raise Unreadable("a JSON object was expected", head.end(), cut=head.end() == len(source.text))

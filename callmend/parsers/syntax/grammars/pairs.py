@@ -38,7 +38,7 @@ class Layout:
 
     @cached_property
     def first(self) -> re.Pattern[str]:
-        return re.compile(rf"[ \t]*(?:{self.separator}|{LINE})?[ \t]*{self.opener}")
+        return re.compile(rf"[ \t]*+(?:{self.separator}|{LINE})?[ \t]*+{self.opener}")
 
     @cached_property
     def next(self) -> re.Pattern[str]:
@@ -54,14 +54,17 @@ class Layout:
 
     @cached_property
     def ends(self) -> re.Pattern[str]:
-        return re.compile(rf"\s*(?:{self.separator}\s*)?(?:{self.closes.pattern})")
+        return re.compile(rf"\s*+(?:{self.separator}\s*+)?(?:{self.closes.pattern})")
 
 
 YAML = Layout(rf"{KEY}:(?!\S)", close=r"</\w*(?:call|use|tool|function)s?>|\[/[A-Z_]+\]|<\|\w+\|>|(?<![^\n])```(?!\w)")
 
 
 def read_yaml(source: Source, head: re.Match[str]) -> list[Written]:
-    return read(source, head, YAML, _past(_LINE, source.text, head.end("name")))
+    [call] = read(source, head, YAML, _past(_LINE, source.text, head.end("name")))
+    if call.arguments.keys() == {"arguments"} and isinstance(call.arguments["arguments"], dict):
+        call.arguments = call.arguments["arguments"]
+    return [call]
 
 
 def read(source: Source, head: re.Match[str], layout: Layout, at: int | None = None) -> list[Written]:

@@ -7,6 +7,7 @@ from itertools import islice
 from ...results import Json
 from ..last_resort import read_object
 from ..reading import NotACall, Source, Unreadable, Written
+from ..tools import fold
 from ..values import Raw, Spelled, Values
 from .tags import (
     ANY_CLOSER,
@@ -23,28 +24,36 @@ from .tags import (
     unwrapped,
 )
 
-_GAP = rf"(?:\s|{re.escape(NOISE)}|</?{PREFIX}(?:tool_sep|arguments|parameters|args|params){SUFFIX}>)*+"
+_GAP = rf"(?:\s|,(?=\s*<\w)|{re.escape(NOISE)}|</?{PREFIX}(?:tool_sep|arguments|parameters|args|params){SUFFIX}>)*+"
 _SKIP_GAP = re.compile(_GAP)
 _LAST_CLOSERS = re.compile(r"(?:</[^<>]{1,40}>\s{0,9}){1,3}\Z")
 _HALF_CLOSER = re.compile(r"</[^<>\s]{0,40}\s{0,9}\Z")
 _OBJECT = re.compile(r"(?:```(?:json)?\s*)?\{")
-_LOST_BRACE = re.compile(r'"\w+":')
+_LOST_BRACE = re.compile(r'"(\w+)":')
+_BRACKETED = re.compile(r"\((?:\w+=|\{|\))")
 _CDATA_START = re.compile(r"\s*<!\[CDATA\[")
 _CDATA_END = re.compile(r"\]\]>(?!<!\[CDATA\[)")
 _ATTRIBUTE = re.compile(r"""\s+([\w-]+)=(?:"([^"]*)"|'([^']*)')""")
 _TAG_END = re.compile(r"\s*/>|\s*>\s*</[^<>]+>")
 _DECLARED_TYPE = re.compile(r' ?(?:string|type)="(\w+)"')
+_REST_OF_TAG = re.compile(r"(?:[)\]]? ?/?>)?(?:\s*</function>>|\s*<function>(?=\s*(?:```|\Z)))?")
+_VALUE_IN_TAG = re.compile(r'(?:"([^"<>]*)"|([\w.-]+))/?>(?:\s*</parameter>)?(?=\s*</?(?:parameter|function))')
+_BODY_BEGUN = re.compile(r"(?:\{|</|\(\w+=)\Z")
 _INVOKES = re.compile(r"invoke[^=]")
+_OWN_TAG = re.compile(r"arg|param|tool|key")
+_LABELS = ("id", "index", "type", "server")
+_NEWLINES = ("\n", "\r")
 _MOST_TAGS = 64
 
 
 def read(source: Source, head: re.Match[str], styles: tuple[Style, ...] = STYLES) -> list[Written]:
     body = _Body(source, head["name"], styles, exact=bool(_INVOKES.search(head[0])))
     given = _attributes(head[0], head.end("name") - head.start() + 1)[0]
-    body.arguments |= {key: value for key, value in given.items() if key in body.parameters and key != "type"}
+    body.arguments |= {key: value for key, value in given.items() if key not in _LABELS}
     if head[0].endswith("/>"):
         return [Written(head["name"], body.arguments, head.end())]
-    return [body.read(head.end() - head[0].endswith("{") - 2 * head[0].endswith("</"))]
+    begun = _BODY_BEGUN.search(head[0])
+    return [body.read(head.start() + begun.start() if begun else head.end())]
 
 
 def read_body(source: Source, name: str, at: int) -> Written:
@@ -54,7 +63,7 @@ def read_body(source: Source, name: str, at: int) -> Written:
 
 def read_element(source: Source, head: re.Match[str]) -> list[Written]:
     """The tool's own name as the tag. Nothing else marks it, so arguments or its closer must follow at once."""
-    at = _past_gap(source.text, head.end())
+    at = _past_gap(source.text, head.end() - head[0].endswith("{"))
     if not source.text.startswith(("<", "{"), at):
         raise NotACall(head.end())
     return read(source, head)
@@ -72,6 +81,9 @@ def read_keyed(source: Source, head: re.Match[str]) -> list[Written]:
     """The name as leading text. If the first key lost its opener, it has fused with the name."""
     name, tools = head["name"], source.tools
     body = _Body(source, name, STYLES)
+    tag = ELEMENTS.opens.search(head[0])
+    if tag and not _OWN_TAG.search(tag[0]) and tag["key"] not in body.parameters:
+        raise NotACall(head.end("name"))
     if not source.text.startswith("</arg_key>", head.end("name")):
         return [body.read(head.start() + head[0].index("<"))]
     for cut in range(1, len(name)):
@@ -106,7 +118,7 @@ class _Body:
         if fused:
             self.repairs.append("name")
             at = self._argument(KEYED, fused)
-        while opened := self._opener(at):
+        while opened := self._opener(at) or self._after_early_end(at):
             at = self._argument(*opened)
         after = _past_gap(self.text, at)
         if not self.arguments and (written := self._as_json(after)):
@@ -122,17 +134,31 @@ class _Body:
             raise Unreadable("an argument or a closing tag was expected", after, cut=self._last_tag(after))
         return Written(self.name, self.arguments, at, repairs=[*self.repairs, "closers"])
 
+    def _after_early_end(self, at: int) -> tuple[Style, re.Match[str]] | None:
+        """An argument that follows the call's closer, which then came too soon."""
+        end = self.styles[0].ends.match(self.text, _past_gap(self.text, at))
+        late = end and self.styles[0].opens.match(self.text, _past_gap(self.text, end.end()))
+        return (self.styles[0], late) if late and self._is_missing(late["key"]) else None
+
     def _as_json(self, at: int) -> Written | None:
-        if _LOST_BRACE.match(self.text, at):
+        positional: list[Json] = []
+        if brace := _OBJECT.match(self.text, at):
+            arguments, end, repairs = read_object(self.source, brace.end() - 1)
+        elif (lost := _LOST_BRACE.match(self.text, at)) or _BRACKETED.match(self.text, at):
             values = Values(self.source, at)
-            return Written(self.name, values.members("}")[1], values.at, repairs=values.repairs)
-        if not (brace := _OBJECT.match(self.text, at)):
+            positional, arguments = values.members("}" if lost else "")
+            end, repairs = values.at, values.repairs
+        else:
             return None
-        arguments, end, repairs = read_object(self.source, brace.end() - 1)
-        return Written(self.name, arguments, end + self.text.startswith(">", end), repairs=repairs)
+        rest = _REST_OF_TAG.match(self.text, end)
+        return Written(self.name, arguments, rest.end() if rest else end, positional, repairs)
 
     def _opens_a_tag(self, at: int) -> bool:
-        return self.text.startswith(("<", "]"), at) or self.source.cut
+        return self.text.startswith(("<", "]"), at) or self.source.cut or self._turns_to_json(at)
+
+    def _turns_to_json(self, at: int) -> bool:
+        key = _LOST_BRACE.match(self.text, at + self.text.startswith("{", at))
+        return bool(key and self._is_missing(key[1]))
 
     def _last_tag(self, at: int) -> bool:
         return len(self.text) - at < 100 and ">" not in self.text[at:]
@@ -153,6 +179,8 @@ class _Body:
         key = html.unescape(opener["key"]) if style is CHANNEL else opener["key"]
         if opener[0].endswith("/>") and style.end == ELEMENTS.end:
             text, end = _attributes(opener[0], opener.end("key") - opener.start() + 1)[0].get("value", ""), opener.end()
+        elif opener[0].endswith("=") and (inside := _VALUE_IN_TAG.match(self.text, opener.end())):
+            text, end = inside[2] or inside[1], inside.end()
         else:
             stop, end = self._element_end(opener) if style is ELEMENTS else self._value_end(style, opener)
             exact = style.exact or (self.exact and style is not ELEMENTS and not opener["equals"])
@@ -212,7 +240,8 @@ class _Body:
                 if self._opener(tag.end()):
                     break
             elif tag["closer"]:
-                weak = tag.span() if self.text.startswith(("\n", "\r"), tag.end()) else weak
+                if self.text.startswith(_NEWLINES, tag.end()) or self._turns_to_json(tag.end()):
+                    weak = tag.span()
             elif tag["end"]:
                 if not weak and not nested and (starts_line or _LAST_CLOSERS.match(self.text, seen)):
                     weak = self._without_closer(opener, seen)
@@ -235,14 +264,19 @@ class _Body:
             return weak
         raise Unreadable(f"the value of {opener['key']!r} is not closed", len(self.text), cut=True)
 
-    def _is_missing(self, key: str | None, opener: re.Match[str]) -> bool:
-        return key in self.parameters and key not in self.arguments and key != opener["key"]
+    def _is_missing(self, key: str | None, *open_keys: str) -> bool:
+        folded = fold(key or "")
+        return folded in map(fold, self.parameters) and folded not in map(fold, (*self.arguments, *open_keys))
 
     def _is_swallowed(self, style: Style, opener: re.Match[str], tag: re.Match[str]) -> bool:
         """Whether a tag inside a value opens the next argument: no other does, and the value has no closer left."""
-        framed = self.text.startswith(("\n", "\r"), opener.end())
-        in_sentence = self.text[tag.start() - 1] != "\n" and not self.text.startswith(("\n", "\r"), tag.end())
-        if not self._is_missing(tag["key"], opener) or (framed and in_sentence):
+        framed, starts_line = self.text.startswith(_NEWLINES, opener.end()), self.text[tag.start() - 1] == "\n"
+        ends_line = self.text.startswith(_NEWLINES, tag.end())
+        if not self._is_missing(tag["key"], opener["key"]):
+            if framed and starts_line and ends_line and not self._closes_again(style, tag.start()):
+                raise Unreadable(f"the value of {opener['key']!r} is not closed", tag.start())
+            return False
+        if framed and not starts_line and not ends_line:
             return False
         depth = 1
         for later in islice(style.tags.finditer(self.text, tag.end()), _MOST_TAGS):
@@ -265,16 +299,16 @@ class _Body:
         text = self.text[opener.end() : end]
         if closer := re.search(rf"(?:</{re.escape(opener['key'])}>|{ANY_CLOSER})\s{{0,40}}\Z", text):
             return opener.end() + closer.start(), end
-        if text.startswith(("\n", "\r")):
+        if text.startswith(_NEWLINES):
             return end, end
-        return opener.end() + len(re.sub(r"(?:\r?\n[ \t]{0,40}){1,9}\Z", "", text)), end
+        return opener.end() + len(text.rstrip()), end
 
     def _element_end(self, opener: re.Match[str]) -> tuple[int, int]:
         key, depth, start = opener["key"], 0, self._past_cdata(opener)
         is_closed = self.source.search(re.compile(re.escape(f"</{key}>")), start)
         for tag in ELEMENTS.tags.finditer(self.text, start):
             if not is_closed and not self.source.cut and key in self.parameters:
-                if self._is_missing(tag["key"], opener) or tag["closed"] in (self.name, "function", "invoke"):
+                if self._is_missing(tag["key"], key) or tag["closed"] in (self.name, "function", "invoke"):
                     self.repairs.append("closers")
                     return self._without_closer(opener, tag.start())
             elif tag["key"] == key:

@@ -7,18 +7,18 @@ from functools import cached_property
 from . import NAME
 
 NOISE = "]<]minimax[>["
-PREFIX = r"(?:[|｜]{1,2}\w{1,12}[|｜ ]{1,3}|\w{1,12}[:|｜]|[a-z]{1,12}_|DSML)?"  # a namespace on every tag
+PREFIX = r"(?: ?[|｜]{1,2} ?\w{1,12}[|｜ ]{1,3}|\w{1,12}[:|｜]|[a-z]{1,12}_|DSML)?"  # a namespace on every tag
 SUFFIX = r"(?::\w{1,20})?"
 _CALL = r"(?i:function|invoke|tool|tool_call|function_call|tool_use|call)"
 _PARAMETER = r"(?i:parameter|param|argument|arg)"
 _KEY_TAG = rf"{PREFIX}{_PARAMETER}[_-](?:key|name){SUFFIX}"
 _VALUE_TAG = rf"{PREFIX}{_PARAMETER}[_-]val(?:ue)?{SUFFIX}"
-_ATTRIBUTES = r"""(?: ?\w{1,20}="[^"<>]{0,80}"){0,4}"""
+_ATTRIBUTES = r"""(?: ?\w{1,20}=(?:"[^"<>]{0,80}"|'[^'<>]{0,80}')){0,4}"""
 _LABEL = r"""(?: (?:id|index|type|string)="[^"<>]{0,80}")?"""
 
 FUNCTION_HEAD = (
-    rf"""(?:<|\{{"){PREFIX}(?:{_CALL}{SUFFIX} ?[=/(\[] ?|function[: ])["']?(?P<name>{NAME})"""
-    r"""(?:["']?(?:\(?\)|\])? ?(?:/?>|\n|</)|["']?[ ,:=()\[\]]*(?:"(?:arguments|parameters)": ?)?\{)"""
+    rf"""(?:<{PREFIX}{_CALL}{SUFFIX} ?[=/(\[] ?|<function[:. {{]|(?:\{{"|\[)function=)["']?(?P<name>{NAME})"""
+    r"""(?:["']?(?:\(?\)|\])? ?(?:/?>|\n|</)|\(\w+=|["']?[ ,:;=()\[\]}>]*(?:"(?:arguments|parameters)": ?)?\{)"""
 )
 INVOKE_HEAD = (
     rf"""<{PREFIX}{_CALL}{SUFFIX}{_LABEL}[ _=]*(?:name|tool|function) ?= ?["']?(?P<name>[^"'<>\s]+)["']?"""
@@ -30,9 +30,9 @@ _NAME_TAG = r"(?:(?:tool|function)[_ -])?name(?: [^<>\n]{1,40})?>"
 NAMED_HEAD = rf"<{_NAME_TAG}\s*(?P<name>[^<>\n]*[^<>\s])\s*</{_NAME_TAG}"
 KEYED_HEAD = (
     rf"(?<![\w,] )(?P<name>{NAME})\s*+(?:</?(?:{_KEY_TAG}|{PREFIX}tool_sep{SUFFIX})>|</{PREFIX}tool_call{SUFFIX}>"
-    r"""|<tool_call>\w+</arg_key>|"?>\s*<parameter[= ])"""
+    r"""|<tool_call>\w+</arg_key>|"?>\s*<parameter[= ]|(?<=\n)<\w+>|<key>|\(\)<arg_key>)"""
 )
-ELEMENT_HEAD = rf"<(?P<name>{NAME})>"
+ELEMENT_HEAD = rf"<(?P<name>{NAME})(?:>| ?\{{)"
 ATTRIBUTES_HEAD = rf"""<(?P<name>{NAME})(?: \w+=["']| ?/>)"""
 
 _CALL_END = rf"(?:</|<\|close\|>){PREFIX}{_CALL}s?{SUFFIX}(?:[|｜]?>|<\|sep\|>)|/?invoke>|<\|(?:call|end)\|>"
@@ -75,7 +75,8 @@ NAMED = Style(
     exact=False,
 )
 KEYED = Style(
-    rf"(?:<(?:{_KEY_TAG}|{PREFIX}tool_call{SUFFIX})>\s?|(?<=>)\n?){_KEY}\s?</{_KEY_TAG}>"
+    rf"(?:<(?:{_KEY_TAG}|{PREFIX}tool_call{SUFFIX})>\s?|(?<=>)\n?){_KEY}\s?"
+    rf"(?:</{_KEY_TAG}>|</{_VALUE_TAG}>(?=\s*<{_VALUE_TAG}>)|(?=<{_VALUE_TAG}>))"
     rf"(?:\s*<{PREFIX}arg_type>\w+</{PREFIX}arg_type>)?(?:\s*<{_VALUE_TAG}>)?",
     rf"</{_VALUE_TAG}>",
 )
@@ -95,6 +96,7 @@ STYLES = (
 ANY_CLOSER = rf"</(?:{PREFIX}{_PARAMETER}{SUFFIX}|{_VALUE_TAG})>"
 
 _CHILD = re.compile(
+    r"<!\[CDATA\[(?s:.*?)(?:\]\]>|\Z)|"
     rf"""<(?P<closes>/)?(?P<tag>[\w.:|｜-]{{1,100}}+)(?:(?: name| key)?=["']?{_KEY}["']?)?{_ATTRIBUTES} ?>"""
 )
 _CDATA = re.compile(r"\s*<!\[CDATA\[(.*)\]\]>\s*", re.DOTALL)
@@ -105,7 +107,7 @@ def children(text: str) -> list[tuple[str, str]] | None:
     found, at, depth, opener = [], 0, 0, None
     for tag in _CHILD.finditer(text):
         if opener is None:
-            if tag["closes"] or text[at : tag.start()].strip():
+            if tag["closes"] or not tag["tag"] or text[at : tag.start()].strip():
                 return None
             opener, depth = tag, 1
         elif tag["tag"] == opener["tag"] and not (depth := depth + (-1 if tag["closes"] else 1)):
