@@ -68,8 +68,8 @@ def _not_to_run(f: Features) -> bool:
     return any(phrases.NEGATION.within(part) and phrases.RUNNING.within(part) for part in parts)
 
 
-def _only_looks(f: Features) -> bool:
-    return all(phrases.LOOKS.match(short(call.name)) for call in f.calls)
+def _only_edits(f: Features) -> bool:
+    return all(phrases.EDITS.search(short(call.name)) for call in f.calls)
 
 
 def _says(words: phrases.Phrases) -> Callable[[Features], bool]:
@@ -78,7 +78,9 @@ def _says(words: phrases.Phrases) -> Callable[[Features], bool]:
 
 def _refusal(f: Features) -> bool:
     """In "I can't find it, so let me search" the intent overrides the refusal. Only the last clause can refuse then."""
-    return phrases.REFUSAL.within(re.split("[,;，]", f["sentence"])[-1] if f["intent"] else f.before)
+    if f["intent"]:
+        return phrases.REFUSAL.within(re.split("[,;，]", f["sentence"])[-1])
+    return phrases.REFUSAL.within(f["sentence"] if f.history.follows_result else f.before)
 
 
 FEATURES: dict[str, Callable[[Features], object]] = {
@@ -109,11 +111,11 @@ FEATURES: dict[str, Callable[[Features], object]] = {
     "clause": _clause,
     "paragraph": lambda f: f.before.rstrip().rpartition("\n\n")[2],
     "question": lambda f: _QUESTION.search(f["paragraph"]),
-    "negated": lambda f: phrases.NEGATION.within(f["clause"]),
+    "negated": lambda f: phrases.NEGATION.within(_CLAUSE_END.split(f["clause"])[0] if f["intent"] else f["clause"]),
     "not_to_run": _not_to_run,
     "doubt": _doubt,
     "awaits_approval": lambda f: phrases.APPROVAL.within(f["sentence" if f["marked"] else "paragraph"]),
-    "assent": lambda f: phrases.ASSENT.within(f["paragraph"]),
+    "assent": lambda f: phrases.ASSENT.within(f["paragraph"]) or phrases.DOING.within(f["sentence"]),
     "states_a_fact": lambda f: phrases.ENGLISH.within(f["sentence"]) and not phrases.POINTS.within(f["sentence"]),
     "about_tools": lambda f: phrases.TOOLS.within(f.before),
     "addresses_model": lambda f: "you are " in f.before.lower(),
@@ -141,7 +143,8 @@ FEATURES: dict[str, Callable[[Features], object]] = {
     "then_asks": lambda f: _QUESTION.search(f["next_paragraph"]) or phrases.APPROVAL.within(f["next_paragraph"]),
     "then_negates": lambda f: phrases.NEGATION.within(f["next_paragraph"]),
     # Its values
-    "only_looks": _only_looks,
+    "only_looks": lambda f: all(phrases.LOOKS.match(short(call.name)) for call in f.calls),
+    "routine": lambda f: f.history.follows_result and (f["only_looks"] or _only_edits(f)),
     "has_arguments": lambda f: f.calls[0].arguments,
     "keyed": lambda f: not f["code_like"] or any(c.arguments and "positional" not in c.repairs for c in f.calls),
     "grounded": lambda f: f.history.supplies(leaves([call.arguments for call in f.calls[:8]])),

@@ -37,7 +37,7 @@ class Phrases:
 INTENT = Phrases(r"""
     i(?:'ll| will| shall| need to| have to| must| should| am going to|'m going to)|let(?: me(?! know)|'s| us)
     we(?:'ll| will)|i(?:'d| would) like to|i can (?:try|(?:\w+ ){1,4}by (?:call|us)ing)
-    here(?: is|'s| are) the (?:corrected|revised|fixed) (?:\w+ )?calls?
+    here(?: is|'s| are) (?:the|an?) (?:corrected|revised|fixed|updated) (?:\w+ )?(?:calls?|request|json)
     i(?:'m| am) (?:now )?(?:using|calling|running)
     (?:^\W*|(?<=; ))(?:now |re-?)?(?:call|runn|check|read|search|fetch|look|execut|us)ing
     ich (?:werde|rufe|prüfe|schaue|lese|suche|führe)|lass mich|je vais|j'appelle
@@ -47,18 +47,22 @@ INTENT = Phrases(r"""
 """)
 # The writer agrees, or is at it now. Any word of doubt outweighs these.
 ASSENT = Phrases(r"""
-    ^\W*(?:\w+, )?(?:i'm |i am )?\w{2,}(?:ing|ando|endo)|^\W*j(?:e |e m'en |')\w+e|^\W*ich \w+e
-    ^\W*(?:я )?\w+[аяу]ю|\w+yorum
     sure|ok(?:ay)?|yes|alright|certainly|of course|absolutely|understood|(?:on|got) it|will do|here (?:we )?go(?:es)?
-    no problem|as (?:you )?(?:asked|requested)|now|right away|at once|next|first|then|again|\w*moment\w*|one sec\w*
+    no problem|as (?:you )?(?:asked|requested)|now|right away|at once|next(?! step is)|first|then|again
+    \w*moment\w*|one sec\w*|corrected|instead
     ja|klar|gerne?|sofort|jetzt|gleich|wird \w+t|oui|d'accord|bien sûr|entendu|maintenant|tout de suite|c'est parti
     sí|claro|vale|de acuerdo|entendido|ahora|enseguida|sim|agora|sì|certo|subito|ora|adesso|meteen|nu|genast|heti|nyt
     teraz|zaraz|jasne|robię|hned|да|конечно|хорошо|зараз|tamam|hemen|şimdi|baik|sekarang|segera|ngay|τώρα
     الآن|حسنا\w*|עכשיו|अभी
-    好的|收到|马上|现在|这就|立即|立刻|开始|稍等|はい|すぐ|ただいま|了解|承知|かしこまり|네|지금|바로|합니다|게요
+    好的|收到|马上|现在|这就|立即|立刻|开始|稍等|はい|すぐ|ただいま|了解|承知|かしこまり|네|지금|바로|실행합니다|게요
+""")
+# The sentence opens with what is being done. Elsewhere than in English, "I decline" has the same form.
+DOING = Phrases(r"""
+    ^\W*(?:\w+, )?(?:i'm |i am )?\w{2,}ing|ich mache|mache ich|je (?:le )?fais|j'exécute|m'en (?:occupe|charge)
+    ejecut(?:o|ando)|execut(?:o|ando)|eseguo|lo (?:hago|faccio)|выполняю|запускаю|делаю|yapıyorum|çalıştırıyorum
 """)
 # The prose is English, where the lack of a word of doubt means something.
-ENGLISH = Phrases(r"the|this|that|it|and|with|should|needs?|has")
+ENGLISH = Phrases(r"the|this|that|there|it|and|with|should|needs?|has")
 # The sentence is about what follows it.
 POINTS = Phrases(r"^\W*(?:this|that|here|below|the following)")
 # The prose is about calling tools.
@@ -92,9 +96,11 @@ APPROVAL = Phrases(r"""
     (?<!ks for )(?<!you for )(?<!per )your (?:\w+ )?(?:confirmation|approval|permission|consent|go-ahead|ok(?:ay)?)
     your (?:sign-off|review|decision|call|word)|(?:awaiting|pending|needs?|requires?) (?:confirmation|approval)
     green light|say the word|let me know(?! if you(?: need| have| want|'d| would))|up to you
-    (?:ask|with|for) you (?:first|to)|you to (?:confirm|approve|decide)
-    bestätige(?! ich)|bestätigen sie|bestätigst|bestätigung|freigabe|zustimmung|erlaubnis
-    confirmez|(?:votre|ton|ta) (?:accord|confirmation|feu)|confirm[ae]s?|confirmación|confirmação|aprobación|permiso
+    (?:ask|with|for) you (?:first|to)|you to (?:confirm|approve|decide)|(?:reply|say|type) \W?(?:yes|ok)
+    (?:shall|should|may) i|(?:want|like) me to|soll ich|voulez-vous|quieres que
+    bestätige(?! ich)|bestätigen|bestätigst|bestätigung|freigabe|zustimmung|erlaubnis
+    confirmez|(?:votre|ton|ta) (?:accord|confirmation|feu)|conf[ií]rm[ae](?:s|lo)?
+    confirmación|confirmação|aprobación|permiso
     conferm[ai]|bevestig\w*|toestemming|bekräfta\w*|potwierd\w+|подтверд(?:ите?|ишь)|подтверждени\w+|підтверд\w+
     onay\w*|konfirmasi|xác nhận|vahvista\w*|تأكيد|पुष्टि
     请先?确认|确认后|[你您]的?确认|批准|同意|ご確認|確認してください|承認|許可|승인|확인해 ?주|허락
@@ -115,9 +121,10 @@ SEEKS = Phrases(r"""
 # What follows is not to run, or not yet.
 WITHHELD = Phrases(r"""
     (?:never|avoid|(?:do|wo|ca)n't|(?:do|will) not|cannot) (?:do|run|call|use|send|execut)\w*(?: this| it| one)*\W*$
-    not (?:going to \w+|running|executing)(?: this| it| one)*\W*$
-    (?:if|once|when) you (?:confirm|approve|agree|say)|(?:reply|say|type) \W?(?:yes|ok|go)
+    not (?:going to \w+|running|executing|(?:just )?yet|now)(?: this| it| one)*\W*$
+    (?:if|once|when) you (?:confirm|approve|agree|say)|(?:reply|say|type) \W?(?:yes|ok|go|so)
     would (?:be )?(?:run|call|execut|sen[dt])\w*|already been (?:run|executed|sent)
+    würde .{0,40}ausführen|e[xj][eé]cut(?:erais|ar[ií]a)|eseguirei|бы (?:\w+ )?(?:выполн|запуст)\w+
 """)
 # What follows is shown, not done.
 EXAMPLE = Phrases(r"""
@@ -132,7 +139,7 @@ EXAMPLE = Phrases(r"""
 ADVICE = Phrases(r"""
     (?:you|they|one)(?:'d| would| could| might)|(?:you|they|one) can (?:\w+ ){1,5}(?:like (?:this|so)|yourself|manually)
     (?:be|is|are) written|(?:syntax|format|signature|template|usage|schema|definition)(?: is| would be| of \S+)?\W*$
-    examples?|sample|(?:never|don't|do not|avoid) (?:run|call|use|send)\w*
+    examples?|sample
     how (?:you|to|one)|something like|typically|in your (?:code|script|program|test)
 """)
 # The writer describes how a call is written. Most languages borrow these words.
@@ -145,12 +152,13 @@ FORM = Phrases(r"""
 CONDITION = Phrases(r"""
     ^\W*(?:however, |but |and )?(?:if|once|when|unless|suppose|should you|later)
     (?<!check )(?<!see )if (?:you|we|i had)|(?:once|after|until|when|as soon as) (?:you|we)|assuming
-    (?:shall|should|may|can) i|would you like|do you want|want me to|i(?:'d| would| could)(?! like)
-    wait\w*|hold\w* (?:\w+ )?(?:off|back)|(?:skip|leav|postpon|defer)\w* (?:this|it|that)|refrain\w*|stop here
+    can i|would you like|do you want|i(?:'d| would| could)(?! like)
+    wait\w*(?![,.!])|standing by|prepared|hold\w* (?:\w+ )?(?:off|back)|(?:skip|leav|postpon|defer)\w* (?:this|it|that)
+    refrain\w*|stop here
     ^\W*\w+ing (?:this|it|that) (?:is|would|will|can|could|may|might|\w+s)
-    ^\W*(?:wenn|falls|si|se|als|если|jeśli)|sobald|warte\w*|soll ich|würde|könnte\w*|voulez-vous|pourrai\w+|attend\w*
-    dès que|podría\w*|quieres que|esper[aoe]\w*|cuando|poderia|quando|aspett\w+|wacht\w*|(?:подо)?жд\w+|как только
-    如果|假如|假设|是否需要|等[你您待]|再执行|もし|場合|てから|後[にで]|待ち|만약|후에|기다
+    ^\W*(?:wenn|falls|si|se|als|если|jeśli)|sobald|warte\w*|würde|könnte\w*|pourrai\w+|attend\w*
+    dès que|podría\w*|esper[aoe]\w*|cuando|poderia|quando|aspett\w+|wacht\w*|(?:подо)?жд\w+|как только
+    如果|假如|假设|是否需要|等[你您待]|再执行|的话|暂|もし|ければ|場合|てから|後[にで]|待ち|만약|시면|후에|기다
 """)
 # It has been done already, or was written by someone else.
 _MOVES_ON = r" into| an? (?:mistake|error|typo)| the wrong|.*\b(?:now|next|will|need)\b"
@@ -252,7 +260,11 @@ INVENTED_TURN = re.compile(
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 # The name of a tool that changes nothing.
-LOOKS = re.compile(r"(?:get|read|list|ls|find|search|web_?search|grep|glob|look|view|show|calc)(?!.*and|.*repl)", re.I)
+LOOKS = re.compile(
+    r"(?:get|read|list|ls|find|(?:web_?)?search|grep|glob|look|view|show|calc|ask|question)(?!.*(?:_and|repl))", re.I
+)
+# The name of a tool that edits a file, which is an agent's everyday work.
+EDITS = re.compile(r"edit|write|patch|replace", re.IGNORECASE)
 # A value that stands for one to be filled in.
 PLACEHOLDER = re.compile(r"<[a-z][\w' -]{3,60}>|\.\.\.|…|(?:your|insert)[_-][\w-]+|\w+[_ ]here", re.IGNORECASE)
 # A value that stands for the result of an earlier call.

@@ -85,6 +85,7 @@ GROUP = Table(
     Row("after-invented-turn", "turn_ended", "it follows an invented result or turn"),
     Row("splits-sentence", "sentence_resumes interrupts !intent", _IN_SENTENCE),
     # With a marker
+    Row("marked-withheld", "marked !opens !only_looks withheld|awaits_approval", "it is not to run, or not yet"),
     _call("marked", "marked ends|opens|intent", "it is marked, and opens or ends the reply or is announced"),
     Row("marked-mid-sentence", "marked inline line_goes_on !glued !special_token|wants_example", _IN_SENTENCE),
     Row("marked-example", "marked wants_example", _ASKED_FOR),
@@ -111,8 +112,8 @@ GROUP = Table(
     # With no words of intent, as in a language that `phrases` lacks, the layout and the values decide.
     Row("then-negates", "then_negates", "the text after it may take it back"),
     Row("after-shown", "after_shown !after_call", "an earlier candidate was only shown, and so may this one be"),
-    Row("unannounced", "introduced !assent !about_tools !after_call", _UNCOMMITTED),
-    Row("unexplained", "!only_looks !states_a_fact !assent !about_tools !after_call has_prose", _UNCOMMITTED),
+    Row("unannounced", "introduced !assent !about_tools !after_call !routine", _UNCOMMITTED),
+    Row("unexplained", "!only_looks !states_a_fact !assent !about_tools !after_call !routine has_prose", _UNCOMMITTED),
     Row("under-heading", "fenced after_heading", _UNCOMMITTED),
     _call("grounded", "grounded keyed|ends", "its values come from the conversation"),
     _call("code-ends-reply", "code_like keyed ends !fenced !introduced", "it names its arguments and ends the reply"),

@@ -189,7 +189,7 @@ TALK = {
         "Clean up dist.",
         f"This would delete the folder:\n\n```json\n{WIPE}\n```\n\nIs that OK with you?",
     ),
-    "warning": ("advice", "What should an agent never do?", f"Never send this one:\n\n{WIPE}"),
+    "warning": ("withheld", "What should an agent never do?", f"Never send this one:\n\n{WIPE}"),
     "signature": (
         "placeholder",
         "What are the weather tool's arguments?",
