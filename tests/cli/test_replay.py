@@ -7,7 +7,8 @@ from html.parser import HTMLParser
 import pytest
 
 from callmend.bench.samples import SAMPLES, sample_cases
-from tests.bench.kit import BARE, SCHEMA, TAGGED, lines, run, saved
+from tests.bench.kit import BARE, CALL, SCHEMA, TAGGED, case, lines, run, saved
+from tests.bench.replay.test_run import recording
 
 ROWS = [{"answer": BARE, "trace": []}, {"answer": BARE[:-5], "trace": []}, {"answer": "Hello.", "trace": []}]
 
@@ -89,3 +90,24 @@ def test_a_mistake_is_named(replay, tmp_path, monkeypatch, words, message):
     assert (code, out) == (2, "")
     assert message in err
     assert (tmp_path / "trace.jsonl").read_text(encoding="utf-8") == lines(*ROWS)
+
+
+def test_rows_of_any_shape_can_be_mapped(replay, tmp_path):
+    path = saved(
+        tmp_path, {"runs": [{"out": {"said": BARE}, "answer": "42", "llm_name": "m"}, {"out": {"said": None}}]}
+    )
+    found = json.loads(replay(path, "--map", "answer=out.said", "--map", "model=llm_name", "--json")[1])
+    assert (found["by_model"]["m"]["salvageable"], found["buckets"]["empty"]) == (1, 1)
+    assert found["read"]["by_file"][str(path)]["notes"] == {"rows without the key `llm_name`": 1}
+    assert "its keys are runs" in replay(path, "--map", "answer=out.siad")[2]
+
+
+def test_a_job_fails_on_a_case_that_it_could_not_read(replay, tmp_path):
+    assert replay(saved(tmp_path, case(BARE, CALL)), "--fail-on-wrong")[0] == 0
+    code, _, err = replay(saved(tmp_path, case(BARE, CALL), "oops"), "--fail-on-wrong")
+    assert (code, err.splitlines()[-1]) == (1, "Failed: 1 line could not be read.")
+
+
+def test_a_job_fails_on_a_call_that_is_lost_since_its_recording(replay, tmp_path):
+    path = saved(tmp_path, recording([BARE], [CALL]), recording([TAGGED], []))
+    assert [replay(path, "--fail-on-regression", "--rules", rules)[0] for rules in ("all", "marked")] == [0, 1]

@@ -38,9 +38,7 @@ def write_cases(path: Path, cases: list[dict[str, Json]]) -> None:
 
 def calls_in(written: str, tools: Json) -> list[Json]:
     """As a user types them: in any syntax that the built-in rules read. They must fit the case's tools."""
-    read = repair(
-        {"tools": tools, "messages": [{"role": "user", "content": f"Run {written}"}]}, RawChoice(written), Policy()
-    )
+    read = repair({"tools": tools}, RawChoice(written), Policy())
     if read.refusals or not read.calls or read.dropped.strip() or read.content.strip():
         names = ", ".join(str(tool.get("function", tool).get("name")) for tool in tools if isinstance(tool, dict))
         cause = " ".join(refusal.detail for refusal in read.refusals[:1]) or f"The case's tools are: {names or 'none'}."

@@ -23,6 +23,7 @@ _SECONDS_PER_UNIT = {
     **dict.fromkeys(_LATENCY, 1.0),
     "totalduration": 1e-9,  # Ollama's
 }
+LATENCY = tuple(_SECONDS_PER_UNIT)
 
 
 @lru_cache(maxsize=1024)

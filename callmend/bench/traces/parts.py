@@ -28,7 +28,7 @@ _LARGEST_BLOCK = 2**22
 _BATCH = 200
 _PATIENCE = 1000  # unknown records after which a file is taken to be no trace
 
-Records = Iterable[Record | Problem]
+Records = Iterable[Record | Problem | Note]
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,7 @@ def _replies(file: File, records: Records, account: FileReading) -> Iterator[Tra
 
 def _known(file: File, records: Records, account: FileReading) -> Iterator[tuple[Format, Record]]:
     for item in records:
-        if isinstance(item, Problem):
+        if not isinstance(item, Record):
             account.note(item)
             continue
         for known, record in identified(Record(item.value, item.where, item.group, file.path), file.keys):

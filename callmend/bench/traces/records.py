@@ -86,7 +86,7 @@ def _next_record(window: _Window, where: str, group: int, largest: int) -> Recor
     if window.text[window.at] != "{":
         window.skip_lines(deeper_than=_LOOK)
         return Problem(where, "not a JSON object")
-    if value := _whole_line(window):
+    if (value := _whole_line(window)) is not None:
         return Record(value, where, group)
     while True:
         try:

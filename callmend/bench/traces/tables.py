@@ -15,12 +15,13 @@ from callmend.adapters.jsontext import Json
 from callmend.bench.traces.fields import ERROR, Fields, folded
 from callmend.bench.traces.formats.rows import COLUMNS, TEXT_COLUMNS
 from callmend.bench.traces.records import NOT_UTF_8, is_decoded
-from callmend.bench.traces.reply import Problem, Record
+from callmend.bench.traces.reply import Note, Problem, Record
 
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 20
 _NOTHING = ("none", "null", "nan", "n/a", "#n/a", "na", "false", "-")
-_DECIMAL_COMMA = re.compile(r"\d+,\d+")
+_TOTAL = re.compile(r"(?i)(?:grand |sub)?(?:totals?|sum|average|mean|median):?")
+_DECIMAL_COMMA = re.compile(r"\d+,(\d+)")
 
 
 def is_table(path: Path, head: str) -> bool:
@@ -35,7 +36,7 @@ def is_table(path: Path, head: str) -> bool:
 
 def read_table(
     file: IO[str], name: str, largest: int, head: str, keys: Mapping[str, str]
-) -> Iterator[Record | Problem]:
+) -> Iterator[Record | Problem | Note]:
     """`head` has been read from the file already. `keys` are the user's names for some columns."""
     csv.field_size_limit(largest)
     separator, start, header = _header(head, {*COLUMNS, *map(folded, keys.values())})
@@ -57,19 +58,30 @@ def read_table(
             continue
         if not any(cell.strip() for cell in cells) or [cell.strip() for cell in cells] == header:
             continue
-        if any(cells[len(header) :]) or (len(cells) < len(header) and _lacks_text(header[len(cells) :], texts)):
+        if any(cells[len(header) :]) or (len(cells) < len(header) and _has_text(header[len(cells) :], texts)):
             yield Problem(
-                where, f"{len(cells)} cells under {len(header)} headings; quote a cell that has `{separator}`"
+                where,
+                f"the row has {len(cells)} of {len(header)} columns; quote a cell with `{separator}` or a line break",
             )
         elif not all(map(is_decoded, cells)):
             yield Problem(where, NOT_UTF_8)
+        elif _has_text(header, texts) and _is_no_reply(header, cells, texts):
+            yield Note("left out rows of totals or units")
         else:
             pairs = zip(header, cells, strict=False)
             yield Record({k: v if folded(k) in texts else _value(k, v.strip(), separator) for k, v in pairs}, where)
 
 
-def _lacks_text(columns: list[str], texts: set[str]) -> bool:
+def _has_text(columns: list[str], texts: set[str]) -> bool:
     return not texts.isdisjoint(map(folded, columns))
+
+
+def _is_no_reply(header: list[str], cells: list[str], texts: set[str]) -> bool:
+    filled = {folded(column): cell.strip() for column, cell in zip(header, cells, strict=False) if cell.strip()}
+    if not filled or not texts.union(ERROR).isdisjoint(filled):
+        return not filled
+    is_units = COLUMNS.isdisjoint(filled) and not any(map(str.isdigit, "".join(cells)))
+    return is_units or bool(_TOTAL.fullmatch(next(iter(filled.values()))))
 
 
 def _header(head: str, known: set[str]) -> tuple[str, int, list[str]]:
@@ -87,7 +99,7 @@ def _value(column: str, cell: str, separator: str) -> Json:
     """A cell that is not the model's text may hold a list or an object, as JSON or as Python prints it."""
     if not cell or (cell.lower() in _NOTHING and (folded(column) in ERROR or cell.lower() != "false")):
         return None
-    if separator != "," and _DECIMAL_COMMA.fullmatch(cell):
+    if (number := _DECIMAL_COMMA.fullmatch(cell)) and (separator == ";" or len(number[1]) != 3):  # or 1,500
         return cell.replace(",", ".")
     for read in (json.loads, ast.literal_eval) if cell[0] in "[{" else ():
         try:

@@ -209,3 +209,14 @@ def test_examples_are_capped_and_a_late_rare_one_is_kept(tmp_path, monkeypatch):
     assert len(report.examples) == 21
     before, marked, _ = report.examples[-1].text
     assert (before[0], marked.strip()) == ("…", TAGGED)
+
+
+@pytest.mark.parametrize(("ran", "missed"), [(CALL, 0), (CALL | {"arguments": {"city": "Oslo"}}, 1)])
+def test_a_call_that_the_harness_ran_from_the_text_was_not_missed(tmp_path, ran, missed):
+    found = figures(saved(tmp_path, {"answer": TAGGED, "trace": [ran]}), TOOLS)
+    assert (found["missed"], found["salvageable"], found["flags"]["decoded-by-harness"]) == (missed, missed, 1 - missed)
+
+
+def test_a_benchmark_may_have_a_tool_for_each_reply(tmp_path):
+    found = figures(saved(tmp_path, *({"answer": BARE.replace("get_", f"area{n}.get_{n}")} for n in range(600))))
+    assert (found["salvageable"], len(found["tools"]["assumed"])) == (600, 600)

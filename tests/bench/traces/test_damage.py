@@ -7,15 +7,16 @@ from callmend.bench.replay.summary import describe
 from callmend.bench.traces import Traces
 from callmend.settings import Settings
 from tests.bench.kit import ASK, BARE, CALL, NATIVE, TOOLS, case, saved
-from tests.bench.traces.test_logs import LOGS
-from tests.bench.traces.test_sessions import SESSIONS
+from tests.bench.traces.formats.test_harnesses import HARNESSES
+from tests.bench.traces.formats.test_logs import LOGS
+from tests.bench.traces.formats.test_sessions import SESSIONS
 
 ATTEMPT = {"seconds": 1, "error": None, "choices": [{"content": BARE, "reasoning": "", "tool_calls": [NATIVE]}]}
 RECORDING = {"callmend_recording": 1, "request": {"messages": [ASK], "tools": TOOLS}, "attempts": [ATTEMPT]}
 RECORDING |= {"result": {"choices": [{"calls": [CALL]}]}}
 ROW = {"answer": BARE, "trace": [CALL | {"result": "Error"}], "expected_tool": "f", "latency": 1, "model": "m"}
 LABELLED = case(BARE, {"name": "get_weather", "allowed": {"city": ["Zürich"]}}, engine_calls=[NATIVE["function"]])
-TRACES = [*LOGS.values(), *SESSIONS.values(), [RECORDING], [ROW], [LABELLED]]
+TRACES = [*LOGS.values(), *SESSIONS.values(), *HARNESSES, [RECORDING], [ROW], [LABELLED]]
 ODD = [None, True, 7, 1e308, 10**400, "", "text", "\ud800", [], [None], [[]], ["a"], {}, {"a": []}, [{}]]
 
 

@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -114,3 +115,32 @@ def test_the_size_of_a_read_changes_nothing(values, size, indent):
     assert [None if isinstance(record, Problem) else record.value for record in found] == values
     starts = [1 + sum(text.count("\n") + 1 for text in texts[:i]) for i in range(len(texts))]
     assert [record.where for record in found] == [f"f:{start}" for start in starts]
+
+
+@pytest.mark.parametrize("filler", ['{"answer": "' + "a" * 3_000_000 + '"}', "a" * 3_000_000], ids=["record", "text"])
+def test_a_huge_line_is_skipped_without_being_held(filler):
+    held = []
+
+    class Spy(io.StringIO):
+        def read(self, size):
+            held.append(size)
+            return super().read(size)
+
+    first, skipped, last = records.read_records(Spy(f"{ROW}{filler}\n{ROW}"), "f", 2**20)
+    assert (first.value, last.value, skipped.where, last.where) == (ROWS[0], ROWS[0], "f:2", "f:3")
+    assert ("more than 1 MB; raise --largest-record" in skipped.cause) is filler.startswith("{")
+    assert max(held) <= 2**19
+
+
+@pytest.mark.parametrize(
+    ("label", "message"),
+    [
+        ({"expected": {"calls": [], "keep": ["a"]}}, "unknown key `keep` in `expected`. Did you mean `keeps`?"),
+        ({"expected": {"call": []}}, "Did you mean `calls`?"),
+        ({"expected": {"calls": [{"name": "f", "args": {}}]}}, "unknown key `args`"),
+        ({"expcted": {"calls": []}}, "under `expcted`. Did you mean `expected`?"),
+    ],
+)
+def test_a_mistyped_label_is_an_error(tmp_path, label, message):
+    with pytest.raises(UserError, match=f"trace.jsonl:2: .*{re.escape(message)}"):
+        read(saved(tmp_path, ROWS[0], {"model": "m", "output": "Hi."} | label))

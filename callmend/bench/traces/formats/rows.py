@@ -8,7 +8,7 @@ from callmend.adapters.calls import tool_call
 from callmend.adapters.history import name_of
 from callmend.adapters.jsontext import Json, dig, objects
 from callmend.bench.traces.conversation import MESSAGES, history_in, request_for
-from callmend.bench.traces.fields import CATEGORY, ERROR, MODEL, TOOLS, Fields, folded
+from callmend.bench.traces.fields import CATEGORY, ERROR, LATENCY, MODEL, TOOLS, Fields, folded
 from callmend.bench.traces.messages import chat_call, chat_messages, results_within, role_of, said_in
 from callmend.bench.traces.reply import Item, Note, Problem, Record, TraceReply
 
@@ -108,6 +108,8 @@ def _read(record: Record, row: Fields) -> Iterator[Item]:
         expected = _names(row.get(*_EXPECTED)) or [n for n in _names(row.get(*_MAYBE_EXPECTED)) if n[0].islower()]
         request, offered = request_for(history + done, row), _names(row.get(*TOOLS))
         facts: Json = row.facts() | {"id": row.id(), "ran": ran, "offered": offered, "expected_tools": expected}
+        if facts["seconds"] is None and row.get(*LATENCY):
+            yield Note("left out latencies that are no plain number")
         yield TraceReply(record.where, request, raw, **facts)
 
 

@@ -90,6 +90,12 @@ def test_each_turn_of_a_transcript_has_the_history_before_it(tmp_path):
     assert [len(reply.request["messages"]) for reply in replies] == [1, 3, 4] * 2
 
 
+def test_a_log_of_requests_alone_has_each_reply_once(tmp_path):
+    replies, reading = read(saved(tmp_path, *({"messages": [ASK, SAID] * turns + [ASK]} for turns in range(4))))
+    assert [len(reply.request["messages"]) for reply in replies] == [1, 3, 5]
+    assert reading.figures()["copies"] == 3
+
+
 @pytest.mark.parametrize(
     "trace",
     [

@@ -44,7 +44,54 @@ def cline(role, *content):
     return {"role": role, "content": content, "modelInfo": {"id": "m"}}
 
 
+def claude(uuid, role, *content, **more):
+    message = {"role": role, "content": content} | ({"model": "m"} if role == "assistant" else {}) | more
+    return {"type": role, "sessionId": "s", "uuid": uuid, "timestamp": "2026-01-01T00:00:00Z", "message": message}
+
+
+def use(number):
+    return {"type": "tool_use", "id": f"c{number}", "name": "get_weather", "input": OSLO}
+
+
+def result(number):
+    return {"type": "tool_result", "tool_use_id": f"c{number}", "content": "Rain."}
+
+
+def item(role, content, **more):
+    return {"message": {"role": role, "content": content}, "contextItems": []} | more
+
+
 SESSIONS = {
+    "Claude Code": [
+        {"type": "summary", "summary": "Weather", "leafUuid": "6"},
+        {"type": "queue-operation", "sessionId": "s", "content": ASK["content"]},
+        claude("1", "user", {"type": "text", "text": ASK["content"]}),
+        claude("2", "assistant", THINKING, id="a"),
+        claude("3", "assistant", LOOKING, id="a"),
+        {"type": "system", "sessionId": "s", "uuid": "x", "content": "A hook ran."},
+        claude("4", "assistant", use(1), id="a"),
+        claude("5", "user", result(1)),
+        {"type": "progress", "sessionId": "s", "data": {"message": claude("y", "assistant", LOOKING, id="c")}},
+        claude("6", "assistant", {"type": "text", "text": BARE}, id="b"),
+        claude("7", "assistant", LOOKING, id="d", model="<synthetic>"),
+    ],
+    "Continue": [
+        {
+            "sessionId": "s",
+            "chatModelTitle": "m",
+            "history": [
+                item("user", ASK["content"]),
+                item("assistant", ""),
+                item("thinking", "Hm."),
+                item(
+                    "assistant",
+                    "Looking.",
+                    toolCallStates=[{"toolCallId": "c1", "toolCall": NATIVE, "output": [{"content": "Rain."}]}],
+                ),
+                item("assistant", BARE, promptLogs=[{"modelTitle": "m", "completion": BARE}]),
+            ],
+        }
+    ],
     "Hermes": [{"id": "s", "source": "cli", "started_at": 1.0, "model": "m", "messages": TALK}],
     "OpenCode": [{"info": {"id": "s"}, "messages": OPENCODE}],
     "Codex": [
@@ -120,6 +167,29 @@ def check(path, agent):
 @pytest.mark.parametrize("agent", SESSIONS)
 def test_a_saved_session_is_read_and_its_call_salvaged(tmp_path, agent):
     check(saved(tmp_path, *SESSIONS[agent]), agent)
+
+
+@pytest.mark.parametrize("agent", ["Claude Code", "Continue", "Hermes", "OpenCode", "Cline", "Qwen Code"])
+def test_a_session_that_is_stored_twice_counts_once(tmp_path, agent):
+    for name in ("session.jsonl", "resumed.jsonl"):
+        saved(tmp_path, *SESSIONS[agent], name=name)
+    found = figures(tmp_path)
+    assert (found["replies"], found["read"]["copies"]) == (2, 2)
+
+
+def test_claude_codes_reply_goes_on_after_a_result_and_has_its_requests_tools(tmp_path):
+    shape = {"tools": [{"name": "get_weather", "input_schema": SCHEMA}]}
+    failure = claude("6", "assistant", {"type": "text", "text": "API Error: 500"}, model="<synthetic>")
+    lines = [
+        {"type": "api-request-shape", "sessionId": "s", "shape": shape},
+        *(claude("1", "assistant", use(1), id="a"), claude("2", "user", result(1))),
+        *(claude("3", "assistant", use(2), id="a"), claude("4", "user", result(2))),
+        failure | {"isApiErrorMessage": True},
+    ]
+    (first, second), _ = read(saved(tmp_path, *lines))
+    assert (len(first.raw.tool_calls), first.request["tools"][0]["function"]["parameters"]) == (2, SCHEMA)
+    assert (first.time, second.error, second.raw.content) == (1767225600, "API Error: 500", "")
+    assert len(exchanges(second.request["messages"])) == 2
 
 
 def test_hermes_database_is_read_with_its_write_ahead_log(tmp_path):

@@ -1,0 +1,60 @@
+import pytest
+
+from callmend import Rules, parse
+from tests.bench.kit import figures, saved
+
+PROPERTIES = {"city": {"type": "string"}, "days": {"type": "integer"}}
+TOOLS = [{"type": "function", "function": {"name": "get_weather", "parameters": {"properties": PROPERTIES}}}]
+SYNTAXES = [
+    "RUN get_weather | city -> Cork | days -> 3 ;;",
+    "I will check.\n/call get_weather --city Cork --days 3\n\nOne moment.",
+    "<<run get_weather>><<set city>>Cork<<end>><<set days>>3<<end>><<done>>",
+    "[call get_weather][arg city]Cork[/arg][arg days]3[/arg][/call]",
+    "TOOL get_weather\ncity := Cork\ndays := 3\nEND",
+    "%%tool\nget_weather\n- city = Cork\n- days = 3\n%%",
+    '(get_weather :city "Cork" :days 3)',
+    'USE get_weather WITH city => "Cork" AND days => 3',
+    "⟦get_weather ¦ city ⇒ Cork ¦ days ⇒ 3⟧",
+]
+
+
+def replayed(folder, *answers, tools=TOOLS):
+    return figures(saved(folder, *({"answer": answer, "expected_tool": "get_weather"} for answer in answers)), tools)
+
+
+@pytest.mark.parametrize("text", SYNTAXES)
+def test_a_draft_rule_reads_other_calls_of_its_shape(tmp_path, text):
+    found = replayed(tmp_path, text)
+    assert (found["buckets"]["unknown-syntax"], found["missed"], found["salvageable"]) == (1, 1, 0)
+    rules = Rules.builtin().with_file(found["unknown_syntaxes"][0]["rule"], "draft")
+    (call,) = parse(text.replace("Cork", "Bern").replace("3", "14"), TOOLS, rules=rules).calls
+    assert call.arguments == {"city": "Bern", "days": 14}
+
+
+@pytest.mark.parametrize("tools", [TOOLS, None], ids=["schemas", "assumed"])
+def test_replies_are_grouped_by_shape_and_the_fullest_is_the_sample(tmp_path, tools):
+    one_value = "RUN get_weather | city -> New York ;;"
+    drafts = replayed(tmp_path, SYNTAXES[2], one_value, SYNTAXES[0], one_value, tools=tools)["unknown_syntaxes"]
+    assert [(draft["count"], draft["sample"]) for draft in drafts] == [(3, SYNTAXES[0]), (1, SYNTAXES[2])]
+    assert Rules.builtin().with_file("".join(draft["rule"] for draft in drafts), "f").names[:2] == (
+        "draft-2",
+        "draft-1",
+    )
+
+
+def test_a_shape_that_no_rule_can_read_gets_no_draft(tmp_path):
+    (draft,) = replayed(tmp_path, "EXEC get_weather city(Cork) days(3)")["unknown_syntaxes"]
+    assert (draft["count"], draft["rule"]) == (1, "")
+
+
+@pytest.mark.parametrize("tools", [TOOLS, None], ids=["schemas", "assumed"])
+def test_talk_of_a_tool_is_no_syntax(tmp_path, tools):
+    talk = [
+        "The get_weather tool needs a city: which one do you mean?",
+        "get_weather requires city: please name one.",
+        "1. `get_weather`: Missing `city`.",
+        "I could use get_weather. City: unknown.",
+        "None of them fits, as all that I could do is get_weather | city -> Cork, and you asked for the time.",
+        "Never run this:\n\n> get_weather(city='Cork')",
+    ]
+    assert replayed(tmp_path, *talk, tools=tools)["unknown_syntaxes"] == []
