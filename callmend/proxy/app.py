@@ -84,6 +84,7 @@ class Proxy(FastAPI):
 
     async def _inspect(self, client: Client, peer: str | None) -> None:
         if not self.inspector:
+            self._guard.check(client)
             raise Failure(
                 404, "The inspector is off: by its setting, or as callmend listens beyond loopback with no key."
             )
