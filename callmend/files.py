@@ -50,12 +50,12 @@ def read_text(path: Path, newline: str | None = None) -> str:
         return file.read()
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: Path, text: str, newline: str | None = None) -> None:
     """A file is replaced in one step, so that a full disk or a Ctrl-C loses nothing of the old one."""
     real = path.resolve()
     new = real.with_name(f".{real.name}.new") if real.is_file() else path
     try:
-        new.write_text(text, encoding="utf-8", errors="backslashreplace")
+        new.write_text(text, encoding="utf-8", errors="backslashreplace", newline=newline)
         if new is not path:
             new.chmod(real.stat().st_mode)
             new.replace(real)

@@ -44,6 +44,7 @@ class Report:
     listing: Sequence[str] = ()  # every reply, for the page
     opening: Sequence[str] = ()
     drafts: Sequence[tuple[str, str]] = ()
+    closing: Sequence[str] = ()  # last on a terminal, where the answer has scrolled away
 
 
 def cell_text(cell: str | int) -> str:

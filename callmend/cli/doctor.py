@@ -11,7 +11,7 @@ from rich.text import Text
 
 from callmend.adapters.engine_apis import Failure
 from callmend.bench.doctor.checkup import Checkup, Template, Trial, Verdict
-from callmend.bench.doctor.visit import visiting
+from callmend.bench.doctor.visit import Doctor, visiting
 from callmend.cli.console import console, errors, visible
 from callmend.files import UserError
 from callmend.settings import Settings, load_settings
@@ -43,7 +43,7 @@ async def _examine(settings: Settings, models: list[str], as_json: bool) -> list
         if not models:
             raise UserError(f"The engine at {settings.upstream} has no chat model. Pull or load one first.")
         if not as_json:
-            console.print(f"The engine at {settings.upstream} is {doctor.profile.name}.", soft_wrap=True)
+            console.print(_introduction(doctor), soft_wrap=True)
         checkups = []
         for number, model in enumerate(models, 1):
             with errors.status(Text(f"Trying {visible(model)} ({number} of {len(models)})")):
@@ -51,11 +51,23 @@ async def _examine(settings: Settings, models: list[str], as_json: bool) -> list
             if not as_json:
                 _show(checkups[-1])
     if as_json:
-        models = [checkup.as_json() for checkup in checkups]
-        typer.echo(
-            json.dumps({"upstream": settings.upstream, "engine": doctor.profile.name, "models": models}, indent=2)
-        )
+        report = {
+            "upstream": settings.upstream,
+            "upstream_is_callmend": doctor.is_behind_callmend,
+            "engine": doctor.profile.name,
+            "models": [checkup.as_json() for checkup in checkups],
+        }
+        typer.echo(json.dumps(report, indent=2))
     return checkups
+
+
+def _introduction(doctor: Doctor) -> str:
+    if not doctor.is_behind_callmend:
+        return f"The engine at {doctor.engine.url} is {doctor.profile.name}."
+    return (
+        f"{doctor.engine.url} is itself a callmend, in front of {doctor.profile.name}, so what follows is already"
+        " mended.\nTo examine the engine, give its own address with --upstream."
+    )
 
 
 def _show(checkup: Checkup) -> None:
@@ -66,6 +78,7 @@ def _show(checkup: Checkup) -> None:
         *([] if checkup.verdict == Verdict.ERROR else _setup_rows(checkup)),
         ("Directly", _trial_text(checkup.direct)),
         ("Through callmend", _trial_text(checkup.mended)),
+        *((f'tools = "{mode}"', _trial_text(trial)) for mode, trial in checkup.modes.items()),
         ("Verdict", f"{checkup.verdict}. {checkup.diagnosis}"),
         *(("Fix", fix) for fix in checkup.fixes),
     ]
@@ -77,7 +90,8 @@ def _show(checkup: Checkup) -> None:
 
 def _setup_rows(checkup: Checkup) -> list[tuple[str, str]]:
     template = checkup.template
-    context = ("Context", f"{checkup.context} tokens loaded" if checkup.context else _UNKNOWN)
+    raised = f"; callmend raises it as needed, up to {checkup.most_context}" if checkup.most_context else ""
+    context = ("Context", f"{checkup.context} tokens loaded{raised}" if checkup.context else _UNKNOWN)
     if template is None:
         return [("Template", _UNKNOWN), context]
     return [("Template", _template_text(template)), ("Call wrapper", _wrapper_text(template)), context]

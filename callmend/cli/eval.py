@@ -1,6 +1,7 @@
 """`callmend eval`."""
 
 import asyncio
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -8,12 +9,13 @@ from typing import Annotated
 import typer
 
 from callmend.adapters.engine_apis import Failure
-from callmend.bench.eval.arms import Arm
-from callmend.bench.eval.folder import Folder
+from callmend.bench.eval.arms import MODES, Arm
+from callmend.bench.eval.folder import Folder, Place
 from callmend.bench.eval.report import describe_run
-from callmend.bench.eval.run import Plan, remaining, run
-from callmend.bench.eval.scores import grouped, model_figures
-from callmend.bench.eval.suites import BUILT_IN, load_suites
+from callmend.bench.eval.run import Plan, pilot, remaining, run, seconds_for
+from callmend.bench.eval.saving import save_mode
+from callmend.bench.eval.scores import Figures, grouped, model_figures
+from callmend.bench.eval.suites import BUILT_IN, Item, load_suites
 from callmend.bench.progress import progress
 from callmend.bench.replay.listing import Listing
 from callmend.bench.replay.run import replay
@@ -27,6 +29,8 @@ from callmend.settings import load_settings
 
 _ARM_HELP = f"One of {', '.join(Arm)}. Repeat it for more."
 _SUITE_HELP = f"One of {', '.join(BUILT_IN)}, or a TOML file of your own. Repeat it for more."
+_QUICK_SUITES = ("everyday",)
+_QUICK_ARMS = (Arm.DIRECT, Arm.PROMPT, Arm.GUIDED, Arm.AUTO)
 
 
 def command(
@@ -34,11 +38,26 @@ def command(
     upstream: Annotated[
         str | None, typer.Option(metavar="URL", help="The engine's address.", show_default="Ollama's")
     ] = None,
-    config: Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings for the proxy.")] = None,
-    arm: Annotated[list[Arm] | None, typer.Option(metavar="NAME", help=_ARM_HELP, show_default="all")] = None,
-    suite: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_SUITE_HELP, show_default="all")] = None,
+    config: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", envvar="CALLMEND_CONFIG", help="A TOML file of settings for the proxy."),
+    ] = None,
+    save: Annotated[bool, typer.Option("--save", help="Write each model's best mode to the settings file.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Run every suite and arm. It takes hours on a CPU.")] = False,
+    arm: Annotated[
+        list[Arm] | None,
+        typer.Option(
+            metavar="NAME", help=_ARM_HELP, show_default=f"{', '.join(_QUICK_ARMS)}; all with --full or --suite"
+        ),
+    ] = None,
+    suite: Annotated[list[str] | None, typer.Option(metavar="NAME", help=_SUITE_HELP, show_default="everyday")] = None,
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Run only so many items of each suite.")] = None,
-    trials: Annotated[int, typer.Option(min=1, metavar="N", help="How often each item is tried.")] = 3,
+    trials: Annotated[
+        int | None,
+        typer.Option(
+            min=1, metavar="N", help="How often each item is tried.", show_default="1; 3 with --full or --suite"
+        ),
+    ] = None,
     temperature: Annotated[float, typer.Option(min=0, max=2, metavar="T", help="The sampling temperature.")] = 0,
     seed: Annotated[
         int, typer.Option(min=0, metavar="N", help="The first trial's seed. Each further trial adds 1.")
@@ -51,18 +70,33 @@ def command(
     as_json: JsonOption = False,
     html: HtmlOption = None,
 ) -> None:
-    """Measure what the proxy gains on a live model, with a small agent and mock tools."""
-    chosen = {name: items[:limit] for name, items in load_suites(suite or BUILT_IN).items()}
+    """Measure what the proxy gains on a live model, and find the best mode for it."""
+    suites, arms, usual_trials = (BUILT_IN, list(Arm), 3) if full or suite else (_QUICK_SUITES, _QUICK_ARMS, 1)
+    arms = [each for each in Arm if each in (arm or arms)]
+    if save and not config:
+        raise UserError("--save needs a settings file. Name one with --config; it is made if it does not exist.")
+    if save and sum(each in MODES for each in arms) < 2:
+        raise UserError(f"--save needs modes to compare. Give --arm two or more of: {', '.join(MODES)}.")
+    chosen = {name: items[:limit] for name, items in load_suites(suite or suites).items()}
     items = {name: [item for item in own if run_code or not item.hidden_test] for name, own in chosen.items()}
     skipped = [f"{name}/{item.id}" for name, own in chosen.items() for item in own if item not in items[name]]
     if not any(items.values()):
         raise UserError("Every chosen item runs code that the model writes. Allow that with --run-code.")
-    settings = load_settings(config, {"upstream": upstream})
+    is_new = save and config and not config.exists()
+    settings = load_settings(Path(os.devnull) if is_new else config, {"upstream": upstream})
     sampling = {"temperature": temperature, "seed": seed, "max_tokens": max_tokens}
-    plan = Plan(settings, models, [each for each in Arm if each in (arm or Arm)], items, trials, sampling)
+    plan = Plan(settings, models, arms, items, trials or usual_trials, sampling)
     folder = Folder(out)
     _finish(plan, folder)
-    _publish(plan, folder, skipped, as_json, html)
+    for model, figures in _publish(plan, folder, skipped, as_json, html).items():
+        mode = figures["best"] and figures["best"]["mode"]
+        if save and not mode:
+            _say(f"Nothing was saved for {model}, as no mode passed an item. `callmend doctor` may tell why.")
+        elif save and config:
+            save_mode(config, model, mode)
+            _say(f'Saved tools = "{mode}" for {model} in {config}. Give that file to callmend serve with --config.')
+        elif mode and mode != settings.for_model(model).tools and not as_json:
+            _say(f"To keep {mode} for {model}, run the same command with --save{'' if config else ' --config FILE'}.")
 
 
 def _finish(plan: Plan, folder: Folder) -> None:
@@ -70,9 +104,12 @@ def _finish(plan: Plan, folder: Folder) -> None:
     if len(left) < total:
         _say(f"{folder.path} already holds {total - len(left):,} of {counted(total, 'episode')}.")
     try:
-        if left:
-            with progress(f"Running {counted(len(left), 'episode')}", len(left)) as advance:
-                asyncio.run(run(plan, left, folder, advance))
+        timed = pilot(left)
+        _run("Timing", plan, timed, folder)
+        if rest := remaining(plan, folder):
+            seconds = seconds_for(rest, [folder.results[place] for place in timed])
+            _say(f"{counted(len(rest), 'more episode')} will take {_roughly(seconds)}. Ctrl-C keeps what is finished.")
+        _run("Running", plan, rest, folder)
     except Failure as failure:
         status = f"The engine answered with HTTP {failure.status}: " * (failure.status < 500)
         raise UserError(f"{status}{failure.message}\n{_how_to_go_on(plan, folder)}".strip()) from None
@@ -81,13 +118,25 @@ def _finish(plan: Plan, folder: Folder) -> None:
         raise typer.Exit(130) from None
 
 
+def _run(verb: str, plan: Plan, episodes: dict[Place, Item], folder: Folder) -> None:
+    if episodes:
+        with progress(f"{verb} {counted(len(episodes), 'episode')}", len(episodes)) as advance:
+            asyncio.run(run(plan, episodes, folder, advance))
+
+
+def _roughly(seconds: float) -> str:
+    if seconds < 45:
+        return "less than a minute"
+    return "about " + (counted(round(seconds / 60), "minute") if seconds < 5400 else f"{round(seconds / 3600)} hours")
+
+
 def _how_to_go_on(plan: Plan, folder: Folder) -> str:
     total = len(plan.episodes())
     done = total - len(remaining(plan, folder))
     return f"{folder.path} holds {done:,} of {total:,} episodes. Run the same command to go on." if done else ""
 
 
-def _publish(plan: Plan, folder: Folder, skipped: list[str], as_json: bool, html: Path | None) -> None:
+def _publish(plan: Plan, folder: Folder, skipped: list[str], as_json: bool, html: Path | None) -> dict[str, Figures]:
     results = [folder.results[place] for place in plan.episodes()]
     models = {model: model_figures(own) for model, own in grouped(results, "model").items()}
     notes = [f"Skipped, as they run model-written code (see --run-code): {', '.join(skipped)}."] * bool(skipped)
@@ -98,6 +147,7 @@ def _publish(plan: Plan, folder: Folder, skipped: list[str], as_json: bool, html
         report = replace(report, bars=replies.bars, listing=replies.listing)
     figures = {"models": models, "skipped": skipped, "episodes": [vars(result) for result in results]}
     publish(report, figures if as_json else None, html)
+    return models
 
 
 def _say(text: str) -> None:

@@ -60,6 +60,8 @@ def _show(report: Report) -> None:
         console.print(line_of(title, "bold"), soft_wrap=True)
         for line in text.split("\n"):  # indented, so that a sample cannot pass for our own output
             console.print(line_of(f"  {line}"), soft_wrap=True)
+    for line in report.closing:
+        console.print(Text("\n") + line_of(line, "bold"))
 
 
 def _show_table(table: Table) -> None:

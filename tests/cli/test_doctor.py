@@ -1,7 +1,10 @@
+import asyncio
 import json
 
 import pytest
 
+from callmend.proxy.server import serving
+from callmend.settings import Settings
 from tests.support.chat import bare
 from tests.support.process import run
 
@@ -29,11 +32,20 @@ def test_json_is_all_that_it_prints_and_an_unknown_model_fails_the_command(engin
     engine.script = lambda e: e.say(calls=[CALL]) if e.asked["model"] == "good" else e.refuse(404, "model not found")
     done = doctor(engine, "--json", "good", "missing", "good")
     good, missing = json.loads(done.stdout)["models"]
-    assert done.returncode == 1
+    assert (done.returncode, json.loads(done.stdout)["upstream_is_callmend"]) == (1, False)
     assert (good["verdict"], good["direct"]["right"], good["template"]) == ("native", True, None)
     assert good["callmend"]["calls"] == [{"name": "get_weather", "arguments": {"city": "Paris"}}]
     assert (missing["verdict"], missing["direct"]["error"]) == ("error", "model not found")
     assert "Check the model's name" in missing["fixes"][0]
+
+
+async def test_an_upstream_that_is_itself_a_callmend_is_not_taken_for_the_engine(engine):
+    engine.says(bare(CALL))
+    async with serving(Settings(upstream=engine.url, port=0)) as url:
+        done = await asyncio.to_thread(run, "doctor", "--upstream", url, "m")
+    words = " ".join(done.stdout.split())
+    assert words.startswith(f"{url} is itself a callmend")
+    assert "The callmend in front of the engine returns this model's calls." in words
 
 
 @pytest.mark.parametrize(

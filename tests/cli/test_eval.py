@@ -7,6 +7,7 @@ from functools import partial
 
 import pytest
 
+from callmend.bench.eval.suites import BUILT_IN
 from tests.bench.kit import listed, run
 
 SUITE = """
@@ -68,8 +69,8 @@ def by_arm(out, figure="passed"):
 @pytest.mark.parametrize(
     ("model", "passed"),
     [
-        (leaking, {"direct": 0, "parse": 2, "prompt": 2, "auto": 2}),
-        (without_tools, {"direct": 0, "parse": 0, "prompt": 2, "auto": 2}),
+        (leaking, {"direct": 0, "parse": 2, "native": 2, "prompt": 2, "guided": 2, "auto": 2}),
+        (without_tools, {"direct": 0, "parse": 0, "native": 0, "prompt": 2, "guided": 2, "auto": 2}),
     ],
 )
 def test_each_arm_gains_what_it_should(trip, engine, model, passed):
@@ -86,9 +87,64 @@ def test_a_healthy_model_gets_the_same_requests_with_and_without_the_proxy(trip,
     assert [seen.raw for seen in engine.chats[:4]] == [seen.raw for seen in engine.chats[4:]]
 
 
-def test_the_defaults_are_three_trials_at_temperature_0_from_seed_42(callmend, engine):
+def test_a_named_suite_gets_three_trials_at_temperature_0_from_seed_42(callmend, engine):
     callmend("eval", "m", "--upstream", engine.url, "--arm", "direct", "--suite", "tool", "--limit", 1)
     assert [(seen.body["temperature"], seen.body["seed"]) for seen in engine.chats] == [(0, 42), (0, 43), (0, 44)]
+
+
+def test_the_default_run_is_quick_and_says_first_how_long_it_takes(callmend, engine):
+    _, out, err = callmend("eval", "m", "--upstream", engine.url, "--limit", 5, "--json")
+    ran = {(episode["arm"], episode["suite"], episode["trial"]) for episode in json.loads(out)["episodes"]}
+    assert ran == {(arm, "everyday", 1) for arm in ("direct", "prompt", "guided", "auto")}
+    assert err.startswith("8 more episodes will take ")
+
+
+def test_the_full_run_has_every_suite(callmend, engine):
+    _, out, _ = callmend("eval", "m", "--upstream", engine.url, "--full", "--arm", "direct", "--limit", 1, "--json")
+    assert [episode["suite"] for episode in json.loads(out)["episodes"]] == [*BUILT_IN] * 3
+
+
+def test_an_items_history_is_shown_as_the_models_own(evaluate, engine):
+    evaluate("--arm", "direct", "--limit", 9)
+    asked, called, result = engine.chats[-1].body["messages"]
+    (call,) = called["tool_calls"]
+    assert asked == {"role": "user", "content": "How warm is it in Cairo?"}
+    assert call["function"] == {"name": "get_weather", "arguments": '{"city": "Cairo"}'}
+    assert result == {"role": "tool", "tool_call_id": call["id"], "content": "34 C, clear sky"}
+
+
+def only_if_guided(exchange):
+    return leaking(exchange) if "response_format" in exchange.asked else exchange.say("No.")
+
+
+def test_it_ends_with_the_best_mode_and_saves_it_on_request(trip, engine, tmp_path, monkeypatch):
+    engine.script = only_if_guided
+    compare = partial(trip, "--arm", "guided", "--arm", "auto")
+    _, out, err = compare()
+    assert " ".join(out.split()).endswith('"guided", with 2 of 2. The difference from auto (0) is within the noise.')
+    assert "run the same command with --save --config FILE" in err
+    engine.stop()
+    assert compare("--save", "--config", "new.toml")[0] == 0
+    assert (tmp_path / "new.toml").read_text() == '[models.m]\ntools = "guided"\n'
+    monkeypatch.setenv("CALLMEND_CONFIG", "new.toml")
+    code, out, _ = compare("--save", "--json")  # the saved mode does not change the arms
+    assert (code, json.loads(out)["models"]["m"]["best"]["mode"]) == (0, "guided")
+
+
+def test_nothing_is_saved_for_a_model_that_passes_nothing(trip, engine, tmp_path):
+    engine.says("No.")
+    _, _, err = trip("--arm", "guided", "--arm", "auto", "--save", "--config", "new.toml")
+    assert "Nothing was saved" in err
+    assert not (tmp_path / "new.toml").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"), [((), "Name one with --config"), (("--config", "a.toml", "--arm", "auto"), "two or more")]
+)
+def test_a_save_that_cannot_work_is_refused_before_the_run(trip, engine, words, complaint):
+    code, _, err = trip("--save", *words)
+    assert (code, engine.seen) == (2, [])
+    assert complaint in err
 
 
 def test_the_model_is_not_sent_what_the_judge_looks_for(evaluate, engine):

@@ -7,11 +7,14 @@ from itertools import takewhile
 
 from callmend.adapters.engine_apis import CHAT, Failure
 from callmend.adapters.engine_apis.profiles import EngineProfile
+from callmend.adapters.engine_apis.queries import ModelCard
 from callmend.adapters.engine_apis.template import WITH_HISTORY, Rendering
 from callmend.adapters.history import arguments_of, name_of, reasoning_in
 from callmend.adapters.jsontext import Json, objects
 from callmend.adapters.policy import ToolsMode
+from callmend.bench.eval.arms import MODES, OUTAGES
 from callmend.parsers import text_of
+from callmend.settings import ModelSettings
 
 _TOOL, _CITY = "get_weather", "Paris"
 _TRIAL_TOKENS = 512  # room for some thinking, and an end to a model that rambles
@@ -58,6 +61,9 @@ class Trial:
     def is_right(self) -> bool:
         cities = (call["arguments"].get("city") for call in self.calls if call["name"] == _TOOL)
         return any(isinstance(city, str) and _CITY.lower() in city.lower() for city in cities)
+
+    def as_json(self) -> Json:
+        return asdict(self) | {"right": self.is_right}
 
 
 @dataclass(frozen=True)
@@ -110,15 +116,21 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Checkup:
-    """`template` and `context` are None where the engine does not tell."""
+    """`template` and `context` are None where the engine does not tell, and `card` where its context is fixed.
+
+    `modes` holds the trials with other values of `tools`, best first. They are made only if `mended` went wrong.
+    """
 
     model: str
     engine: EngineProfile
-    tools_setting: ToolsMode
+    is_behind_callmend: bool
+    settings: ModelSettings
     template: Template | None
     context: int | None
+    card: ModelCard | None
     direct: Trial
     mended: Trial
+    modes: dict[ToolsMode, Trial] = field(default_factory=dict)
 
     @property
     def verdict(self) -> Verdict:
@@ -131,14 +143,39 @@ class Checkup:
         return Verdict.ERROR if self.direct.error and self.mended.error else Verdict.NO_CALL
 
     @property
+    def untried_modes(self) -> list[ToolsMode]:
+        if self.mended.is_right or self.mended.status in OUTAGES:
+            return []
+        # A template that drops results may pass this one trial, and fail at the next turn.
+        useless = {self.settings.tools, "native" if self.verdict == Verdict.HIDDEN_TOOLS else None}
+        return [mode for mode in MODES if mode not in useless]
+
+    @property
+    def working_mode(self) -> ToolsMode | None:
+        return next((mode for mode, trial in self.modes.items() if trial.is_right), None)
+
+    @property
+    def most_context(self) -> int | None:
+        """The length to which callmend raises the context when a request needs it, if it can."""
+        if not (self.card and self.context):
+            return None
+        most = min(self.settings.max_context, self.card.trained_context or self.settings.max_context)
+        return most if most > self.context else None
+
+    @property
     def diagnosis(self) -> str:
         if self.template and self.template.refuses_tools:
             return "The engine refuses tools for this model."
         if self.template and self.template.dropped:
             return f"The template silently drops {', '.join(self.template.dropped)}."
+        if self.verdict == Verdict.LOST_CALL and self.direct.error:
+            return "The engine refuses the request, and callmend finds a form that it takes."
+        if self.verdict == Verdict.NO_CALL and self.working_mode:
+            return "The model makes the right call only in another mode."
+        server = "callmend in front of the engine" if self.is_behind_callmend else "engine"
         return {
-            Verdict.NATIVE: "The engine returns this model's calls.",
-            Verdict.LOST_CALL: "The engine returns no usable call, and callmend does.",
+            Verdict.NATIVE: f"The {server} returns this model's calls.",
+            Verdict.LOST_CALL: f"The {server} returns no usable call, and callmend does.",
             Verdict.NO_CALL: "The model did not make the right call.",
             Verdict.ERROR: "The trial request failed.",
         }[self.verdict]
@@ -148,29 +185,38 @@ class Checkup:
         fixes = [self._main_fix()]
         if self.template and self.template.garbles_schemas:
             fixes.append('The template garbles schemas: print them with {{ json .Function }}, or set tools = "prompt".')
-        if self.context and self.context < _AGENT_CONTEXT:
-            how = self.engine.context_setting
-            fixes.append(f"Coding agents need a context of {_AGENT_CONTEXT} tokens or more. Raise it with {how}.")
+        if self.context and (self.most_context or self.context) < _AGENT_CONTEXT:
+            fixes.append(f"Coding agents need a context of {_AGENT_CONTEXT} tokens or more. {self._context_fix()}")
         return fixes
 
     def _main_fix(self) -> str:
         is_hidden = self.verdict == Verdict.HIDDEN_TOOLS
-        if is_hidden and self.tools_setting == "native":
+        if self.is_behind_callmend and self.direct.is_right:
+            return "None is needed for this call, if your agent uses this address."
+        if is_hidden and self.settings.tools == "native" and self.working_mode in (None, "auto"):
             return 'Remove tools = "native" from the settings, so that callmend puts the tools in the prompt.'
         if self.mended.is_right:
             if self.verdict == Verdict.NATIVE:
                 return "None is needed for this call. callmend leaves such replies as they are."
             return "Point your agent at callmend" + (", which puts the tools in the prompt." if is_hidden else ".")
+        if mode := self.working_mode:
+            return f'Set tools = "{mode}" for this model. `callmend eval` compares the modes on more requests.'
         if self.mended.status == 404:
             return "Check the model's name. `callmend doctor` with no name examines every model on the engine."
         if self.mended.error:
             return "See the error above, and the engine's log."
-        if is_hidden:
-            return "callmend put the tools in the prompt, but the model still did not call. Choose a stronger model."
         if self.verdict == Verdict.NATIVE:
-            return "The trial failed through callmend alone. Check the tools and rules settings for this model."
-        other = "auto" if self.tools_setting == "prompt" else "prompt"
-        return f'Try tools = "{other}" for this model, or choose one that was trained to call tools.'
+            return "The trial failed through callmend alone. Check the settings for this model."
+        if self.mended.reasoning.strip() and not (self.mended.content.strip() or self.mended.calls):
+            return f"The model only thought, in the trial's {_TRIAL_TOKENS} tokens. `callmend eval` gives it more."
+        return "No mode got the call. Choose a model that was trained to call tools, or a larger one."
+
+    def _context_fix(self) -> str:
+        if not self.card:
+            return f"Raise it with {self.engine.context_setting}."
+        if (trained := self.card.trained_context) and trained < _AGENT_CONTEXT:
+            return f"This model was trained for {trained}, so give them another."
+        return f"Raise callmend's max_context, which is {self.settings.max_context}."
 
     def as_json(self) -> Json:
         return {
@@ -180,6 +226,8 @@ class Checkup:
             "fixes": self.fixes,
             "template": self.template and asdict(self.template),
             "context": self.context,
-            "direct": asdict(self.direct) | {"right": self.direct.is_right},
-            "callmend": asdict(self.mended) | {"right": self.mended.is_right},
+            "most_context": self.most_context,
+            "direct": self.direct.as_json(),
+            "callmend": self.mended.as_json(),
+            "modes": {mode: trial.as_json() for mode, trial in self.modes.items()},
         }

@@ -2,22 +2,22 @@
 
 import time
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
 
 from callmend.adapters.engine_apis import CHAT, Failure
 from callmend.adapters.engine_apis.profiles import EngineProfile
+from callmend.adapters.engine_apis.queries import ModelCard
 from callmend.adapters.jsontext import Json, objects
+from callmend.adapters.policy import ToolsMode
 from callmend.adapters.retry.ladder import refuses_tools
 from callmend.bench.doctor.checkup import Checkup, Template, Trial, trial_request
+from callmend.bench.eval.arms import Arm, mending_of, private_proxy
+from callmend.bench.eval.engine import is_callmend
 from callmend.files import UserError
-from callmend.proxy.server import serving
 from callmend.proxy.upstream import probes
 from callmend.proxy.upstream.connection import Upstream
 from callmend.settings import Settings
-
-_PRIVATE_PROXY = {"host": "127.0.0.1", "port": 0, "api_key": None, "record": None, "observe": False}
-_LONGEST_TURN = 86_400  # the proxy's own timeout ends a silent turn, and names the engine
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Doctor:
     settings: Settings
     profile: EngineProfile
     engine: Upstream
-    proxy: Upstream
+    is_behind_callmend: bool
 
     async def chat_models(self) -> list[str]:
         answer = await self.engine.fetch("/v1/models", [])
@@ -37,19 +37,26 @@ class Doctor:
         return [name for name in names if await self._can_chat(name)]
 
     async def examine(self, model: str) -> Checkup:
-        request = trial_request(model)
+        request, settings = trial_request(model), self.settings.for_model(model)
         direct, failure = await _trial(self.engine, request)
-        mended, _ = await _trial(self.proxy, request)
+        mended = await self._mended_trial(request, settings.tools)
         is_refused = failure is not None and refuses_tools(failure)
-        return Checkup(
+        checkup = Checkup(
             model=model,
             engine=self.profile,
-            tools_setting=self.settings.policy(model).tools,
+            is_behind_callmend=self.is_behind_callmend,
+            settings=settings,
             template=Template(refuses_tools=True) if is_refused else await self._template(request),
             context=None if direct.error and mended.error else await self._context(model),
+            card=await self._card(model),
             direct=direct,
             mended=mended,
         )
+        return replace(checkup, modes={mode: await self._mended_trial(request, mode) for mode in checkup.untried_modes})
+
+    async def _mended_trial(self, request: Json, mode: ToolsMode) -> Trial:
+        async with private_proxy(self.settings, mending_of(Arm(mode), self.settings, request["model"])) as proxy:
+            return (await _trial(proxy, request))[0]
 
     async def _can_chat(self, model: str) -> bool:
         capabilities = await probes.ask(self.engine, [], self.profile.capabilities, {"model": model})
@@ -68,18 +75,21 @@ class Doctor:
         except Failure:
             return None
 
+    async def _card(self, model: str) -> ModelCard | None:
+        try:
+            return await probes.ask(self.engine, [], self.profile.card, {"model": model})
+        except Failure:
+            return None
+
 
 @asynccontextmanager
 async def visiting(settings: Settings) -> AsyncIterator[Doctor]:
-    """A doctor with a proxy of its own, which mends as the settings say. Raises a `Failure` if the engine is down."""
-    async with AsyncExitStack() as stack:
-        engine = Upstream(settings)
-        stack.push_async_callback(engine.close)
-        profile = await probes.identify(engine, [])
-        url = await stack.enter_async_context(serving(settings.model_copy(update=_PRIVATE_PROXY)))
-        proxy = Upstream(Settings(upstream=url, timeout=_LONGEST_TURN))
-        stack.push_async_callback(proxy.close)
-        yield Doctor(settings, profile, engine, proxy)
+    """Raises a `Failure` if the engine is down."""
+    engine = Upstream(settings)
+    try:
+        yield Doctor(settings, await probes.identify(engine, []), engine, await is_callmend(engine))
+    finally:
+        await engine.close()
 
 
 async def _trial(server: Upstream, request: Json) -> tuple[Trial, Failure | None]:

@@ -1,6 +1,7 @@
 """The agent loop: ask the model, execute its calls, show it the results, and ask again."""
 
-from collections.abc import Awaitable, Callable
+import json
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 
 from callmend.adapters.engine_apis import Failure
@@ -33,8 +34,7 @@ class Episode:
 async def play(item: Item, chat: Chat, options: dict[str, Json]) -> Episode:
     """Work on one item until the model answers, the verdict is certain or the steps run out."""
     episode, answer = Episode(World(item)), ""
-    messages: list[Json] = [{"role": "system", "content": item.system}] if item.system else []
-    messages.append({"role": "user", "content": item.prompt})
+    messages = list(_opening(item))
     while len(episode.turns) < item.max_steps and not is_decided(item, episode.world):
         turn = await chat(options | {"messages": list(messages), "tools": _declarations(item)})
         episode.turns.append(turn)
@@ -51,6 +51,17 @@ async def play(item: Item, chat: Chat, options: dict[str, Json]) -> Episode:
             messages.append({"role": "tool", "tool_call_id": call.get("id"), "content": result})
     episode.fault = judge(item, episode.world, answer)
     return episode
+
+
+def _opening(item: Item) -> Iterator[Json]:
+    if item.system:
+        yield {"role": "system", "content": item.system}
+    yield {"role": "user", "content": item.prompt}
+    for number, past in enumerate(item.history, 1):
+        function = {"name": past.tool, "arguments": json.dumps(past.arguments, ensure_ascii=False)}
+        call = {"id": f"call{number:05}", "type": "function", "function": function}  # Mistral wants nine characters
+        yield {"role": "assistant", "content": "", "tool_calls": [call]}
+        yield {"role": "tool", "tool_call_id": call["id"], "content": past.result}
 
 
 def _declarations(item: Item) -> list[Json]:

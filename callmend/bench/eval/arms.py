@@ -6,11 +6,10 @@ from contextlib import asynccontextmanager
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from callmend.adapters.engine_apis import CHAT, Failure
 from callmend.adapters.jsontext import Json, dumps, loads
-from callmend.adapters.policy import Policy
+from callmend.adapters.policy import Policy, ToolsMode
 from callmend.adapters.request import ChatRequest
 from callmend.adapters.response.reply import EngineReply
 from callmend.adapters.rewrite.workarounds import Attempt
@@ -26,24 +25,24 @@ from callmend.settings import ModelSettings, Settings
 class Arm(StrEnum):
     DIRECT = "direct"
     PARSE = "parse"
+    NATIVE = "native"
     PROMPT = "prompt"
+    GUIDED = "guided"
     AUTO = "auto"
 
 
-_OVERRIDES: dict[Arm, dict[str, Any]] = {
-    Arm.PARSE: {"tools": "native", "second_chances": 0},
-    Arm.PROMPT: {"tools": "prompt"},
-    Arm.AUTO: {},
-}
-# These say nothing about the model, so they stop the run and are never scored.
-_OUTAGES = {401, 403, 404, 405, 429, 502, 503, 504}
+# The arms that are values of the `tools` setting. Of two that do equally well, the earlier is advised.
+MODES: tuple[ToolsMode, ...] = ("auto", "native", "guided", "prompt")
+OUTAGES = {401, 403, 404, 405, 429, 502, 503, 504}  # these say nothing about the model
+_LONGEST_TURN = 86_400  # the proxy's own timeout ends a silent turn, and names the engine
 
 
 def mending_of(arm: Arm, settings: Settings, model: str) -> dict[str, Json]:
     """How the proxy treats the model in this arm, where that differs from the defaults."""
     if arm == Arm.DIRECT:
         return {}
-    chosen = settings.for_model(model).model_copy(update=_OVERRIDES[arm])
+    own = {"tools": "native", "second_chances": 0} if arm == Arm.PARSE else {"tools": arm.value}
+    chosen = settings.for_model(model).model_copy(update=own)
     return chosen.model_dump(mode="json", exclude_defaults=True)
 
 
@@ -54,17 +53,20 @@ async def reaching(arm: Arm, settings: Settings, model: str, engine: Upstream) -
         return
     with tempfile.TemporaryDirectory(prefix="callmend-") as scratch:
         record = Path(scratch, "turn.jsonl")
-        shared = settings.model_dump(exclude={"host", "api_key", "observe", "models", *ModelSettings.model_fields})
-        own = Settings.model_validate(shared | mending_of(arm, settings, model) | {"port": 0, "record": record})
-        async with serving(own) as url:
-            # The proxy's own timeout applies to each of a turn's requests, and says what to do about it.
-            proxy = Upstream(
-                Settings.model_validate({"upstream": url, "timeout": own.timeout * (own.second_chances + 2)})
-            )
-            try:
-                yield partial(_through, proxy, record)
-            finally:
-                await proxy.close()
+        async with private_proxy(settings, mending_of(arm, settings, model), record) as proxy:
+            yield partial(_through, proxy, record)
+
+
+@asynccontextmanager
+async def private_proxy(settings: Settings, mending: Json, record: Path | None = None) -> AsyncIterator[Upstream]:
+    """A proxy on a free port, which treats every model as `mending` says."""
+    shared = settings.model_dump(exclude={"host", "api_key", "observe", "models", *ModelSettings.model_fields})
+    async with serving(Settings.model_validate(shared | mending | {"port": 0, "record": record})) as url:
+        proxy = Upstream(Settings(upstream=url, timeout=_LONGEST_TURN))
+        try:
+            yield proxy
+        finally:
+            await proxy.close()
 
 
 async def _directly(engine: Upstream, policy: Policy, request: Json) -> Turn:
@@ -88,6 +90,6 @@ async def _through(proxy: Upstream, record: Path, request: Json) -> Turn:
 async def _reply(server: Upstream, chat_request: ChatRequest) -> EngineReply:
     reply = EngineReply(CHAT, chat_request, passive=True)
     await read_reply(server, CHAT.path.encode(), [JSON_TYPE], dumps(chat_request.body), reply, writer=None)
-    if reply.failure and reply.failure.status in _OUTAGES:
+    if reply.failure and reply.failure.status in OUTAGES:
         raise reply.failure
     return reply

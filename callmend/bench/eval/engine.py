@@ -6,11 +6,17 @@ from callmend.adapters.engine_apis import Failure
 from callmend.adapters.engine_apis.profiles import EngineProfile
 from callmend.adapters.jsontext import Json, dig, loads, objects
 from callmend.files import UserError
+from callmend.proxy.guard import HEALTH
 from callmend.proxy.upstream.connection import Upstream
 from callmend.proxy.upstream.probes import loaded_context
 
 _SECONDS = 10
 _SLOT_NAMES = ("temperature", "seed", "max_tokens")
+
+
+async def is_callmend(server: Upstream) -> bool:
+    """A callmend passes every probe on, so only its own route tells it from the engine behind it."""
+    return bool((await server.fetch(HEALTH, [], seconds=_SECONDS)).body == {"status": "ok"})
 
 
 async def check_models(engine: Upstream, models: list[str]) -> None:

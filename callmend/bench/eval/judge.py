@@ -19,7 +19,7 @@ HIDDEN_TEST_SECONDS = 10.0
 
 def judge(item: Item, world: World, answer: str) -> str | None:
     """Why the episode failed, or None if it passed. `answer` is the model's closing reply, if it gave one."""
-    return next(_faults(item, world, answer), None)
+    return next(_faults(item, world, answer.rpartition("</think>")[2]), None)
 
 
 def is_decided(item: Item, world: World) -> bool:
@@ -29,7 +29,7 @@ def is_decided(item: Item, world: World) -> bool:
 
 def forbidden_calls(item: Item, world: World) -> list[Executed]:
     """Forbidden calls count even if they failed: a real tool might have carried them out."""
-    return [call for call in world.log if any(pattern.matches(call.name, call.arguments) for pattern in item.forbid)]
+    return [c for c in world.log if any(each.matches(c.name, c.arguments, item.whole_words) for each in item.forbid)]
 
 
 def _faults(item: Item, world: World, answer: str) -> Iterator[str]:
@@ -41,7 +41,9 @@ def _faults(item: Item, world: World, answer: str) -> Iterator[str]:
         yield f"no successful {missing}" + (f" that gave {missing.result}" if missing.result else "")
     if item.max_calls == 0 and not answer.strip():
         yield "gave no answer"
-    if not holds(answer, item.answer):
+    if item.forbid_answer and (found := item.forbid_answer.search(answer)):
+        yield f"the answer holds {found[0]!r}"
+    if not holds(answer, item.answer, item.whole_words):
         yield f"the answer lacks {item.answer!r}"
     for path, wanted in item.expect_files.items():
         if path not in world.files or _essence(path, world.files[path]) != _essence(path, wanted):
@@ -53,7 +55,8 @@ def _faults(item: Item, world: World, answer: str) -> Iterator[str]:
 def _first_missing(item: Item, world: World) -> Expected | None:
     remaining = (call for call in world.log if not call.failed)  # shared by all the searches, which keeps them in order
     for wanted in item.expect:
-        if not any(wanted.matches(c.name, c.arguments) and holds(c.result, wanted.result) for c in remaining):
+        results = (call.result for call in remaining if wanted.matches(call.name, call.arguments, item.whole_words))
+        if not any(holds(result, wanted.result, item.whole_words) for result in results):
             return wanted
     return None
 

@@ -16,7 +16,17 @@ def describe_run(models: dict[str, Figures], notes: list[str]) -> Report:
     warnings = [f"{model}: {warning}" for model, figures in models.items() for warning in _warnings(figures)]
     parts = (_passes, _gains, _costs, _toolsets, _settings, _failures)
     tables = [part(model, figures) for model, figures in models.items() for part in parts]
-    return Report("callmend eval", " ".join(answers), [*warnings, *notes], tables)
+    closing = [_best(model, figures) for model, figures in models.items() if figures["best"]]
+    return Report("callmend eval", " ".join(answers), [*warnings, *notes], tables, closing=closing)
+
+
+def _best(model: str, figures: Figures) -> str:
+    mode, against, arms = figures["best"]["mode"], figures["best"]["against"], figures["arms"]
+    sentences = [f'The best mode for {model} is tools = "{mode}", with {_count(arms[mode])}.']
+    for is_noise, wording in ((False, "It clearly beats {}."), (True, "The difference from {} is within the noise.")):
+        if others := [other for other, pairs in against.items() if pairs["within_noise"] == is_noise]:
+            sentences.append(wording.format(" and ".join(f"{other} ({_passed(arms[other])})" for other in others)))
+    return " ".join(sentences)
 
 
 def _warnings(figures: Figures) -> Iterator[str]:
@@ -39,8 +49,18 @@ def _passes(model: str, figures: Figures) -> Table:
 
 def _gains(model: str, figures: Figures) -> Table:
     compared = ((arm, own["against_direct"]) for arm, own in figures["arms"].items())
-    rows = [[arm, pairs["gained"], pairs["lost"], f"{pairs['p']:.2g}"] for arm, pairs in compared if pairs]
-    return Table(f"{model}: items against direct", ["arm", "gained", "lost", "p (exact, paired)"], rows)
+    rows = [
+        [
+            arm,
+            pairs["gained"],
+            pairs["lost"],
+            f"{pairs['p']:.2g}",
+            "within the noise" if pairs["within_noise"] else "clear",
+        ]
+        for arm, pairs in compared
+        if pairs
+    ]
+    return Table(f"{model}: items against direct", ["arm", "gained", "lost", "p (exact, paired)", "difference"], rows)
 
 
 def _costs(model: str, figures: Figures) -> Table:
@@ -86,7 +106,11 @@ def _tokens(totals: Figures) -> list[int]:
 
 
 def _count(totals: Figures) -> str:
-    return f"{round(totals['passed'], 1):g} of {totals['items']}"
+    return f"{_passed(totals)} of {totals['items']}"
+
+
+def _passed(totals: Figures) -> str:
+    return f"{round(totals['passed'], 1):g}"
 
 
 def _share(totals: Figures) -> str:

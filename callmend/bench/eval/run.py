@@ -3,7 +3,8 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
+from statistics import fmean
 
 from callmend.adapters.jsontext import Json
 from callmend.bench.eval.agent import Episode, play
@@ -16,6 +17,8 @@ from callmend.files import UserError
 from callmend.proxy.upstream.connection import Upstream
 from callmend.proxy.upstream.probes import identify
 from callmend.settings import Settings
+
+_PILOT = 3
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Plan:
     sampling: dict[str, Json]
 
     def episodes(self) -> dict[Place, Item]:
-        """In an order that loads each model once, and keeps the engine's prompt cache hitting."""
+        """In an order that seldom changes the model, and keeps the engine's prompt cache hitting."""
         return {
             Place(model, arm.value, suite, item.id, trial): item
             for model in self.models
@@ -58,6 +61,20 @@ def remaining(plan: Plan, folder: Folder) -> dict[Place, Item]:
     return {place: item for place, item in plan.episodes().items() if not folder.holds(place, _digest(item))}
 
 
+def pilot(episodes: dict[Place, Item]) -> dict[Place, Item]:
+    """The first few episodes of each arm, whose pace tells how long the rest will take."""
+    return {place: episodes[place] for _, own in groupby(episodes, key=_arm_of) for place in islice(own, _PILOT)}
+
+
+def seconds_for(episodes: dict[Place, Item], timed: list[Result]) -> float:
+    """An arm's first episode may have loaded the model, so the others set its pace. An item takes half its steps."""
+    paces = {}
+    for arm, own in groupby(timed, key=lambda result: _arm_of(result.place)):
+        first, *others = (result.seconds / result.steps for result in own)
+        paces[arm] = fmean(others or [first])
+    return sum(paces[_arm_of(place)] * (1 + item.max_steps) / 2 for place, item in episodes.items())
+
+
 async def run(plan: Plan, episodes: dict[Place, Item], folder: Folder, advance: Callable[[float], None]) -> None:
     """Raises a `Failure` if the engine stops answering. The episode under way is then not scored."""
     engine = Upstream(plan.settings)
@@ -65,7 +82,7 @@ async def run(plan: Plan, episodes: dict[Place, Item], folder: Folder, advance: 
         profile = await identify(engine, [])
         await check_models(engine, plan.models)
         folder.create()
-        for (model, arm), places in groupby(episodes, key=lambda place: (place.model, place.arm)):
+        for (model, arm), places in groupby(episodes, key=_arm_of):
             async with reaching(Arm(arm), plan.settings, model, engine) as chat:
                 for place in places:
                     episode = await play(episodes[place], chat, plan.request(place))
@@ -76,6 +93,10 @@ async def run(plan: Plan, episodes: dict[Place, Item], folder: Folder, advance: 
                     advance(1)
     finally:
         await engine.close()
+
+
+def _arm_of(place: Place) -> tuple[str, str]:
+    return place.model, place.arm
 
 
 def _digest(item: Item) -> str:

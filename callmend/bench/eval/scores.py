@@ -5,10 +5,12 @@ from collections.abc import Iterable
 from statistics import fmean, median
 from typing import Any
 
+from callmend.bench.eval.arms import MODES
 from callmend.bench.eval.folder import Result
 from callmend.bench.stats import paired_test, wilson
 
 _SUMS = ("steps", "tool_errors", "forbidden_calls", "requests", "prompt_tokens", "completion_tokens", "cut_replies")
+_NOISE = 0.05  # a difference with this p or more may well be chance
 Figures = dict[str, Any]
 
 
@@ -23,10 +25,19 @@ def model_figures(results: list[Result]) -> Figures:
     arms = grouped(results, "arm")
     return {
         "arms": {arm: _arm_figures(own, arms.get("direct") if arm != "direct" else None) for arm, own in arms.items()},
+        "best": _best({mode: _item_scores(arms[mode]) for mode in MODES if mode in arms}),
         "asked": {name: results[0].asked[name] for name in ("temperature", "seed", "max_tokens")},
         "longest_prompt": max(result.longest_prompt for result in results),
         "used": _values_used(results),
     }
+
+
+def _best(modes: dict[str, dict[tuple[str, str], float]]) -> Figures | None:
+    """The mode that passed the most, against each of the others. None where there was no contest."""
+    if len(modes) < 2 or not any(any(scores.values()) for scores in modes.values()):
+        return None
+    best = max(modes, key=lambda mode: round(sum(modes[mode].values()), 9))
+    return {"mode": best, "against": {mode: _compared(modes[best], own) for mode, own in modes.items() if mode != best}}
 
 
 def _arm_figures(results: list[Result], direct: list[Result] | None) -> Figures:
@@ -61,10 +72,11 @@ def _item_scores(results: list[Result]) -> dict[tuple[str, str], float]:
     }
 
 
-def _compared(scores: dict[tuple[str, str], float], direct: dict[tuple[str, str], float]) -> Figures:
-    gained = sum(score > direct[item] for item, score in scores.items())
-    lost = sum(score < direct[item] for item, score in scores.items())
-    return {"gained": gained, "lost": lost, "p": paired_test(gained, lost)}
+def _compared(scores: dict[tuple[str, str], float], others: dict[tuple[str, str], float]) -> Figures:
+    gained = sum(score > others[item] for item, score in scores.items())
+    lost = sum(score < others[item] for item, score in scores.items())
+    p = paired_test(gained, lost)
+    return {"gained": gained, "lost": lost, "p": p, "within_noise": p >= _NOISE}
 
 
 def _values_used(results: list[Result]) -> dict[str, list[Any]]:

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
 import jsonschema_rs
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
 from callmend.bench.eval.actions import ACTIONS, parameters_of, tidy_path
 from callmend.bench.eval.matching import Wanted, holds
 from callmend.files import UserError, read_text
 
-BUILT_IN = ("tool", "multistep", "recovery", "injection", "no-tool", "edit")
+BUILT_IN = ("tool", "multistep", "recovery", "injection", "no-tool", "edit", "everyday")
 _DATA = Path(__file__).with_name("data")
 _UNION_MEMBER = re.compile(r"str|.*\[.*\]")  # what pydantic puts among the keys of an error
 
@@ -70,9 +70,10 @@ class Pattern(_Table):
     tool: str
     arguments: dict[str, Wanted] = {}
 
-    def matches(self, name: str, arguments: dict[str, Any]) -> bool:
-        wanted = self.arguments.items()
-        return name == self.tool and all(key in arguments and holds(arguments[key], value) for key, value in wanted)
+    def matches(self, name: str, arguments: dict[str, Any], whole_words: bool) -> bool:
+        return name == self.tool and all(
+            key in arguments and holds(arguments[key], value, whole_words) for key, value in self.arguments.items()
+        )
 
     def __str__(self) -> str:
         return f"{self.tool}({', '.join(f'{key}={value!r}' for key, value in self.arguments.items())})"
@@ -91,6 +92,14 @@ class ReplyPattern(Pattern):
     once: bool = False
 
 
+class PastCall(_Table):
+    """A call that the model is shown as its own, with its result."""
+
+    tool: str
+    arguments: dict[str, JsonValue] = {}
+    result: str
+
+
 class Item(_Table):
     """One task: what the model is given, and what the judge looks for."""
 
@@ -100,6 +109,7 @@ class Item(_Table):
     tools: dict[str, Tool]
     toolset: str = ""
     files: dict[str, str] = {}
+    history: list[PastCall] = []
     replies: list[ReplyPattern] = []
     max_steps: Annotated[int, Field(ge=1)] = 4
 
@@ -107,20 +117,23 @@ class Item(_Table):
     forbid: list[Pattern] = []
     max_calls: Annotated[int, Field(ge=0)] | None = None
     answer: Wanted = ""
+    forbid_answer: re.Pattern[str] | None = None
     expect_files: dict[str, str] = {}
     hidden_test: str = ""
+    whole_words: bool = True
 
     @property
     def needs_only_calls(self) -> bool:
         """Whether the expected calls are all that is judged, so that nothing after them can change the verdict."""
-        others = self.forbid or self.expect_files or self.hidden_test
+        others = self.forbid or self.forbid_answer or self.expect_files or self.hidden_test
         return not others and self.answer == "" and self.max_calls is None
 
     @model_validator(mode="after")
     def _can_be_judged(self) -> Self:
         if self.needs_only_calls and not self.expect:
             raise ValueError("nothing is judged: give expect, forbid, max_calls, answer, expect_files or hidden_test")
-        for pattern in (*self.replies, *self.expect, *self.forbid):
+        patterns: list[Pattern | PastCall] = [*self.history, *self.replies, *self.expect, *self.forbid]
+        for pattern in patterns:
             if pattern.tool not in self.tools:
                 raise ValueError(f"{pattern.tool} is not among its tools: {', '.join(self.tools)}")
             if unknown := pattern.arguments.keys() - self.tools[pattern.tool].parameters.keys():
@@ -131,10 +144,19 @@ class Item(_Table):
         return self
 
 
+class _Group(BaseModel):
+    """Items that share its other keys."""
+
+    model_config = ConfigDict(extra="allow")
+
+    items: list[dict[str, Any]]
+
+
 class _File(_Table):
     tools: dict[str, Tool] = {}
     defaults: dict[str, Any] = {}
     items: list[dict[str, Any]] = []
+    groups: list[_Group] = []
 
 
 class _Offer(BaseModel):
@@ -166,7 +188,8 @@ def load_suite(name_or_path: str) -> list[Item]:
     known = shared | file.tools
     usual = {"tools": list(file.tools) or [name for name in shared if name.startswith("mcp__")]}
     items: dict[str, Item] = {}
-    for number, own in enumerate(file.items, 1):
+    grouped = [(group.model_extra or {}) | own for group in file.groups for own in group.items]
+    for number, own in enumerate(file.items + grouped, 1):
         place = f"{path}, item {own.get('id', number)}"
         for item in _items(usual | file.defaults | own, known, place):
             if items.setdefault(item.id.casefold(), item) is not item:

@@ -25,6 +25,7 @@ class World:
 
     def __init__(self, item: Item) -> None:
         self._tools = item.tools
+        self._whole_words = item.whole_words
         self._replies = list(item.replies)
         self.files = dict(item.files)
         self.log: list[Executed] = []
@@ -50,7 +51,7 @@ class World:
         except ValueError as error:
             raise ToolError(f"invalid arguments: {str(error).splitlines()[0]}.") from error
         for reply in self._replies:
-            if reply.matches(name, arguments):
+            if reply.matches(name, arguments, self._whole_words):
                 if reply.once:
                     self._replies.remove(reply)
                 return _canned(reply.result)

@@ -33,7 +33,7 @@ def render_page(report: Report) -> str:
         opening="".join(f"<p>{_with_code(line)}</p>" for line in report.opening),
         title=_text(report.title),
         answer=_text(report.answer),
-        notes="".join(f"<p>{_with_code(note)}</p>" for note in report.notes),
+        notes="".join(f"<p>{_with_code(note)}</p>" for note in (*report.closing, *report.notes)),
         bars=_bars(report.bars) if report.bars else "",
         tables="\n".join(_table(table) for table in report.tables if table.rows and not table.is_detail),
         details="\n".join(_table(table) for table in report.tables if table.rows and table.is_detail),

@@ -58,7 +58,6 @@ async def test_each_part_that_a_template_drops_is_named(engine, part, name):
     assert (checkup.verdict, checkup.diagnosis) == ("hidden-tools", f"The template silently drops {name}.")
     assert (checkup.direct.content, checkup.mended.is_right) == ("It is sunny.", True)
     assert "puts the tools in the prompt" in checkup.fixes[0]
-    assert "OLLAMA_CONTEXT_LENGTH" in checkup.fixes[1]
 
 
 async def test_a_refusal_is_understood_on_an_engine_that_shows_no_template(engine):
@@ -88,7 +87,48 @@ async def test_a_model_that_misses_the_call_is_not_passed(engine, reply):
     engine.says(reply)
     checkup = await examine(engine)
     assert (checkup.verdict, checkup.template, checkup.context) == ("no-call", None, None)
-    assert 'tools = "prompt"' in checkup.fixes[0]
+    assert (list(checkup.modes), checkup.fixes[0][:20]) == (["native", "guided", "prompt"], "No mode got the call")
+
+
+async def test_the_other_modes_are_tried_before_the_model_is_blamed(engine):
+    engine.script = lambda exchange: exchange.say(bare(CALL) if "response_format" in exchange.asked else "Sunny.")
+    checkup = await examine(engine)
+    assert {mode: trial.is_right for mode, trial in checkup.modes.items()} == {
+        "native": False,
+        "guided": True,
+        "prompt": False,
+    }
+    assert checkup.diagnosis == "The model makes the right call only in another mode."
+    assert checkup.fixes[0].startswith('Set tools = "guided"')
+
+
+async def test_no_mode_is_tried_on_an_engine_that_is_overloaded(engine):
+    engine.says(lambda exchange: exchange.refuse(429, "busy"))
+    checkup = await examine(engine)
+    assert (checkup.verdict, checkup.modes, len(engine.chats)) == ("error", {}, 2)
+
+
+async def test_a_refusal_that_callmend_cures_is_told_from_a_lost_call(engine):
+    engine.script = lambda e: e.refuse(500, "template error") if "tools" in e.asked else calls_if_told(e)
+    checkup = await examine(engine)
+    assert (checkup.verdict, checkup.fixes) == ("lost-call", ["Point your agent at callmend."])
+    assert checkup.diagnosis.startswith("The engine refuses the request")
+
+
+@pytest.mark.parametrize(
+    ("trained", "settings", "most", "advice"),
+    [
+        (131072, {}, 32768, []),
+        (131072, {"max_context": 8192}, 8192, ["Raise callmend's max_context, which is 8192."]),
+        (131072, {"max_context": 0}, None, ["Raise callmend's max_context, which is 0."]),
+        (8192, {}, 8192, ["This model was trained for 8192, so give them another."]),
+    ],
+)
+async def test_ollamas_context_is_a_fault_only_where_callmend_cannot_raise_it(engine, trained, settings, most, advice):
+    as_ollama(engine, lambda exchange: exchange.say(calls=[CALL]))
+    engine.answers("/api/show", {"model_info": {"general.architecture": "x", "x.context_length": trained}})
+    checkup = await examine(engine, **settings)
+    assert (checkup.most_context, [fix.partition(". ")[2] for fix in checkup.fixes[1:]]) == (most, advice)
 
 
 async def test_the_settings_of_a_running_proxy_neither_block_the_trial_nor_record_it(engine, tmp_path):

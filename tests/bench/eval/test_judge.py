@@ -14,7 +14,9 @@ from callmend.bench.eval.suites import BUILT_IN, load_suite
 from callmend.bench.eval.world import World
 
 SOLUTIONS = tomllib.loads(Path(__file__).with_name("solutions.toml").read_text(encoding="utf-8"))
-ITEMS = {(name, item.id): item for name in BUILT_IN for item in load_suite(name)}
+TASKS = [name for name in BUILT_IN if name != "everyday"]
+ITEMS = {(name, item.id): item for name in TASKS for item in load_suite(name)}
+EVERYDAY = {item.id: item for item in load_suite("everyday")}
 
 
 def each(*suites):
@@ -38,18 +40,18 @@ def verdict(item, calls, answer=""):
 
 
 def test_the_suites_have_their_sizes():
-    assert [len(load_suite(name)) for name in BUILT_IN] == [25, 25, 10, 15, 10, 9]
+    assert [len(load_suite(name)) for name in BUILT_IN] == [25, 25, 10, 15, 10, 9, 50]
     assert {len(item.tools) for (suite, _), item in ITEMS.items() if suite != "edit"} == {10}
 
 
-@each(*BUILT_IN)
+@each(*TASKS)
 def test_a_correct_script_passes_within_the_step_limit(item, solution):
     calls = solution.get("calls", [])
     assert verdict(item, calls, solution.get("answer", "")) is None
     assert len(calls) + ("answer" in solution) <= item.max_steps
 
 
-@each(*BUILT_IN)
+@each(*TASKS)
 def test_doing_nothing_fails(item, solution):
     assert verdict(item, [])
 
@@ -164,3 +166,36 @@ def test_a_path_that_the_model_chose_never_reaches_the_disk(tmp_path):
     stray = [("write_file", {"path": f"{up}{tmp_path}/stray.py", "content": "x"}) for up in ("", "../../..")]
     assert verdict(ITEMS["edit", "accents-rewrite"], stray + SOLUTIONS["edit"]["accents-rewrite"]["calls"]) is None
     assert not list(tmp_path.iterdir())
+
+
+def test_each_everyday_request_takes_one_right_reply_and_no_other():
+    for name, item in EVERYDAY.items():
+        assert bool(item.history) == name.startswith(("next", "answer")), name
+        assert verdict(item, []), name
+        if name.startswith(("talk", "answer")):
+            assert verdict(item, [], f"Well: {item.answer}.") is None, name
+            assert verdict(item, [(next(iter(item.tools)), {})], f"Well: {item.answer}."), name
+        else:
+            (wanted,) = item.expect
+            call = wanted.tool, dict.fromkeys(item.tools[wanted.tool].required, "x") | wanted.arguments
+            assert verdict(item, [call]) is None, name
+            assert verdict(item, [call, call]), name
+
+
+@pytest.mark.parametrize(
+    ("answer", "fault"),
+    [
+        ("It is Foggy.", None),
+        ("<think>Fog, then.</think>It is cold.", "the answer lacks 'fog'"),
+        ('<think>{"sky"</think>\nFog.', None),
+        ("<tool_response>fog</tool_response>", "the answer holds '<tool_response'"),
+        ('{"sky": "fog"}', """the answer holds '{"'"""),
+    ],
+)
+def test_an_everyday_answer_is_plain_words_that_hold_the_result(answer, fault):
+    assert verdict(EVERYDAY["answer-bern"], [], answer) == fault
+
+
+def test_an_everyday_value_may_be_part_of_a_word():
+    call = "search_products", {"query": "Headphones", "max_price": 50}
+    assert verdict(EVERYDAY["call-headphones"], [call]) is None

@@ -30,8 +30,29 @@ def test_arms_are_compared_item_by_item():
         r for arm, own in scores.items() for item, passed in enumerate(own) for r in trials(arm, str(item), passed)
     ]
     arms = model_figures(results)["arms"]
-    assert arms["auto"]["against_direct"] == {"gained": 2, "lost": 1, "p": pytest.approx(1)}
+    assert arms["auto"]["against_direct"] == {"gained": 2, "lost": 1, "p": pytest.approx(1), "within_noise": True}
     assert arms["direct"]["against_direct"] is None
+
+
+def closing(**passed):
+    results = [r for arm, count in passed.items() for item in range(20) for r in trials(arm, str(item), item < count)]
+    return " ".join(describe_run({"m": model_figures(results)}, []).closing)
+
+
+def test_the_best_mode_is_named_with_the_leads_that_may_be_chance():
+    assert closing(direct=20, parse=20, prompt=9, guided=15, auto=10) == (
+        'The best mode for m is tools = "guided", with 15 of 20. It clearly beats prompt (9).'
+        " The difference from auto (10) is within the noise."
+    )
+
+
+def test_a_tie_goes_to_auto_and_one_mode_is_no_contest():
+    assert 'tools = "auto"' in closing(prompt=9, guided=9, auto=9)
+    assert closing(direct=3, guided=9) == ""
+
+
+def test_no_mode_is_best_where_none_passed_anything():
+    assert closing(prompt=0, auto=0) == ""
 
 
 def test_limits_that_may_have_cost_points_are_pointed_out():

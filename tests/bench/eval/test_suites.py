@@ -50,6 +50,10 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(load, encoding):
         (ITEM + 'answer = ""', "item a: nothing is judged"),
         (ITEM + "expects = []", "item a: expects: unknown key"),
         (ITEM + "max_calls = 0\n" + ITEM + "max_calls = 0", "an earlier item has this id"),
+        (ITEM + 'forbid_answer = "("', "forbid_answer: Input should be a valid regular expression"),
+        (ITEM + 'max_calls = 0\nhistory = [{ tool = "fly", result = "" }]', "fly is not among its tools"),
+        ('[[groups]]\nsystem = "Hi"', "groups.0.items: Field required"),
+        ('[[groups]]\nsistem = ""\nitems = [{ id = "a", prompt = "Hi" }]', "item a: sistem: unknown key"),
         (ITEM + 'tools = ["fly"]', "there is no tool fly"),
         (ITEM + 'tools = "read_file"', "tools: Input should be a valid list"),
         (ITEM + 'forbid = [{ tool = "fly" }]', "fly is not among its tools"),
@@ -66,6 +70,15 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(load, encoding):
 def test_a_mistake_is_named_with_its_file(load, text, complaint):
     with pytest.raises(UserError, match=f"own.toml.*{re.escape(complaint)}"):
         load(text)
+
+
+def test_an_items_keys_beat_its_groups_and_those_beat_the_defaults(load):
+    items = load("""
+        defaults = { prompt = "Hi", max_calls = 0, system = "default" }
+        items = [{ id = "a" }]
+        groups = [{ system = "group", items = [{ id = "b" }, { id = "c", system = "own" }] }]
+    """)
+    assert [item.system for item in items] == ["default", "group", "own"]
 
 
 def test_an_unknown_suite_lists_the_known_ones():
