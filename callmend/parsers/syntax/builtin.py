@@ -13,6 +13,7 @@ _TAGS = (
 _TOKENS = (
     r"<\|(?:python_tag|python_start|START_ACTION|action_start|plugin|tools_prefix)\|>",
     r"function call<\|role_sep\|>",
+    r"<(?:tool|function)_?call ",
     r"functools\[",
     r"✿FUNCTION✿:",
 )
@@ -161,7 +162,7 @@ CLOSERS = (
     r"</(?![\w:|]*think)[^<>\n]{1,130}>",
     r"<\|close\|>(?!think)\w+<\|sep\|>",
     r"<\|?/?\w*(?:call|calls|_end|suffix)\|>|<[|｜][\w▁]*(?:end|END_ACTION|eo[mt])[\w▁]*[|｜]>|<end_\w+>",
-    r"/>|&lt;/\w+&gt;",
+    r"/>|(?<=\})>(?!>)|&lt;/\w+&gt;",
     r"\[(?:/|END_)(?!THINK)[A-Za-z_]+\]",
     r"\]<\]minimax\[>\[",
     r"(?<=[)\]])\[(?:\d+|'[\w ]+')\]",  # a subscript

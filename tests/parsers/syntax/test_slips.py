@@ -35,11 +35,14 @@ GEMMA = [
     "{city:~~New York~~,days:3}",
     '{days:3,city:~New York<|">}',
     '{city:<|\\"|>New York<|\\"|>,days:3}',
+    '{city:<|"New York"|>,days:3}',
+    '{days:3,city:New York"|>}',
     "{city~New York~,days:3}",
     '{city:"New York"days:3}',
     "{args:{city:~New York~,days:3}}",
 ]
 TAGS = [
+    '<‖DSML‖invoke name="get_weather"><‖DSML‖parameter name="city" string="true">New York</‖DSML‖parameter><‖DSML‖parameter name="days" string="false">3</‖DSML‖parameter></‖DSML‖invoke>',
     '<function=get_weather>\n<parameter name="city">\nNew York\n</parameter>\n<parameter=days>\n3\n</parameter>\n</function>',
     '<function name="get_weather">\n<parameter=city>\nNew York\n</parameter>\n<days>3</days>\n</function>',
     '<invoke name="get_weather">\n<parameter=city>\nNew York\n</parameter>\n<parameter=days>3</parameter></invoke>',
@@ -134,6 +137,8 @@ HEADERS = [
     '<function=get_weather>{\\"city\\": \\"New York\\", \\"days\\": 3}</function>',
 ]
 OBJECTS = [
+    '<functioncall {"name": "get_weather", "arguments": {"city": "New York", "days": 3}}>',
+    r'{"tool_calls": "[{\"name\": \"get_weather\", \"arguments\": {\"city\": \"New York\", \"days\": 3}}]"}',
     '{"city": "New York", "days": 3, "name": "get_weather"}',
     '<tool_call>{"city": "New York", "days": 3, "tool": "get_weather"}</tool_call>',
     '<tool_call>\n"name": "get_weather", "arguments": $ARGS}\n</tool_call>',
@@ -186,6 +191,7 @@ def test_a_slip_costs_no_argument(text):
     "text",
     [
         "<|tool_call>call:list_jobs<tool_call|>",
+        "<tool_call>list_jobs</arg_value></tool_call>",
         '<invoke name="list_jobs" />',
         "<function=list_jobs/>",
         "<function=list_jobs</function>",

@@ -11,9 +11,10 @@ from . import NAME
 HEAD = rf"(?:call:|(?<=call>)_?call[: ] ?)(?P<name>(?:[\w-]+:){{0,3}}{NAME})(?::?\s?[{{(]|<tool_call\|>)"
 
 _DELIMITER = re.compile(r'<\|"\|>|<escape>')
-_BROKEN = r"""<\|\\?["']\|?>?"""
+_BROKEN = r"""<\|\\?["']\|?>?|<?\|?"\|>"""  # a delimiter that has lost a part
 _EDGES = re.compile(rf"\A(?:{_BROKEN})+|(?:{_BROKEN}){{1,2}}\Z")
 _DOUBLED = re.compile(r'(?:<\|"\|>){2}(?![\s,}\]<])([^<]*+)(?:<\|"\|>){2}(?=\s*[,}\]])')
+_HALVED = re.compile(r'<\|"(?![|>])((?:(?!<\|").)*?)"\|>(?=\s*[,}\]])', re.DOTALL)
 _CLOSING = re.compile(r"\s*[,}\]]")
 _CALL_END = re.compile(r"\}\s{0,9}(?:<tool_call\|>|<end_function_call>)")
 _NEXT_KEY = re.compile(r",\s{0,9}([\w-]+):")
@@ -43,9 +44,9 @@ class _Braces(Values):
 
     def value(self) -> Json:
         char = self.peek()
-        if doubled := _DOUBLED.match(self.text, self.at):
-            self.at = doubled.end()
-            return doubled[1]
+        if string := _DOUBLED.match(self.text, self.at) or _HALVED.match(self.text, self.at):
+            self.at = string.end()
+            return string[1]
         if opener := _DELIMITER.match(self.text, self.at):
             lost = self._unclosed(opener.end())
             return super().value() if lost is None else lost

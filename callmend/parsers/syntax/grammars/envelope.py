@@ -7,6 +7,7 @@ from ...results import Json
 from ..last_resort import read_object
 from ..reading import NotACall, Source, Unreadable, Written
 from ..tools import OfferedTools, fold
+from ..values import decoded
 from . import tagged
 
 HEAD = (
@@ -94,7 +95,7 @@ def unwrap(found: Json, tools: OfferedTools, end: int, depth: int = 0) -> list[W
         if isinstance(arguments, dict) and tools.find(name) and not _is_schema(arguments):
             return [Written(name, arguments, end)]
     holder = next((key for key in _HOLDER_KEYS + _LIST_KEYS if key in keys), None)
-    held = found[keys[holder]] if holder else None
+    held = decoded(found[keys[holder]]) if holder else None
     calls = [
         call for item in (held if isinstance(held, list) else [held]) for call in unwrap(item, tools, end, depth + 1)
     ]

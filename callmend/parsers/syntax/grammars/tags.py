@@ -7,7 +7,9 @@ from functools import cached_property
 from . import NAME
 
 NOISE = "]<]minimax[>["
-PREFIX = r"(?: ?[|｜]{1,2} ?\w{1,12}[|｜ ]{1,3}|\w{1,12}[:|｜]|[a-z]{1,12}_|DSML)?"  # a namespace on every tag
+_BARS = "|｜‖¦│∣ǀ"  # a model that spells out a special token picks any that looks alike
+# A namespace on every tag.
+PREFIX = rf"(?: ?[{_BARS}]{{1,2}} ?\w{{1,12}}[{_BARS} ]{{1,3}}|\w{{1,12}}[:|｜]|[a-z]{{1,12}}_|DSML)?"
 SUFFIX = r"(?::\w{1,20})?"
 _CALL = r"(?i:function|invoke|tool|tool_call|function_call|tool_use|call)"
 _PARAMETER = r"(?i:parameter|param|argument|arg)"
@@ -29,7 +31,7 @@ CHANNEL_HEAD = rf"""<\|open\|> ?call tool="(?P<name>{NAME})"{_ATTRIBUTES} ?<\|se
 _NAME_TAG = r"(?:(?:tool|function)[_ -])?name(?: [^<>\n]{1,40})?>"
 NAMED_HEAD = rf"<{_NAME_TAG}\s*(?P<name>[^<>\n]*[^<>\s])\s*</{_NAME_TAG}"
 KEYED_HEAD = (
-    rf"(?<![\w,] )(?P<name>{NAME})\s*+(?:</?(?:{_KEY_TAG}|{PREFIX}tool_sep{SUFFIX})>|</{PREFIX}tool_call{SUFFIX}>"
+    rf"(?<![\w,] )(?P<name>{NAME})\s*+(?:</?(?:{_KEY_TAG}|{PREFIX}tool_sep{SUFFIX})>|</(?:{PREFIX}tool_call{SUFFIX}|{_VALUE_TAG})>"
     r"""|<tool_call>\w+</arg_key>|"?>\s*<parameter[= ]|(?<=\n)<\w+>|<key>|\(\)<arg_key>)"""
 )
 ELEMENT_HEAD = rf"<(?P<name>{NAME})(?:>| ?\{{)"
