@@ -159,15 +159,18 @@ def test_a_second_chance_never_runs_an_echo(engine, proxy, way, second):
     assert (got.content, got.calls) == (INVENTED, [])
 
 
+def admitted_names(request):
+    schema = request.get("format") or request["response_format"]["json_schema"]["schema"]
+    return [shape["properties"]["name"]["const"] for shape in schema["anyOf"] if shape["type"] == "object"]
+
+
 @pytest.mark.parametrize("choice", ["required", {"type": "function", "function": {"name": "get_weather"}}])
 def test_a_demanded_call_is_forced_by_a_schema(engine, proxy, way, choice):
     engine.says("Done, it is sunny.", bare(WEATHER))
     got = way.ask(proxy, tool_choice=choice)
     assert (got.content, got.calls) == ("", [WEATHER])
     retry = engine.chats[1].body
-    schema = retry["format"] if way.is_ollama else retry["response_format"]["json_schema"]["schema"]
-    names = [shape["properties"]["name"]["const"] for shape in schema["anyOf"]]
-    assert names == (["get_weather", "read_file"] if choice == "required" else ["get_weather"])
+    assert admitted_names(retry) == (["get_weather", "read_file"] if choice == "required" else ["get_weather"])
     assert (retry["options"]["num_predict"] if way.is_ollama else retry["max_tokens"]) > 0
 
 
@@ -298,10 +301,5 @@ def test_an_invented_tool_may_be_answered_in_words(engine, proxy, way):
     got = way.ask(proxy)
     assert (got.content, got.calls) == ("I cannot open an editor.", [])
     retry = engine.chats[1].body
-    schema = retry["format"] if way.is_ollama else retry["response_format"]["json_schema"]["schema"]
-    assert [shape["properties"]["name"]["const"] for shape in schema["anyOf"]] == [
-        "get_weather",
-        "read_file",
-        "respond",
-    ]
+    assert admitted_names(retry) == ["get_weather", "read_file", "respond"]
     assert (retry["tools"], retry["messages"][0]) == (engine.chats[0].body["tools"], *QUESTION)

@@ -17,6 +17,7 @@ You can call these functions:
 
 Every reply is one JSON object: {{"name": ..., "arguments": {{...}}}}. \
 Call a function only if it does what the user asks. Otherwise, or once you have its result, use {answer}."""
+_SEVERAL = " Calls that do not depend on each other may stand together in a JSON list."
 
 
 def answer_name(request: ChatRequest) -> str:
@@ -33,9 +34,9 @@ def answer_tool(request: ChatRequest) -> Json:
 
 
 def schema(request: ChatRequest) -> Json:
-    """Any allowed call, several if the client asks for that, or an answer unless the client forbids it."""
+    """Any allowed call, several of them, or an answer, as far as the client allows each."""
     calls = list(map(_call_schema, request.allowed_tools()))
-    several = [{"type": "array", "items": {"anyOf": calls}, "minItems": 1}] * request.asks_for_several
+    several = [{"type": "array", "items": {"anyOf": calls}, "minItems": 1}] * (not request.one_call)
     return {"anyOf": [*calls, *several, *([] if request.must_call else [_call_schema(answer_tool(request))])]}
 
 
@@ -58,7 +59,7 @@ def written_answer(request: ChatRequest, text: str) -> str:
 class Enveloped(Form):
     def instructions(self, request: ChatRequest) -> str:
         listing = "\n".join(as_json(tool.get("function", tool)) for tool in [*request.tools, answer_tool(request)])
-        return _INSTRUCTIONS.format(tools=listing, answer=answer_name(request))
+        return _INSTRUCTIONS.format(tools=listing, answer=answer_name(request)) + _SEVERAL * request.asks_for_several
 
     def said(self, request: ChatRequest, text: str, calls: list[Json]) -> str:
         if not calls:
