@@ -31,7 +31,8 @@ CHANNEL_HEAD = rf"""<\|open\|> ?call tool="(?P<name>{NAME})"{_ATTRIBUTES} ?<\|se
 _NAME_TAG = r"(?:(?:tool|function)[_ -])?name(?: [^<>\n]{1,40})?>"
 NAMED_HEAD = rf"<{_NAME_TAG}\s*(?P<name>[^<>\n]*[^<>\s])\s*</{_NAME_TAG}"
 KEYED_HEAD = (
-    rf"(?<![\w,] )(?P<name>{NAME})\s*+(?:</?(?:{_KEY_TAG}|{PREFIX}tool_sep{SUFFIX})>|</(?:{PREFIX}tool_call{SUFFIX}|{_VALUE_TAG})>"
+    rf"(?<![\w,] )(?P<name>{NAME})\s*+(?:</?(?:{_KEY_TAG}|{PREFIX}tool_sep{SUFFIX})>"
+    rf"|</(?:{PREFIX}tool_call{SUFFIX}|{_VALUE_TAG})>"
     r"""|<tool_call>\w+</arg_key>|"?>\s*<parameter[= ]|(?<=\n)<\w+>|<key>|\(\)<arg_key>)"""
 )
 ELEMENT_HEAD = rf"<(?P<name>{NAME})(?:>| ?\{{)"
