@@ -31,7 +31,6 @@ class ModelCard:
     sampling: dict[str, float] = field(default_factory=dict)
     context: int | None = None
     trained_context: int | None = None
-    has_parser: bool = False
 
 
 def at(*keys: str) -> Callable[[Json, str], Json]:
@@ -76,12 +75,11 @@ def _card(shown: Json, model: str) -> ModelCard | None:
     if shown is None:
         return None
     trained = dig(shown, "model_info", f"{dig(shown, 'model_info', 'general.architecture')}.context_length")
-    has_parser = bool(re.search(r"^PARSER \S", str(shown.get("modelfile")), re.MULTILINE))
     try:
         sampling = {name: next(iter(values(name)), default) for name, default in _OLLAMA_SAMPLING.items()}
-        return ModelCard(values("stop"), sampling, next(map(int, values("num_ctx")), None), trained, has_parser)
+        return ModelCard(values("stop"), sampling, next(map(int, values("num_ctx")), None), trained)
     except ValueError:
-        return ModelCard(stops=None, trained_context=trained, has_parser=has_parser)
+        return ModelCard(stops=None, trained_context=trained)
 
 
 OLLAMA_RENDERING = Query("/api/chat", at("_debug_info", "rendered_template"), _render_only)

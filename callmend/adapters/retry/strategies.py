@@ -43,9 +43,7 @@ def _without_thinking(attempt: Attempt, setback: Setback) -> Attempt:
 
 def _with_tools_in_prompt(attempt: Attempt, setback: Setback) -> Attempt:
     """The engine's parser then leaves the text alone."""
-    if attempt.has(Workaround.NO_TOOLS):
-        return attempt
-    return replace(attempt.adding(Workaround.NO_TOOLS), avoids_parser=True)
+    return attempt.adding(Workaround.NO_TOOLS)
 
 
 def _constrained(attempt: Attempt, setback: Setback) -> Attempt:

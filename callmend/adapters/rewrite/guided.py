@@ -3,13 +3,17 @@
 An answer is a call too, of a function that only callmend knows.
 """
 
+from callmend.adapters.calls import tool_call
 from callmend.adapters.history import name_of
 from callmend.adapters.jsontext import Json, dig
 from callmend.adapters.request import ChatRequest
-from callmend.adapters.rewrite.prompt import Form, as_json
+from callmend.adapters.rewrite.prompt import LONG_LIST, Form, as_json
 from callmend.adapters.rewrite.schemas import portable
+from callmend.parsers import text_of
+from callmend.parsers.syntax.tools import words
 
 MESSAGE = "message"
+_STEM = 5  # letters
 
 _INSTRUCTIONS = """\
 You can call these functions:
@@ -18,6 +22,18 @@ You can call these functions:
 Every reply is one JSON object: {{"name": ..., "arguments": {{...}}}}. \
 Call a function only if it does what the user asks. Otherwise, or once you have its result, use {answer}."""
 _SEVERAL = " Calls that do not depend on each other may stand together in a JSON list."
+
+
+def is_call_likely(request: ChatRequest) -> bool:
+    """Guided models seldom miss a call, but make needless ones. So they are guided where some tool probably fits.
+
+    In a short list, that is a tool whose subject the user has named: the last word of its name.
+    """
+    if request.must_call or len(request.tools) >= LONG_LIST:
+        return True
+    said = " ".join(text_of(message.get("content")) for message in request.messages if message.get("role") == "user")
+    spoken = {word[:_STEM] for word in words(said)}
+    return any(word[:_STEM] in spoken for tool in request.tools for word in words(name_of(tool))[-1:])
 
 
 def answer_name(request: ChatRequest) -> str:
@@ -66,5 +82,17 @@ class Enveloped(Form):
             return written_answer(request, text)
         return as_json(calls if len(calls) > 1 else calls[0])
 
-    def result(self, name: str, text: str) -> str:
-        return f"Result of {name}:\n{text}"
+    def example(self, request: ChatRequest) -> list[Json]:
+        """A small model learns more from these turns than from any wording: when to talk, call, go on and stop."""
+        roll = tool_call("roll", request.unused_name("roll_die"), '{"sides": 20}')
+        move = tool_call("move", request.unused_name("move_piece"), '{"steps": 13}')
+        return [
+            {"role": "user", "content": "What is the opposite of cold?"},
+            {"role": "assistant", "content": "The opposite of cold is hot."},
+            {"role": "user", "content": "Roll a die with 20 sides and move my piece that far."},
+            {"role": "assistant", "tool_calls": [roll]},
+            {"role": "tool", "tool_call_id": "roll", "content": "13"},
+            {"role": "assistant", "tool_calls": [move]},
+            {"role": "tool", "tool_call_id": "move", "content": "Moved to square 40."},
+            {"role": "assistant", "content": "You rolled 13, and your piece is on square 40."},
+        ]

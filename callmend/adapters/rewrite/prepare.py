@@ -38,7 +38,7 @@ def _with_tools(request: ChatRequest, attempt: Attempt, target: Target, body: Js
     if request.defers_format:
         body = api.unconstrained(body)
     if attempt.has(Workaround.NO_TOOLS) or (is_constrained and not target.engine.takes_schema_with_tools):
-        form = guided.Enveloped() if is_enveloped else _tagged_form(attempt, target)
+        form = guided.Enveloped() if is_enveloped else tagged.Tagged()
         body = prompt.with_tools_in_prompt(body, request, form)
         if request.wants_calls:
             body = _with_stops(target, body, form.stops(request))
@@ -50,11 +50,6 @@ def _with_tools(request: ChatRequest, attempt: Attempt, target: Target, body: Js
         body = api.constrained(body, guided.schema(request))
         body = body if api.limit(body) else api.with_limit(body, _GUIDED_TOKENS)
     return body
-
-
-def _tagged_form(attempt: Attempt, target: Target) -> prompt.Form:
-    is_parsed = attempt.avoids_parser or (target.card and target.card.has_parser)
-    return tagged.UNPARSED if is_parsed else tagged.FAMILIAR
 
 
 def _with_stops(target: Target, body: Json, ours: list[str]) -> Json:

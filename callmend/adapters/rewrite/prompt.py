@@ -7,21 +7,25 @@ import json
 import re
 from abc import ABC, abstractmethod
 
-from callmend.adapters.calls import tool_call
 from callmend.adapters.history import SYSTEM_ROLES, arguments_of, merged, name_of, with_answered_calls
 from callmend.adapters.jsontext import Json, objects, without
 from callmend.adapters.request import ChatRequest
 from callmend.adapters.rewrite.roles import in_plain_roles
 from callmend.parsers import text_of
 
+# From this many tools on, a small model overlooks the right one. With fewer, it calls one whatever is asked.
+LONG_LIST = 5
+
+_RESULT = "<function_result name={name}>\n{text}\n</function_result>"
 # Our own tags, and the special tokens that end or begin a turn.
 _FORGERY = re.compile(
-    r"<(?=[\s/]*(?:tool|function)_(?:call|response)|[|｜]\S+[|｜]>|(?:start|end)_of_turn>|/s>)", re.IGNORECASE
+    r"<(?=[\s/]*(?:tool|function)_(?:call|result|response)|[|｜]\S+[|｜]>|(?:start|end)_of_turn>|/s>)",
+    re.IGNORECASE,
 )
 
 
 class Form(ABC):
-    """How a prompt shows the tools, a past reply with its calls, and a result."""
+    """How a prompt shows the tools, and a past reply with its calls."""
 
     @abstractmethod
     def instructions(self, request: ChatRequest) -> str: ...
@@ -29,8 +33,8 @@ class Form(ABC):
     @abstractmethod
     def said(self, request: ChatRequest, text: str, calls: list[Json]) -> str: ...
 
-    @abstractmethod
-    def result(self, name: str, text: str) -> str: ...
+    def example(self, request: ChatRequest) -> list[Json]:
+        return []
 
     def stops(self, request: ChatRequest) -> list[str]:
         return []
@@ -44,25 +48,12 @@ def with_tools_in_prompt(body: Json, request: ChatRequest, form: Form) -> Json:
         messages.insert(start, {"role": "system", "content": form.instructions(request)})
     messages = in_plain_roles(messages)
     if request.wants_calls:
-        messages[1:1] = _shown(request, form, _example(request))
+        messages[1:1] = _shown(request, form, form.example(request))
     return without(body, "tools", "tool_choice", "parallel_tool_calls") | {"messages": messages}
 
 
 def as_json(value: Json) -> str:
     return json.dumps(value, ensure_ascii=False)
-
-
-def _example(request: ChatRequest) -> list[Json]:
-    """A small model learns more from these turns than from any wording: when to talk, when to call, when to stop."""
-    roll = tool_call("example", request.unused_name("roll_die"), '{"sides": 20}')
-    return [
-        {"role": "user", "content": "What is the opposite of cold?"},
-        {"role": "assistant", "content": "The opposite of cold is hot."},
-        {"role": "user", "content": "Roll a die with 20 sides."},
-        {"role": "assistant", "tool_calls": [roll]},
-        {"role": "tool", "tool_call_id": "example", "content": "13"},
-        {"role": "assistant", "content": "You rolled 13."},
-    ]
 
 
 def _shown(request: ChatRequest, form: Form, messages: Json) -> list[Json]:
@@ -75,7 +66,7 @@ def _plain(request: ChatRequest, form: Form, message: Json, answered: Json) -> J
     if message.get("role") == "tool":
         name = name_of(answered) or str(message.get("tool_name") or message.get("name") or "")
         images = [part for part in objects(message.get("content")) if part.get("type") != "text"]
-        result = form.result(_inert(as_json(name)), _inert(text))
+        result = _RESULT.format(name=_inert(as_json(name)), text=_inert(text))
         return merged({"role": "user", "content": result}, message | {"content": images})
     if message.get("role") == "assistant":
         calls = [{"name": name_of(c), "arguments": arguments_of(c)} for c in objects(message.get("tool_calls"))]

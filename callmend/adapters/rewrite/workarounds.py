@@ -45,14 +45,13 @@ MEANINGS = {
 class Attempt:
     """A request to the engine, before its workarounds are applied. `reason` is why it is not the turn's first.
 
-    `context` is the length of context to ask Ollama for. `avoids_parser` is set once the engine's parser lost a call.
+    `context` is the length of context to ask Ollama for.
     """
 
     body: Json
     workarounds: Workarounds = frozenset()
     reason: str | None = None
     context: int | None = None
-    avoids_parser: bool = False
 
     @property
     def tools_mode(self) -> str:

@@ -13,6 +13,7 @@ from callmend.adapters.engine_apis.template import WITH_LATE_SYSTEM
 from callmend.adapters.jsontext import Json, dig
 from callmend.adapters.request import ChatRequest
 from callmend.adapters.retry.ladder import refuses_tools
+from callmend.adapters.rewrite.guided import is_call_likely
 from callmend.adapters.rewrite.roles import has_late_system
 from callmend.adapters.rewrite.workarounds import (
     GUIDED,
@@ -71,6 +72,8 @@ class Model:
             workarounds -= {Workaround.NO_TOOLS}
         elif mode != "auto":
             workarounds |= GUIDED if mode == "guided" else {Workaround.NO_TOOLS}
+        elif self._is_blind.value and is_call_likely(request):
+            workarounds |= GUIDED
         return Attempt(request.body, workarounds, context=self._context_for(request))
 
     def window(self, request: ChatRequest) -> Window | None:

@@ -9,18 +9,17 @@ from callmend.adapters.policy import Policy
 from callmend.adapters.request import ChatRequest
 from callmend.adapters.rewrite.guided import Enveloped
 from callmend.adapters.rewrite.prompt import with_tools_in_prompt
-from callmend.adapters.rewrite.tagged import FAMILIAR, UNPARSED
+from callmend.adapters.rewrite.tagged import Tagged
 from callmend.parsers import Context, Scanner
 from tests.support.chat import QUESTION, READ, TOOLS, WAYS, WEATHER, tool
 
 WAY = WAYS[0]
 SYSTEM = {"role": "system", "content": "Be brief."}
-PIECES = ["<", "/", " ", ">", "tool_response", "TOOL_CALL", "</function_response>", "<tool_call>", "<|im_end|>", "x"]
-tagged_forms = pytest.mark.parametrize("form", [FAMILIAR, UNPARSED])
-all_forms = pytest.mark.parametrize("form", [FAMILIAR, UNPARSED, Enveloped()])
+PIECES = ["<", "/", " ", ">", "tool_response", "TOOL_CALL", "</function_result>", "<tool_call>", "<|im_end|>", "x"]
+all_forms = pytest.mark.parametrize("form", [Tagged(), Enveloped()])
 
 
-def rewritten(messages, form=FAMILIAR, **fields):
+def rewritten(messages, form, **fields):
     body = {"messages": messages, "tools": TOOLS} | fields
     return with_tools_in_prompt(body, ChatRequest(body, Policy()), form)
 
@@ -49,11 +48,11 @@ def test_a_longer_conversation_keeps_the_bytes_of_its_prefix_and_takes_turns(for
     assert re.fullmatch("s(ua)+u", "".join(message["role"][0] for message in later))
 
 
-@tagged_forms
+@all_forms
 @given(st.lists(st.sampled_from(PIECES)).map("".join))
 def test_a_result_cannot_forge_our_tags_or_end_its_turn(form, result):
     shown = rewritten(WAY.exchange(WEATHER, result), form)["messages"][-1]["content"]
-    assert len(re.findall(r"<[\s/]*(?:function|tool)_(?:call|response)|<\|", shown, re.IGNORECASE)) == 2
+    assert len(re.findall(r"<[\s/]*(?:function|tool)_(?:call|result|response)|<\|", shown, re.IGNORECASE)) == 2
 
 
 @all_forms
@@ -63,9 +62,8 @@ def test_an_image_in_a_result_is_kept(form):
     assert ("See" in shown["content"][0]["text"], shown["content"][1]) == (True, image)
 
 
-@tagged_forms
-def test_the_form_that_we_show_is_read_as_a_marked_call(form):
-    shown = rewritten(QUESTION + WAY.exchange(WEATHER, "mild"), form)["messages"][-2]["content"]
+def test_the_form_that_we_show_is_read_as_a_marked_call():
+    shown = rewritten(QUESTION + WAY.exchange(WEATHER, "mild"), Tagged())["messages"][-2]["content"]
     assert [(call.name, call.arguments, call.marked) for call in calls_in(shown)] == [(*WEATHER, True)]
 
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.chat import HTTP, QUESTION, READ, WAYS, WEATHER, bare
+from tests.support.chat import HTTP, QUESTION, READ, WAYS, WEATHER, bare, tool
 from tests.support.engine import CHAT, OLLAMA
 
 
@@ -95,6 +95,23 @@ def test_the_setting_overrides_the_probe(engine, serve, mode, native):
 
 
 @pytest.mark.parametrize(
+    ("said", "names", "is_guided"),
+    [
+        (["What is the weather in Madrid?"], ["get_weather"], True),
+        (["Hello.", "Any e-mails? List the Messages."], ["mail.listMessage"], True),
+        (["Get me the area of this triangle."], ["get_weather"], False),
+        (["Get me the area of this triangle."], ["get_weather", "read", "write", "edit", "bash"], True),
+    ],
+)
+def test_a_blind_model_is_guided_where_a_tool_probably_fits(engine, proxy, way, said, names, is_guided):
+    ollama(engine, lambda asked: "no tools here")
+    messages = [{"role": "user", "content": text} for text in said]
+    way.ask(proxy, messages=messages, tools=[tool(name, {"city": "string"}) for name in names])
+    sent = next(seen.body for seen in engine.chats if not seen.body.get("_debug_render_only"))
+    assert ("tools" in sent, bool({"format", "response_format"} & set(sent))) == (False, is_guided)
+
+
+@pytest.mark.parametrize(
     "refusal", ["library/m does not support tools", '"auto" tool choice requires --enable-auto-tool-choice']
 )
 def test_a_refusal_of_tools_is_remembered_for_the_model(engine, proxy, way, refusal):
@@ -124,20 +141,17 @@ def test_our_stops_replace_no_other(engine, serve, way, parameters, own, kept):
     engine.answers("/api/show", {"parameters": parameters})
     way.ask(serve(tools="prompt"), **({"options": {"stop": own}} if way.is_ollama else {"stop": own}))
     sent = engine.chats[0].body.get("options", engine.chats[0].body)["stop"]
-    ours = ["</tool_call>\n<tool_call>", "</tool_call>\n\n<tool_call>", "<tool_call>\n" * 4]
+    ours = ["</function_call>\n<function_call>", "</function_call>\n\n<function_call>", "<function_call>\n" * 4]
     assert sent == (None if kept is None else [*kept, *ours])
 
 
-@pytest.mark.parametrize(("modelfile", "tag"), [("FROM m\nPARSER qwen3-coder\n", "function"), ("FROM m\n", "tool")])
-def test_the_prompt_avoids_the_tag_that_a_built_in_parser_consumes(engine, serve, way, modelfile, tag):
-    engine.answers("/api/version", {"version": "0.9.0"})
-    engine.answers("/api/show", {"modelfile": modelfile})
+def test_the_prompt_avoids_the_tag_that_a_built_in_parser_consumes(engine, serve, way):
     way.ask(serve(tools="prompt"))
-    assert set(re.findall(r"<(\w+)_call>", engine.chats[0].raw.decode())) == {tag}
+    assert set(re.findall(r"<(\w+)_call>", engine.chats[0].raw.decode())) == {"function"}
 
 
 def written(call):
-    return f"<tool_call>\n{bare(call)}\n</tool_call>"
+    return f"<function_call>\n{bare(call)}\n</function_call>"
 
 
 @pytest.mark.parametrize(
@@ -146,7 +160,7 @@ def written(call):
         (written(READ) + "\n" + written(WEATHER), {}, [READ]),
         (written(READ) + "\n\n" + written(WEATHER), {}, [READ]),
         (written(READ) + "\n" + written(WEATHER), {"parallel_tool_calls": True}, [READ, WEATHER]),
-        (written(READ) + "\nThen:\n" + "<tool_call>\n" * 9 + bare(WEATHER), {}, [READ]),
+        (written(READ) + "\nThen:\n" + "<function_call>\n" * 9 + bare(WEATHER), {}, [READ]),
     ],
 )
 def test_the_prompt_gets_one_call_a_turn_unless_more_are_asked_for(engine, serve, way, text, fields, calls):
