@@ -7,12 +7,13 @@ from callmend.adapters.calls import tool_call
 from callmend.adapters.history import name_of
 from callmend.adapters.jsontext import Json, dig
 from callmend.adapters.request import ChatRequest
-from callmend.adapters.rewrite.prompt import LONG_LIST, Form, as_json
+from callmend.adapters.rewrite.prompt import Form, as_json
 from callmend.adapters.rewrite.schemas import portable
 from callmend.parsers import text_of
 from callmend.parsers.syntax.tools import words
 
 MESSAGE = "message"
+_FEW_TOOLS = 2
 _STEM = 5  # letters
 
 _INSTRUCTIONS = """\
@@ -27,9 +28,9 @@ _SEVERAL = " Calls that do not depend on each other may stand together in a JSON
 def is_call_likely(request: ChatRequest) -> bool:
     """Guided models seldom miss a call, but make needless ones. So they are guided where some tool probably fits.
 
-    In a short list, that is a tool whose subject the user has named: the last word of its name.
+    Among few, that is one whose subject the user has named: the last word of its name.
     """
-    if request.must_call or len(request.tools) >= LONG_LIST:
+    if request.must_call or len(request.tools) > _FEW_TOOLS:
         return True
     said = " ".join(text_of(message.get("content")) for message in request.messages if message.get("role") == "user")
     spoken = {word[:_STEM] for word in words(said)}

@@ -13,9 +13,6 @@ from callmend.adapters.request import ChatRequest
 from callmend.adapters.rewrite.roles import in_plain_roles
 from callmend.parsers import text_of
 
-# From this many tools on, a small model overlooks the right one. With fewer, it calls one whatever is asked.
-LONG_LIST = 5
-
 _RESULT = "<function_result name={name}>\n{text}\n</function_result>"
 # Our own tags, and the special tokens that end or begin a turn.
 _FORGERY = re.compile(

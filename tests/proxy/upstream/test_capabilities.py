@@ -100,7 +100,7 @@ def test_the_setting_overrides_the_probe(engine, serve, mode, native):
         (["What is the weather in Madrid?"], ["get_weather"], True),
         (["Hello.", "Any e-mails? List the Messages."], ["mail.listMessage"], True),
         (["Get me the area of this triangle."], ["get_weather"], False),
-        (["Get me the area of this triangle."], ["get_weather", "read", "write", "edit", "bash"], True),
+        (["Get me the area of this triangle."], ["get_weather", "read", "bash"], True),
     ],
 )
 def test_a_blind_model_is_guided_where_a_tool_probably_fits(engine, proxy, way, said, names, is_guided):
