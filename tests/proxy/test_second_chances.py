@@ -159,6 +159,13 @@ def test_a_second_chance_never_runs_an_echo(engine, proxy, way, second):
     assert (got.content, got.calls) == (INVENTED, [])
 
 
+@pytest.mark.parametrize("reasoning", ["", "No tool is needed."])
+def test_a_forced_call_stops_thinking_only_if_the_model_skipped_it(engine, proxy, way, reasoning):
+    engine.says({"reasoning": reasoning, "text": "It is sunny."}, bare(WEATHER))
+    assert way.ask(proxy, tool_choice="required").calls == [WEATHER]
+    assert bool({"think", "reasoning_effort"} & set(engine.chats[1].body)) == (not reasoning)
+
+
 def admitted_names(request):
     schema = request.get("format") or request["response_format"]["json_schema"]["schema"]
     return [shape["properties"]["name"]["const"] for shape in schema["anyOf"] if shape["type"] == "object"]

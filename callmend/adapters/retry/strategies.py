@@ -41,6 +41,12 @@ def _without_thinking(attempt: Attempt, setback: Setback) -> Attempt:
     return replace(attempt, body=setback.reply.api.without_thinking(attempt.body))
 
 
+def _without_idle_thinking(attempt: Attempt, setback: Setback) -> Attempt:
+    """Ollama applies a schema only after the thinking, and not at all if the model skips it."""
+    has_thought = any(raw.reasoning for raw in setback.reply.raw.values())
+    return attempt if has_thought else _without_thinking(attempt, setback)
+
+
 def _with_tools_in_prompt(attempt: Attempt, setback: Setback) -> Attempt:
     """The engine's parser then leaves the text alone."""
     return attempt.adding(Workaround.NO_TOOLS)
@@ -82,7 +88,7 @@ STRATEGIES = (
     Strategy(_LOST, (_told("Your reply did not arrive. Send one whole call, or answer in plain words."),)),
     Strategy((Fault.SILENCE,), (_told("Your reply was empty. Answer with the result, or make the next call."),)),
     Strategy((Fault.BAD_CALL,), (_CORRECT, _constrained), repeats=True),
-    Strategy((Fault.NO_CALL,), (_DEMAND, _constrained), repeats=True),
+    Strategy((Fault.NO_CALL,), (_DEMAND, _without_idle_thinking, _constrained), repeats=True),
     Strategy((Fault.LOOP,), (_MOVE_ON,)),
     Strategy(
         (Fault.REPEAT,),
