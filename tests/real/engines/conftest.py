@@ -47,9 +47,21 @@ def llama_granite():
 
 
 @pytest.fixture
+def llama_cpp_python():
+    with plain_errors(), rig.llama_cpp_python(rig.granite_file()) as url:
+        yield url
+
+
+@pytest.fixture
+def transformers():
+    with plain_errors(), rig.transformers_serve(rig.granite_folder()) as url:
+        yield url
+
+
+@pytest.fixture
 def proxy_for(serve, tmp_path):
-    """Starts the proxy in front of an engine, with default settings and a recording."""
-    return lambda upstream: serve(upstream=upstream, record=tmp_path / "turns.jsonl")
+    """Starts the proxy in front of an engine, with a recording."""
+    return lambda upstream, **settings: serve(upstream=upstream, record=tmp_path / "turns.jsonl", **settings)
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
-"""Install real Ollama and llama-server with small models under .rigs/engines, and run them on free loopback ports.
+"""Install real engines with small models under .rigs/engines, and run them on free loopback ports.
 
-`python -m tests.real.engines.rig` keeps them up for trials by hand. GRANITE=1 adds granite-4.0-350m.
+`python -m tests.real.engines.rig` keeps two of them up for trials by hand.
 """
 
 import os
@@ -21,14 +21,21 @@ from tests.real.engines.asking import CALL, drill
 HERE = Path(__file__).resolve().parent
 RIG = HERE.parents[2] / ".rigs" / "engines"
 TEMPLATES = HERE / "templates"
-WITH_GRANITE = os.environ.get("GRANITE") == "1"
 THREADS = os.environ.get("ENGINE_THREADS", "1")
+THREAD_LIMITS = {"OMP_NUM_THREADS": THREADS, "MKL_NUM_THREADS": THREADS}
 START_SECONDS = 180
 END_OF_RAMBLE = "\n\n"  # the tiny model would go on for hundreds of slow tokens
 
 # A prefix each: in a shared one, Ollama loads llama.cpp's libggml and crashes.
-PACKAGES = {"ollama": "ollama=0.24.0=cpu*", "llama-server": "llama.cpp=9222=cpu*"}
-LIBRARIES = ["huggingface_hub", "gguf", "safetensors", "ml_dtypes"]
+CONDA = {
+    "ollama": ["ollama=0.24.0=cpu*"],
+    "llama-server": ["llama.cpp=9222=cpu*"],
+    "llama-cpp-python": ["llama-cpp-python=0.3.16", "llama.cpp=*=cpu*", "jinja2"],
+}
+PYPI = {
+    "tools": ["huggingface_hub", "gguf", "safetensors", "ml_dtypes"],
+    "transformers": ["transformers[serving]==5.27.1", "torch==2.13.0"],
+}
 
 
 class RigError(Exception):
@@ -52,32 +59,38 @@ def built(name, build):
     return path
 
 
-def program(name):
-    def install(prefix):
+def program(part, name=None):
+    """A program in one part of the rig, which is installed on first use."""
+
+    def from_conda(prefix):
         if not shutil.which("micromamba"):
-            raise RigError(f"micromamba is not on PATH, and {name} is installed with it. Install micromamba first.")
-        run("micromamba", "create", "--quiet", "--yes", "--prefix", prefix, "-c", "conda-forge", PACKAGES[name])
+            raise RigError(f"micromamba is not on PATH, and {part} is installed with it. Install micromamba first.")
+        run("micromamba", "create", "--quiet", "--yes", "--prefix", prefix, "-c", "conda-forge", *CONDA[part])
 
-    return built(name, install) / "bin" / name
-
-
-def tool(name):
-    def install(prefix):
+    def from_pypi(prefix):
         run(sys.executable, "-m", "venv", prefix)
-        run(prefix / "bin/pip", "install", "--quiet", *LIBRARIES)
+        run(prefix / "bin/pip", "install", "--quiet", *PYPI[part])
 
-    return built("tools", install) / "bin" / name
+    return built(part, from_conda if part in CONDA else from_pypi) / "bin" / (name or part)
 
 
 def checkpoint(repository, *extra_files):
     files = ["config.json", "model.safetensors", "tokenizer.json", *extra_files]
-    return built(Path(repository).name, lambda to: run(tool("hf"), "download", repository, *files, "--local-dir", to))
+
+    def download(folder):
+        run(program("tools", "hf"), "download", repository, *files, "--local-dir", folder)
+
+    return built(Path(repository).name, download)
+
+
+def granite_folder():
+    extra_files = ["chat_template.jinja", "generation_config.json", "tokenizer_config.json"]
+    return checkpoint("ibm-granite/granite-4.0-350m", *extra_files)
 
 
 def granite_file():
     def convert(target):
-        source = checkpoint("ibm-granite/granite-4.0-350m", "chat_template.jinja")
-        run(tool("python"), HERE / "convert_granite.py", source, target)
+        run(program("tools", "python"), HERE / "convert_granite.py", granite_folder(), target)
 
     return built("granite.gguf", convert)
 
@@ -161,8 +174,33 @@ def llama_server(model_file, *flags):
     url = f"http://127.0.0.1:{port}"
     command = [program("llama-server"), "--model", model_file, "--alias", model_file.stem, "--host", "127.0.0.1"]
     command += ["--port", str(port), "--threads", THREADS, "--ctx-size", "4096", "--parallel", "1", *flags]
-    with started(command, {"OMP_NUM_THREADS": THREADS, "MKL_NUM_THREADS": THREADS}, f"{url}/health"):
+    with started(command, THREAD_LIMITS, f"{url}/health"):
         yield url
+
+
+@contextmanager
+def llama_cpp_python(model_file):
+    """Yield the URL of llama-cpp-python's server, with the file's own template."""
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    command = [program("llama-cpp-python", "python"), "-m", "llama_cpp.server", "--model", model_file]
+    command += ["--model_alias", model_file.stem, "--host", "127.0.0.1", "--port", str(port), "--n_ctx", "4096"]
+    command += ["--n_threads", THREADS, "--n_threads_batch", THREADS]
+    with started(command, THREAD_LIMITS, f"{url}/v1/models"):
+        yield url
+
+
+@contextmanager
+def transformers_serve(folder):
+    """Yield the URL of `transformers serve`. The model's name is its folder."""
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    command = [program("transformers"), "serve", folder, "--host", "127.0.0.1", "--port", str(port)]
+    command += ["--device", "cpu", "--dtype", "float32"]
+    with tempfile.TemporaryDirectory(prefix="home-", dir=RIG) as home:
+        offline = {"HOME": home, "HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+        with started(command, THREAD_LIMITS | offline, f"{url}/health"):
+            yield url
 
 
 def template(name):
@@ -183,9 +221,8 @@ def create_models(server):
         "tiny-leak": "FROM tiny-tags\n" + examples(CALL),
         "tiny-native": "FROM tiny-tags\n" + examples(f"<tool_call>{CALL}</tool_call>"),
         "tiny-notools-caller": "FROM tiny\n" + examples(CALL),
+        "granite-notools": f"FROM {granite_file()}\n{steady}" + template("granite-notools.gotmpl"),
     }
-    if WITH_GRANITE:
-        modelfiles["granite-notools"] = f"FROM {granite_file()}\n{steady}" + template("granite-notools.gotmpl")
     for name, modelfile in modelfiles.items():
         server.create(name, modelfile)
 
@@ -194,7 +231,7 @@ def main():
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         server = stack.enter_context(ollama())
         create_models(server)
-        llama = stack.enter_context(llama_server(granite_file() if WITH_GRANITE else tiny_file()))
+        llama = stack.enter_context(llama_server(granite_file()))
         print(f"Ollama: {server.url}\nllama-server: {llama}\nCtrl-C stops both.", flush=True)
         signal.pause()
 

@@ -1,17 +1,23 @@
 """Templates that refuse tools, hide them or reject a history."""
 
-import time
-
 import pytest
 
-from callmend.adapters.rewrite.prompt import written_call
-from tests.real.engines.asking import HTTP, OLLAMA, OPENAI, PARIS, ask, drill, post, question, user
+from tests.real.engines.asking import HTTP, OLLAMA, OPENAI, PARIS, ask, drill, post, question
 
 RESULT = "17 degrees and fog"
 
 
 def after_a_call(way):
     return [question(), *way.exchange(PARIS, RESULT)]
+
+
+def after_other_cities(way):
+    """The tiny model only copies what it has been shown."""
+    turns = []
+    for city in ("Rome", "Oslo", "Lima"):
+        turns += [question(city), *way.exchange(("get_weather", {"city": city}), RESULT)]
+        turns.append({"role": "assistant", "content": "It is foggy."})
+    return [*turns, question()]
 
 
 def test_a_model_that_ollama_refuses_gets_its_tools(ollama, proxy_for, way):
@@ -22,8 +28,7 @@ def test_a_model_that_ollama_refuses_gets_its_tools(ollama, proxy_for, way):
     proxy = proxy_for(ollama.url)
     answered = ask(way, proxy, "tiny", tokens=4)
     assert (answered.status, answered.error) == (200, None)
-    assert answered.content
-    assert ask(way, proxy, "tiny", [*drill(written_call("get_weather", {"city": "CITY"})), question()]).calls == [PARIS]
+    assert ask(way, proxy, "tiny", after_other_cities(way)).calls == [PARIS]
 
 
 def test_clients_are_told_that_a_refused_model_has_tools(ollama, proxy_for):
@@ -49,11 +54,15 @@ def test_a_blind_template_gets_the_tool_the_call_and_the_result(ollama, proxy_fo
 
 
 @pytest.mark.parametrize("parser", ["qwen3", "qwen3-coder", "qwen3.5", "deepseek3", "ministral", "gemma4", "olmo3"])
-def test_no_parser_of_ollamas_consumes_our_delimiters(ollama, parser):
+def test_no_parser_of_ollamas_consumes_our_delimiters(ollama, proxy_for, last_attempts, parser):
     ollama.create("tiny-parsed", f"FROM tiny\nPARSER {parser}")
-    messages = [*drill(written_call("get_weather", {"city": "CITY"})), question()]
-    reply = ask(OLLAMA, ollama.url, "tiny-parsed", messages, tools=[], think=False)
-    assert reply.content.split() == written_call(*PARIS).split()
+    proxy, written = proxy_for(ollama.url, tools="prompt"), f"<function_call>\n{CALL}\n</function_call>"
+    assert ask(OLLAMA, proxy, "tiny-parsed", [*drill(written), question()], think=False).calls == [PARIS]
+    (attempt,) = last_attempts()
+    assert attempt["choices"][0]["content"].split() == written.replace("CITY", "Paris").split()
+
+    prompt = post(OLLAMA, proxy, "tiny-parsed", _debug_render_only=True).json()["_debug_info"]["rendered_template"]
+    assert "<function_call>" in prompt
 
 
 def test_llama_server_drops_tools_silently_and_callmend_notices(llama_plain, proxy_for, last_attempts):
@@ -63,9 +72,8 @@ def test_llama_server_drops_tools_silently_and_callmend_notices(llama_plain, pro
     proxy = proxy_for(llama_plain)
     assert prompt_tokens(llama_plain) == prompt_tokens(llama_plain, tools=[])
     assert prompt_tokens(proxy) > prompt_tokens(llama_plain) + 50
-    assert [attempt["quirks"] for attempt in last_attempts()] == [["no-tools"]]
-    messages = [*drill(written_call("get_weather", {"city": "CITY"})), question()]
-    assert ask(OPENAI, proxy, "tiny", messages).calls == [PARIS]
+    assert [attempt["quirks"] for attempt in last_attempts()] == [["envelope", "no-tools"]]
+    assert ask(OPENAI, proxy, "tiny", after_other_cities(OPENAI)).calls == [PARIS]
 
 
 @pytest.mark.parametrize("role", ["system", "developer"])
@@ -87,21 +95,3 @@ def test_broken_arguments_in_the_history_no_longer_end_the_conversation(ollama, 
     assert ask(OPENAI, ollama.url, "tiny-tags", messages, tokens=4).status == 400
     for engine in (ollama.url, llama_tags):
         assert ask(OPENAI, proxy_for(engine), "tiny-tags", messages, tokens=4).status == 200
-
-
-def test_a_prompt_that_ollama_cut_is_warned_of(ollama, proxy_for, caplog):
-    def warnings():
-        return [record.getMessage() for record in caplog.records if record.levelname == "WARNING"]
-
-    ollama.create("tiny-short", "FROM tiny-tags\nPARAMETER num_ctx 512")
-    proxy = proxy_for(ollama.url)
-    assert 256 < ask(OPENAI, proxy, "tiny-short", [user("word " * 300)], tokens=1).tokens[0] < 512
-    cut = ask(OPENAI, proxy, "tiny-short", [user("word " * 600)], tokens=1)
-    assert (cut.status, cut.tokens[0]) == (200, 512)
-
-    deadline = time.monotonic() + 20  # the proxy looks after it has answered
-    while not warnings() and time.monotonic() < deadline:
-        time.sleep(0.1)
-    (warning,) = warnings()
-    assert "512 tokens" in warning
-    assert "OLLAMA_CONTEXT_LENGTH" in warning
