@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.real.engines.asking import HTTP, OLLAMA, OPENAI, PARIS, ask, drill, post, question
+from tests.real.engines.asking import CALL, HTTP, OLLAMA, OPENAI, PARIS, ask, drill, post, question
 
 RESULT = "17 degrees and fog"
 
