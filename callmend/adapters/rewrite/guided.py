@@ -83,17 +83,30 @@ class Enveloped(Form):
             return written_answer(request, text)
         return as_json(calls if len(calls) > 1 else calls[0])
 
+    def result(self, name: str, text: str) -> str:
+        return f"<tool_response>\n{text}\n</tool_response>"
+
     def example(self, request: ChatRequest) -> list[Json]:
-        """A small model learns more from these turns than from any wording: when to talk, call, go on and stop."""
-        roll = tool_call("roll", request.unused_name("roll_die"), '{"sides": 20}')
-        move = tool_call("move", request.unused_name("move_piece"), '{"steps": 13}')
+        """A small model learns more from these turns than from any wording: when to go on, to talk and to stop.
+
+        The single call comes last, or the model would follow every call with a second.
+        """
+
+        def step(name: str, arguments: str, result: str) -> list[Json]:
+            call = tool_call("example", request.unused_name(name), arguments)
+            return [
+                {"role": "assistant", "tool_calls": [call]},
+                {"role": "tool", "tool_call_id": "example", "content": result},
+            ]
+
         return [
+            {"role": "user", "content": "Roll a die with 20 sides and move my piece that far."},
+            *step("roll_die", '{"sides": 20}', "13"),
+            *step("move_piece", '{"steps": 13}', "Moved to square 40."),
+            {"role": "assistant", "content": "You rolled 13, and your piece is on square 40."},
             {"role": "user", "content": "What is the opposite of cold?"},
             {"role": "assistant", "content": "The opposite of cold is hot."},
-            {"role": "user", "content": "Roll a die with 20 sides and move my piece that far."},
-            {"role": "assistant", "tool_calls": [roll]},
-            {"role": "tool", "tool_call_id": "roll", "content": "13"},
-            {"role": "assistant", "tool_calls": [move]},
-            {"role": "tool", "tool_call_id": "move", "content": "Moved to square 40."},
-            {"role": "assistant", "content": "You rolled 13, and your piece is on square 40."},
+            {"role": "user", "content": "Roll a die with 6 sides."},
+            *step("roll_die", '{"sides": 6}', '{"value": 4}'),
+            {"role": "assistant", "content": "You rolled 4."},
         ]

@@ -13,7 +13,6 @@ from callmend.adapters.request import ChatRequest
 from callmend.adapters.rewrite.roles import in_plain_roles
 from callmend.parsers import text_of
 
-_RESULT = "<function_result name={name}>\n{text}\n</function_result>"
 # Our own tags, and the special tokens that end or begin a turn.
 _FORGERY = re.compile(
     r"<(?=[\s/]*(?:tool|function)_(?:call|result|response)|[|｜]\S+[|｜]>|(?:start|end)_of_turn>|/s>)",
@@ -22,13 +21,16 @@ _FORGERY = re.compile(
 
 
 class Form(ABC):
-    """How a prompt shows the tools, and a past reply with its calls."""
+    """How a prompt shows the tools, a past reply with its calls, and a result."""
 
     @abstractmethod
     def instructions(self, request: ChatRequest) -> str: ...
 
     @abstractmethod
     def said(self, request: ChatRequest, text: str, calls: list[Json]) -> str: ...
+
+    @abstractmethod
+    def result(self, name: str, text: str) -> str: ...
 
     def example(self, request: ChatRequest) -> list[Json]:
         return []
@@ -63,7 +65,7 @@ def _plain(request: ChatRequest, form: Form, message: Json, answered: Json) -> J
     if message.get("role") == "tool":
         name = name_of(answered) or str(message.get("tool_name") or message.get("name") or "")
         images = [part for part in objects(message.get("content")) if part.get("type") != "text"]
-        result = _RESULT.format(name=_inert(as_json(name)), text=_inert(text))
+        result = form.result(_inert(as_json(name)), _inert(text))
         return merged({"role": "user", "content": result}, message | {"content": images})
     if message.get("role") == "assistant":
         calls = [{"name": name_of(c), "arguments": arguments_of(c)} for c in objects(message.get("tool_calls"))]

@@ -33,6 +33,9 @@ class Tagged(Form):
         written = "\n".join(f"{_OPENING}\n{as_json(call)}\n{_CLOSING}" for call in calls)
         return "\n\n".join(filter(None, [text, written]))
 
+    def result(self, name: str, text: str) -> str:
+        return f"<function_result name={name}>\n{text}\n</function_result>"
+
     def stops(self, request: ChatRequest) -> list[str]:
         """A small model writes a second call at once, with a guess for the first one's result, or loops on the tag."""
         second_call = [] if request.asks_for_several else [f"{_CLOSING}\n{_OPENING}", f"{_CLOSING}\n\n{_OPENING}"]
