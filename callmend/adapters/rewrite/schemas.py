@@ -3,6 +3,8 @@
 from callmend.adapters.jsontext import Json, dig, objects, without
 
 _KEPT = ("type", "description", "enum")
+# llama.cpp refuses a part that has only a description, and takes an empty one for an object.
+_ANY_VALUE = {"anyOf": [{"type": kind} for kind in ("string", "number", "boolean", "null", "array", "object")]}
 _MOST_REFERENCES = 200  # written out, a few references can stand for a huge schema
 
 
@@ -39,6 +41,8 @@ class _Cutter:
             kept |= {"type": "array", "items": self.cut(schema.get("items"), followed)}
         if self._unions and kept.get("type") == "object" and schema.get("additionalProperties"):
             kept["additionalProperties"] = True
+        if kept.keys() <= {"description"} and self._unions:
+            return kept | _ANY_VALUE
         return kept if self._unions else {"type": "string"} | kept
 
     def _whole(self, schema: Json, followed: tuple[str, ...]) -> tuple[Json, tuple[str, ...]]:

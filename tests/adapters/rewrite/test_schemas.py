@@ -3,6 +3,7 @@ import pytest
 from callmend.adapters.rewrite.schemas import portable
 
 TEXT, NULL = {"type": "string"}, {"type": "null"}
+ANY = {"anyOf": [{"type": kind} for kind in ("string", "number", "boolean", "null", "array", "object")]}
 
 
 def holding(**properties):
@@ -21,12 +22,13 @@ def holding(**properties):
             TEXT | {"description": "D"},
         ),
         ({"const": "a"}, {"enum": ["a"]}, TEXT | {"enum": ["a"]}),
-        ({"type": "array", "uniqueItems": True}, {"type": "array", "items": {}}, {"type": "array", "items": TEXT}),
+        ({"type": "array", "uniqueItems": True}, {"type": "array", "items": ANY}, {"type": "array", "items": TEXT}),
         ({"allOf": [holding(a=TEXT), holding(b=TEXT)]}, holding(b=TEXT, a=TEXT), holding(b=TEXT, a=TEXT)),
         (holding(a=TEXT) | {"anyOf": [{"required": ["a"]}]}, {"anyOf": [holding(a=TEXT) | {"required": ["a"]}]}, None),
         (holding(pattern=TEXT) | {"required": ["gone"]}, holding(pattern=TEXT), holding(pattern=TEXT)),
-        ({"$ref": "https://example.test/a"}, {}, TEXT),
-        (True, {}, TEXT),
+        ({"$ref": "https://example.test/a"}, ANY, TEXT),
+        (True, ANY, TEXT),
+        ({"description": "D"}, ANY | {"description": "D"}, TEXT | {"description": "D"}),
     ],
 )
 def test_a_schema_is_cut_down(schema, with_unions, without):

@@ -89,6 +89,13 @@ def test_a_guided_answer_arrives_as_plain_words(ollama, llama_granite, proxy_for
         assert "{" not in answer
 
 
+def test_ollama_compiles_an_argument_that_has_no_type(ollama, proxy_for, last_attempts):
+    note = tool("save_note", {"text": "string"})
+    note["function"]["parameters"]["properties"]["extra"] = {"description": "Any value."}
+    assert ask(OPENAI, proxy_for(ollama.url), "granite-notools", tools=[*WEATHER, note]).calls == [PARIS]
+    assert [attempt["quirks"] for attempt in last_attempts()] == [["envelope", "no-tools"]]
+
+
 def test_a_tool_loop_runs_on_llama_cpp_python(llama_cpp_python, proxy_for):
     """This release writes HTML entities into the template's own part on tools, and the model then only talks."""
     assert ask(OPENAI, llama_cpp_python, "granite", tools=WEATHER).calls == []
