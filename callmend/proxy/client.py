@@ -25,6 +25,7 @@ class Client:
         self.target: bytes = scope["raw_path"] + (b"?" + scope["query_string"] if scope["query_string"] else b"")
         self.headers: Headers = scope["headers"]
         self.added_headers: Headers = []  # for whatever response is sent
+        self._first_values: dict[bytes, bytes] = dict(reversed(self.headers))
         self.is_answered = False
         self._body_is_read = asyncio.Event()
         self._receive = receive
@@ -32,7 +33,7 @@ class Client:
         self._is_idle = False
 
     def header(self, name: bytes) -> bytes:
-        return next((value for key, value in self.headers if key == name), b"")
+        return self._first_values.get(name, b"")
 
     def key(self) -> bytes:
         scheme, _, token = self.header(b"authorization").partition(b" ")

@@ -8,6 +8,7 @@ import ipaddress
 import re
 import socket
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from callmend.adapters.engine_apis import Failure
 from callmend.proxy.client import Client
@@ -28,6 +29,7 @@ class Guard:
         self._hosts = [host.lower() for host in (*_LOCAL_NAMES, socket.gethostname(), *settings.allow_hosts)]
         self._origins = [origin.lower().rstrip("/") for origin in settings.allow_origins]
         self._key = settings.api_key.get_secret_value().encode() if settings.api_key else None
+        self._allows_host = lru_cache(maxsize=16)(self._is_allowed_host)
 
     def check(self, client: Client) -> None:
         """Raises the `Failure` that keeps the client out."""
@@ -67,7 +69,7 @@ class Guard:
         if host and not self._allows_host(host):
             raise Failure(403, f"The host {host!r} is not allowed. Add it to callmend's allow_hosts setting.")
 
-    def _allows_host(self, host: str) -> bool:
+    def _is_allowed_host(self, host: str) -> bool:
         name = _name_in(host)
         try:
             is_local = ipaddress.ip_address(name).is_private

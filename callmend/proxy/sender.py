@@ -12,7 +12,6 @@ from callmend.adapters.retry import ladder
 from callmend.adapters.retry.faults import is_parser_error
 from callmend.adapters.rewrite.prepare import Target, prepared
 from callmend.adapters.rewrite.workarounds import Attempt, Workaround, Workarounds
-from callmend.proxy.client import Client
 from callmend.proxy.reader import read_reply
 from callmend.proxy.telemetry.record import AttemptRecord, TurnRecord
 from callmend.proxy.upstream.connection import Headers, Upstream
@@ -26,14 +25,20 @@ class Sender:
     """Without a `model`, the turn is only observed, and its request goes out as it came."""
 
     def __init__(
-        self, engine: Upstream, model: Model | None, client: Client, client_api: ClientApi, record: TurnRecord
+        self,
+        engine: Upstream,
+        model: Model | None,
+        target: bytes,
+        headers: Headers,
+        client_api: ClientApi,
+        record: TurnRecord,
     ) -> None:
         self._engine = engine
         self._model = model
-        self._client = client
+        self._target = target
+        self._headers = headers
         self._client_api = client_api
         self._record = record
-        self._headers: Headers = client.headers_for_engine()
 
     @property
     def requests_left(self) -> int:
@@ -87,7 +92,7 @@ class Sender:
         began = time.perf_counter()
         await read_reply(
             self._engine,
-            self._client.target if is_same_route else api.path.encode(),
+            self._target if is_same_route else api.path.encode(),
             self._headers,
             this.sent,
             reply,

@@ -62,10 +62,9 @@ class Turn:
 
     async def _play(self) -> None:
         services, request, record = self._services, self._request, self._record
-        model = (
-            None if record.observes else await services.capabilities.model(request, self._client.headers_for_engine())
-        )
-        sender = Sender(services.engine, model, self._client, self._client_api, record)
+        headers = self._client.headers_for_engine()
+        model = None if record.observes else await services.capabilities.model(request, headers)
+        sender = Sender(services.engine, model, self._client.target, headers, self._client_api, record)
         attempt, reply = await sender.ask(
             request, model.first_attempt(request) if model else Attempt(request.body), self._writer
         )
