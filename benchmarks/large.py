@@ -13,10 +13,14 @@ from benchmarks.rig import callmend, mock_engine, request
 PATH = "/v1/chat/completions"
 
 
-async def large_call(session, proxy, size):
-    lines = size // len(content_of("big", 1))
+async def large_call(session, proxy, lines):
     async with session.post(proxy.url + PATH, json=request("call", "big", lines)) as response:
-        frames = (await response.read()).split(b"\n\n")
+        return [piece async for piece in response.content.iter_any()]
+
+
+def check(pieces, lines):
+    """Only once the clock has stopped, or this work would count as a pause."""
+    frames = b"".join(pieces).split(b"\n\n")
     (frame,) = (orjson.loads(frame[6:]) for frame in frames if b'"function"' in frame)
     arguments = orjson.loads(frame["choices"][0]["delta"]["tool_calls"][0]["function"]["arguments"])
     assert arguments["content"] == content_of("big", lines)
@@ -43,7 +47,7 @@ async def peak_megabytes(proxy, during):
 
 async def main(proxy):
     async with aiohttp.ClientSession() as session:
-        await large_call(session, proxy, 1000)
+        await large_call(session, proxy, 40)
         before = proxy.megabytes
         async with session.post(proxy.url + PATH, json=request("prose", "word", 2_000_000)):
             await asyncio.sleep(5)
@@ -52,10 +56,10 @@ async def main(proxy):
         print("| Argument | CPU, s | Peak memory added, MB | Longest pause of another stream, ms |\n|---|--:|--:|--:|")
         for title, size in {"100 KB": 100_000, "1 MB": 1_000_000}.items():
             cpu, memory = proxy.cpu_seconds, proxy.megabytes
-            call = asyncio.ensure_future(large_call(session, proxy, size))
-            pause, peak, _ = await asyncio.gather(
-                longest_pause(session, proxy, call), peak_megabytes(proxy, call), call
-            )
+            lines = size // len(content_of("big", 1))
+            call = asyncio.ensure_future(large_call(session, proxy, lines))
+            pause, peak = await asyncio.gather(longest_pause(session, proxy, call), peak_megabytes(proxy, call))
+            check(call.result(), lines)
             print(f"| {title} | {proxy.cpu_seconds - cpu:.2f} | {peak - memory:.1f} | {pause * 1000:.0f} |")
 
 
