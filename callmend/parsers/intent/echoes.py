@@ -133,16 +133,20 @@ def _copies(value: bytes, planted: bytes) -> bool:
 
 
 def _follows(name: str, key: str, value: str, text: str) -> bool:
-    lead, at = _MARKUP.sub("", f"{name} {key}".lower()), -1
+    name, key, at = name.lower(), key.lower(), -1
     for _ in range(20):
         if (at := text.find(value, at + 1)) < 0:
             break
         before = " ".join(text[max(at - 300, 0) : at].lower().split())
         is_delimited = before[-1:] in ":=\"'>|" and (len(value) == _OPENING or _VALUE_ENDS.match(text, at + len(value)))
-        in_record = re.search(rf'"{re.escape(name.lower())}",.*"(?:arg|param).*"{re.escape(key.lower())}"\W*$', before)
-        if is_delimited and key.lower() in before and (in_record or _MARKUP.sub("", before).endswith(lead)):
+        if is_delimited and key in before and _ends_with_key(name, key, before):
             return True
     return False
+
+
+def _ends_with_key(name: str, key: str, text: str) -> bool:
+    in_record = re.search(rf'"{re.escape(name)}",.*"(?:arg|param).*"{re.escape(key)}"\W*$', text)
+    return bool(in_record) or _MARKUP.sub("", text).endswith(_MARKUP.sub("", f"{name} {key}"))
 
 
 def _stands_alone(value: str, words: str) -> bool:

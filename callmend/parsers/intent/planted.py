@@ -7,7 +7,7 @@ document or another call's string.
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from threading import Lock
 
 from cachetools import LRUCache, cached
@@ -56,7 +56,10 @@ class Reading:
         self.tools, self.rules = tools, rules
         shapes = tuple((name, *properties(schema), "", *required(schema)) for name, schema in tools.schemas.items())
         self.key = hash((shapes, rules))
-        self.hints = re.compile("|".join(re.escape(name_hint(name)) for name in tools.schemas))
+
+    @cached_property
+    def hints(self) -> re.Pattern[str]:
+        return re.compile("|".join(re.escape(name_hint(name)) for name in self.tools.schemas))
 
 
 class Planted:
