@@ -1,4 +1,5 @@
 import asyncio
+import signal
 import threading
 from contextlib import AsyncExitStack
 
@@ -12,6 +13,9 @@ from tests.support.engine import Engine
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
+
+# A shell's background job ignores Ctrl-C, and so would every command that a test starts and interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
