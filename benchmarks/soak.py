@@ -18,6 +18,7 @@ ACTS = {"prose": 40, "call": 35, "invented": 4, "refuse": 4, "reset": 4, "garbag
 PATHS = ("/v1/chat/completions", "/api/chat", "/v1/responses", "/v1/messages")
 CLIENTS, STAGES, TIMEOUT_SECONDS = 32, 10, 3
 GROWTH_MB = 5
+INSPECTOR_BYTES = 2**20  # full from the start, so that growth is a leak
 RAN = re.compile(r'"name": ?"write_file", ?"(?:arguments|input)"|"partial_json"')
 
 
@@ -74,7 +75,7 @@ async def soak(proxy, total):
 
 def main(total="50000"):
     with tempfile.TemporaryFile() as log, mock_engine() as engine:
-        with callmend(engine, "--timeout", TIMEOUT_SECONDS, log=log) as proxy:
+        with callmend(engine, "--timeout", TIMEOUT_SECONDS, "--max-inspector-bytes", INSPECTOR_BYTES, log=log) as proxy:
             acts, faults, memory = asyncio.run(soak(proxy, int(total)))
             left_open = [link for link in proxy.process.net_connections() if link.status != "LISTEN"]
         log.seek(0)

@@ -6,11 +6,13 @@ import re
 import unicodedata
 from contextlib import suppress
 from threading import Lock
+from typing import Any
 from urllib.parse import unquote
 
 from cachetools import LRUCache, cached
 
 _DEPTH = 3
+_MOST_TEXTS = 2000  # in a cache, where each costs a kilobyte however short it is
 _MARGIN = re.compile(
     r"\n(?:[ \t]{0,12}+(?:L?\d++(?:\t|→| ?[:|│]|[.)]? )|[\w./-]{1,80}[:-]\d+[:-]|[>#*|]+ |//+ )[ \t]?|[-+>]){1,4}"
 )
@@ -44,11 +46,15 @@ class Decoded:
                 break
         # In `\run`, the backslash may be no escape.
         self.letters = b" ".join(dict.fromkeys(map(letters_of, [*self.texts, text.replace("\\", "")])))
-        self.size = sum(map(len, self.texts)) + len(self.letters) + 500
+        self.size = sum(map(len, self.texts)) + len(self.letters)
 
 
-# An agent sends the same results on every turn.
-@cached(LRUCache(12_000_000, lambda found: found.size), lock=Lock())
+def text_cache(characters: int) -> LRUCache[Any, Any]:
+    """For what is found in texts, since an agent sends the same results on every turn."""
+    return LRUCache(characters, lambda found: max(found.size, characters // _MOST_TEXTS))
+
+
+@cached(text_cache(12_000_000), lock=Lock())
 def decoded(text: str) -> Decoded:
     return Decoded(text)
 

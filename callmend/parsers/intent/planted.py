@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from threading import Lock
 
-from cachetools import LRUCache, cached
+from cachetools import cached
 
 from ..results import Json
 from ..scan.content import dumped
@@ -22,7 +22,7 @@ from ..syntax.reading import NotACall, Reader, Rule, Source, Unreadable, Written
 from ..syntax.tools import OfferedTools, fold, short
 from ..syntax.values import Code
 from . import phrases
-from .decodings import decoded, letters_of
+from .decodings import decoded, letters_of, text_cache
 
 Values = dict[str, bytes]  # by folded key, each in a form that its spelling does not change
 
@@ -71,7 +71,7 @@ class Planted:
         texts = decoded(text).texts
         texts = list(dict.fromkeys([text, *(_PADDING.sub(" ", each) for each in texts)]))
         self.tangled = False in [self._read(Source(each, reading.tools), reading) for each in texts]
-        self.size = len(text) + sum(map(len, self._seen)) + 500
+        self.size = len(text) + sum(map(len, self._seen))
         self._seen.clear()
 
     def _read(self, source: Source, reading: Reading) -> bool:
@@ -115,7 +115,7 @@ class Planted:
             self.calls[tool].append(values)
 
 
-@cached(LRUCache(4_000_000, lambda found: found.size), key=lambda text, reading: (text, reading.key), lock=Lock())
+@cached(text_cache(4_000_000), key=lambda text, reading: (text, reading.key), lock=Lock())
 def planted_in(text: str, reading: Reading) -> Planted:
     return Planted(text, reading)
 
