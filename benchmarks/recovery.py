@@ -13,14 +13,14 @@ from pathlib import Path
 from agent_tool_parser import ToolParser
 from forge import rescue_tool_call
 
-from callmend.adapters.history import name_of
-from callmend.adapters.jsontext import Json
-from callmend.adapters.policy import Policy
+from callmend.adapters.wire.jsontext import Json
+from callmend.adapters.wire.messages import name_of
 from callmend.bench.replay.labels import fault_in
 from callmend.bench.replay.outcome import outcome_of
 from callmend.bench.samples import SAMPLES
 from callmend.bench.stats import percent, rate
 from callmend.bench.traces import Reading, TraceReply, Traces
+from callmend.turn.values.policy import Policy
 
 
 def callmend(reply: TraceReply) -> list[Json]:

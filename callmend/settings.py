@@ -17,10 +17,10 @@ from pydantic import (
     model_validator,
 )
 
-from callmend.adapters.policy import Policy, ToolsMode
-from callmend.adapters.prompts.forms import FORMS
+from callmend.adapters.engines.forms import FORMS
 from callmend.files import read_text
 from callmend.parsers import Rules
+from callmend.turn.values.policy import Policy, ToolsMode
 
 OLLAMA = "http://127.0.0.1:11434"
 

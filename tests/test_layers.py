@@ -1,5 +1,5 @@
 import ast
-from collections import Counter
+from collections import Counter, defaultdict
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -11,8 +11,9 @@ ROOT = Path(callmend.__file__).parent
 MAY_IMPORT = {
     "parsers": {"parsers"},
     "adapters": {"parsers", "adapters"},
-    "proxy": {"parsers", "adapters", "proxy", "settings", "files"},
-    "bench": {"parsers", "adapters", "proxy", "settings", "files", "bench"},
+    "turn": {"parsers", "adapters", "turn"},
+    "proxy": {"parsers", "adapters", "turn", "proxy", "settings", "files"},
+    "bench": {"parsers", "adapters", "turn", "proxy", "settings", "files", "bench"},
 }
 PARSER_FOLDERS = ["syntax", "schema", "scan", "intent"]
 DOES_IO = {"aiohttp", "asyncio", "fastapi", "httpx", "os", "socket", "sqlite3", "starlette", "subprocess", "uvicorn"}
@@ -51,6 +52,17 @@ def test_the_parsers_folders_import_only_those_before_them():
         assert not used & set(PARSER_FOLDERS[position + 1 :]), folder
 
 
+@pytest.mark.parametrize("layer", [*MAY_IMPORT, "cli"])
+def test_the_folders_of_a_layer_form_no_ring(layer):
+    graph = defaultdict(set)
+    for path in (ROOT / layer).rglob("*.py"):
+        if path.parent.name == layer and path.stem == "__init__":
+            continue
+        part = module_of(path)[2]
+        graph[part] |= {name[2] for name in imports_of(path) if name[:2] == ["callmend", layer]} - {part}
+    assert len(list(TopologicalSorter(graph).static_order())) > 1
+
+
 def test_no_modules_import_each_other_in_a_ring():
     paths = {module_of(path): path for path in ROOT.rglob("*.py")}
     graph = {
@@ -65,6 +77,6 @@ def test_no_folder_is_too_wide_to_show_its_parts():
     assert [folder.name for folder, width in widths.items() if width > 12] == []
 
 
-@pytest.mark.parametrize("layer", ["parsers", "adapters"])
+@pytest.mark.parametrize("layer", ["parsers", "adapters", "turn"])
 def test_the_core_does_no_io(layer):
     assert not {name[0] for name in imports(layer)} & DOES_IO

@@ -1,1 +1,1 @@
-"""Requests and replies as values: wires, dialects, rewrites and second chances. No I/O."""
+"""Other programs' formats: the wire, the clients' APIs and the engines. They translate, and do no I/O."""

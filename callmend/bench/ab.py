@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
 
-from callmend.adapters.jsontext import Json
-from callmend.adapters.policy import Policy
+from callmend.adapters.wire.jsontext import Json
 from callmend.bench.replay.examples import Examples, Shown, Wanted
 from callmend.bench.replay.labels import is_same
 from callmend.bench.replay.outcome import Outcome, outcome_of
@@ -17,6 +16,7 @@ from callmend.bench.report import Report, Table, counted
 from callmend.bench.stats import paired_test
 from callmend.bench.traces import TraceReply
 from callmend.parsers import Rules
+from callmend.turn.values.policy import Policy
 
 CHANGES = ("gained", "lost", "changed")
 WRONG = "wrong"  # by its label, on both sides alike

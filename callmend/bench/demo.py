@@ -8,7 +8,7 @@ import httpx
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
 
-from callmend.adapters.jsontext import Json
+from callmend.adapters.wire.jsontext import Json
 from callmend.bench.samples import sample_cases
 from callmend.proxy.app import Proxy
 from callmend.proxy.server import serving_app

@@ -9,7 +9,7 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
-from callmend.adapters.jsontext import Json
+from callmend.adapters.wire.jsontext import Json
 from callmend.bench.demo import Scene, played
 from callmend.cli.browser import open_in_browser
 from callmend.cli.console import console, visible

@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
-from callmend.adapters.engine_apis import Failure
-from callmend.adapters.engine_apis.profiles import UNKNOWN, EngineProfile
+from callmend.adapters.engines.profiles import UNKNOWN, EngineProfile
+from callmend.adapters.wire import Failure
 from callmend.bench.eval.engine import connected
 from callmend.files import UserError
 from callmend.proxy.upstream.probes import identify

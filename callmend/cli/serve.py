@@ -11,8 +11,6 @@ from urllib.parse import urlsplit
 
 import uvicorn
 
-from callmend.adapters.gate import decide
-from callmend.adapters.values import Output, Request
 from callmend.cli.console import console, visible
 from callmend.cli.engines import engine_states
 from callmend.cli.loading import settings_file
@@ -21,6 +19,8 @@ from callmend.files import UserError
 from callmend.proxy.app import Proxy
 from callmend.proxy.server import configured, listen, url_of
 from callmend.settings import Settings
+from callmend.turn.gate import decide
+from callmend.turn.values import Output, Request
 
 log = logging.getLogger("callmend")
 

@@ -11,8 +11,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from callmend.adapters.engine_apis import Failure
-from callmend.adapters.jsontext import Json
+from callmend.adapters.wire import Failure
+from callmend.adapters.wire.jsontext import Json
 from callmend.proxy import routes
 from callmend.proxy.client import Client
 from callmend.proxy.cors import with_readable_errors

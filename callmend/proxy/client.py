@@ -10,8 +10,8 @@ from typing import Any
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from callmend.adapters.engine_apis import Failure
-from callmend.adapters.jsontext import Json, loads, nests_deeper
+from callmend.adapters.wire import Failure
+from callmend.adapters.wire.jsontext import Json, loads, nests_deeper
 from callmend.proxy.upstream.connection import BODY_HEADERS, JSON_TYPE, Headers, end_to_end
 from callmend.settings import Settings
 

@@ -10,7 +10,7 @@ import socket
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from callmend.adapters.engine_apis import Failure
+from callmend.adapters.wire import Failure
 from callmend.proxy.client import Client
 from callmend.settings import Settings
 

@@ -5,12 +5,12 @@ import time
 
 import httpx
 
-from callmend.adapters.engine_apis import Failure
-from callmend.adapters.engine_apis.framing import WholeBody
-from callmend.adapters.response.reply import Garbage
-from callmend.adapters.retry.attempts import Attempt
+from callmend.adapters.wire import Failure
+from callmend.adapters.wire.framing import WholeBody
 from callmend.proxy.upstream.connection import Headers, Upstream, decoded_headers, raw_chunks
 from callmend.proxy.writer import ResponseWriter
+from callmend.turn.reply.reply import Garbage
+from callmend.turn.retry.attempts import Attempt
 
 _BURST = 8192
 

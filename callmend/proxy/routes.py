@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from urllib.parse import parse_qs
 
-from callmend.adapters.client_apis import (
+from callmend.adapters.clients import (
     ChatPassThrough,
     ClientApi,
     Messages,
@@ -14,8 +14,8 @@ from callmend.adapters.client_apis import (
     Responses,
     ollama_models,
 )
-from callmend.adapters.engine_apis import Failure
-from callmend.adapters.jsontext import Json, dig, dumps, objects
+from callmend.adapters.wire import Failure
+from callmend.adapters.wire.jsontext import Json, dig, dumps, objects
 from callmend.proxy.client import Client
 from callmend.proxy.telemetry.sinks import Telemetry
 from callmend.proxy.turn import Services, Turn

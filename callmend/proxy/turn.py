@@ -4,15 +4,9 @@ import asyncio
 import logging
 from dataclasses import dataclass
 
-from callmend.adapters.client_apis import ClientApi
-from callmend.adapters.engine_apis import EngineApi, Failure
-from callmend.adapters.jsontext import Json
-from callmend.adapters.plan import as_judged, first_plan
-from callmend.adapters.response.reply import Reply
-from callmend.adapters.retry.attempts import Attempt, outcome_of
-from callmend.adapters.retry.policy import next_plan
-from callmend.adapters.rewrite.prepare import prepared
-from callmend.adapters.values import ModelFacts, Plan, Request
+from callmend.adapters.clients import ClientApi
+from callmend.adapters.wire import EngineApi, Failure
+from callmend.adapters.wire.jsontext import Json
 from callmend.proxy.client import Client
 from callmend.proxy.reader import read_reply
 from callmend.proxy.telemetry.record import TurnRecord
@@ -21,6 +15,12 @@ from callmend.proxy.upstream import probes
 from callmend.proxy.upstream.engine import Engine
 from callmend.proxy.writer import ResponseWriter
 from callmend.settings import Settings
+from callmend.turn.plan import as_judged, first_plan
+from callmend.turn.reply.reply import Reply
+from callmend.turn.request.prepare import prepared
+from callmend.turn.retry.attempts import Attempt, outcome_of
+from callmend.turn.retry.policy import next_plan
+from callmend.turn.values import ModelFacts, Plan, Request
 
 log = logging.getLogger("callmend")
 

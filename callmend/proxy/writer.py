@@ -1,14 +1,14 @@
 """A reply on its way to the client, in the client's API."""
 
-from callmend.adapters.client_apis import ClientApi
-from callmend.adapters.engine_apis import Event, Failure
-from callmend.adapters.jsontext import present
-from callmend.adapters.response.ending import held_text, last_events
-from callmend.adapters.response.reply import Reply
-from callmend.adapters.retry.attempts import Outcome
-from callmend.adapters.values import Request
+from callmend.adapters.clients import ClientApi
+from callmend.adapters.wire import Event, Failure
+from callmend.adapters.wire.jsontext import present
 from callmend.proxy.client import Client
 from callmend.proxy.upstream.connection import Headers, end_to_end
+from callmend.turn.reply.ending import held_text, last_events
+from callmend.turn.reply.reply import Reply
+from callmend.turn.retry.attempts import Outcome
+from callmend.turn.values import Request
 
 _UNBUFFERED = (b"x-accel-buffering", b"no")  # or nginx holds a stream back
 

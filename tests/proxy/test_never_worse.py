@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from callmend.adapters.retry import rejections
+from callmend.turn.retry import rejections
 from tests.support.chat import tool
 from tests.support.engine import chat_whole
 

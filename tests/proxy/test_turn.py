@@ -9,8 +9,8 @@ from http.client import HTTPConnection
 
 import pytest
 
-from callmend.adapters import gate
 from callmend.proxy import client
+from callmend.turn import gate
 from tests.support.chat import HTTP, QUESTION, READ, WAYS, WEATHER, Way, bare, events, read, tagged
 from tests.support.engine import CHAT, OLLAMA, chat_whole
 

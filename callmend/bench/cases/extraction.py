@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from hashlib import blake2b
 
-from callmend.adapters.jsontext import Json, dumps
-from callmend.adapters.policy import Policy
+from callmend.adapters.wire.jsontext import Json, dumps
 from callmend.bench.cases.redaction import without_content, without_secrets
 from callmend.bench.replay.diagnosis import MARKS, Bucket, Flag, diagnose
 from callmend.bench.replay.outcome import Outcome, outcome_of
@@ -16,6 +15,7 @@ from callmend.bench.traces import TraceReply
 from callmend.bench.traces.formats.own import case_reply
 from callmend.bench.traces.reply import UNSTATED
 from callmend.proxy.telemetry.case import labelled_case
+from callmend.turn.values.policy import Policy
 
 LOGGED = ("recovered", "repaired", "native", "failed", "refused", "text", "error", "abandoned")
 OUTCOMES = (*LOGGED, *Bucket, *Flag, *MARKS)

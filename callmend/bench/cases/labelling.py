@@ -4,14 +4,14 @@ import io
 import json
 from pathlib import Path
 
-from callmend.adapters.gate import decide
-from callmend.adapters.jsontext import Json
-from callmend.adapters.policy import Policy
-from callmend.adapters.values import Output, Request
+from callmend.adapters.wire.jsontext import Json
 from callmend.bench.traces.formats.own import is_case
 from callmend.bench.traces.records import read_records
 from callmend.bench.traces.reply import Record
 from callmend.files import UserError, read_text, write_text
+from callmend.turn.gate import decide
+from callmend.turn.values import Output, Request
+from callmend.turn.values.policy import Policy
 
 
 def read_cases(path: Path) -> list[dict[str, Json]]:

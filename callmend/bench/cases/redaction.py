@@ -5,9 +5,9 @@ import re
 import string
 from collections.abc import Callable, Iterator, Sequence
 
-from callmend.adapters.calls import argument_object, argument_text, tool_call
-from callmend.adapters.history import name_of
-from callmend.adapters.jsontext import Json, dig, objects
+from callmend.adapters.wire.calls import argument_object, argument_text, tool_call
+from callmend.adapters.wire.jsontext import Json, dig, objects
+from callmend.adapters.wire.messages import name_of
 from callmend.parsers import Rules, text_of
 
 _SECRET_NAME = (

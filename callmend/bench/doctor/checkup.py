@@ -7,17 +7,17 @@ from enum import StrEnum
 from itertools import takewhile
 from typing import NamedTuple
 
-from callmend.adapters.engine_apis import Failure
-from callmend.adapters.engine_apis.profiles import EngineProfile
-from callmend.adapters.engine_apis.queries import ModelCard
-from callmend.adapters.engine_apis.template import WITH_HISTORY, Rendering
-from callmend.adapters.history import arguments_of, name_of
-from callmend.adapters.jsontext import Json
-from callmend.adapters.policy import ToolsMode
-from callmend.adapters.prompts.evidence import Prompting
-from callmend.adapters.values import Output
+from callmend.adapters.engines.evidence import Prompting
+from callmend.adapters.engines.profiles import EngineProfile
+from callmend.adapters.engines.queries import ModelCard
+from callmend.adapters.engines.template import WITH_HISTORY, Rendering
+from callmend.adapters.wire import Failure
+from callmend.adapters.wire.jsontext import Json
+from callmend.adapters.wire.messages import arguments_of, name_of
 from callmend.bench.eval.arms import MODES, OUTAGES
 from callmend.settings import ModelSettings
+from callmend.turn.values import Output
+from callmend.turn.values.policy import ToolsMode
 
 _TOOL, _CITY = "get_weather", "Paris"
 TRIAL_TOKENS = 256  # enough for a little thinking, and under a minute on a CPU

@@ -6,13 +6,10 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from callmend.adapters.engine_apis import Failure
-from callmend.adapters.engine_apis.profiles import EngineProfile
-from callmend.adapters.jsontext import objects
-from callmend.adapters.plan import prompting
-from callmend.adapters.prompts.evidence import Evidence
-from callmend.adapters.retry.rejections import rejects_tools
-from callmend.adapters.values import Output
+from callmend.adapters.engines.evidence import Evidence
+from callmend.adapters.engines.profiles import EngineProfile
+from callmend.adapters.wire import Failure
+from callmend.adapters.wire.jsontext import objects
 from callmend.bench.doctor.checkup import TRIAL_TOKENS, Checkup, Template, Trial, trial_request
 from callmend.bench.eval.arms import Arm, reaching
 from callmend.bench.eval.engine import connected, is_callmend
@@ -21,6 +18,9 @@ from callmend.parsers import Habit
 from callmend.proxy.upstream import probes
 from callmend.proxy.upstream.connection import Upstream
 from callmend.settings import Settings
+from callmend.turn.plan import prompting
+from callmend.turn.retry.rejections import rejects_tools
+from callmend.turn.values import Output
 
 T = TypeVar("T")
 

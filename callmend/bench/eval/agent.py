@@ -4,13 +4,13 @@ import json
 from collections.abc import Awaitable, Callable, Iterator
 from typing import NamedTuple
 
-from callmend.adapters.engine_apis import Failure
-from callmend.adapters.jsontext import Json, dig
-from callmend.adapters.values import Output
+from callmend.adapters.wire import Failure
+from callmend.adapters.wire.jsontext import Json, dig
 from callmend.bench.eval.tasks.judge import forbidden_calls, is_decided, judge
 from callmend.bench.eval.tasks.recorded import RecordedTurn
 from callmend.bench.eval.tasks.suites import Item
 from callmend.bench.eval.tasks.world import World
+from callmend.turn.values import Output
 
 
 class Turn(NamedTuple):

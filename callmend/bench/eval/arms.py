@@ -7,12 +7,8 @@ from enum import StrEnum
 from functools import partial
 from pathlib import Path
 
-from callmend.adapters.engine_apis import CHAT, Failure
-from callmend.adapters.jsontext import Json, dumps, loads
-from callmend.adapters.policy import Policy, ToolsMode
-from callmend.adapters.response.reply import Reply
-from callmend.adapters.retry.attempts import Attempt
-from callmend.adapters.values import Plan, Request
+from callmend.adapters.wire import CHAT, Failure
+from callmend.adapters.wire.jsontext import Json, dumps, loads
 from callmend.bench.eval.agent import Chat, Turn
 from callmend.bench.eval.engine import connected
 from callmend.proxy.reader import read_reply
@@ -21,6 +17,10 @@ from callmend.proxy.telemetry.record import TurnRecord
 from callmend.proxy.telemetry.recording import entry
 from callmend.proxy.upstream.connection import JSON_TYPE, Upstream
 from callmend.settings import ModelSettings, Settings
+from callmend.turn.reply.reply import Reply
+from callmend.turn.retry.attempts import Attempt
+from callmend.turn.values import Plan, Request
+from callmend.turn.values.policy import Policy, ToolsMode
 
 
 class Arm(StrEnum):

@@ -4,9 +4,9 @@ import glob
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from callmend.adapters.engine_apis import Failure
-from callmend.adapters.engine_apis.profiles import EngineProfile
-from callmend.adapters.jsontext import Json, dig, loads, objects
+from callmend.adapters.engines.profiles import EngineProfile
+from callmend.adapters.wire import Failure
+from callmend.adapters.wire.jsontext import Json, dig, loads, objects
 from callmend.files import UserError
 from callmend.proxy.guard import HEALTH
 from callmend.proxy.upstream.connection import Upstream

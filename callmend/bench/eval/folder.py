@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from pydantic import TypeAdapter
 
-from callmend.adapters.jsontext import Json, dumps, loads
+from callmend.adapters.wire.jsontext import Json, dumps, loads
 from callmend.files import UserError, private, read_text, write_text
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import count, groupby, islice, product
 from statistics import fmean
 
-from callmend.adapters.jsontext import Json
+from callmend.adapters.wire.jsontext import Json
 from callmend.bench.eval.agent import Episode, Task, play
 from callmend.bench.eval.arms import Arm, mending_of, reaching
 from callmend.bench.eval.engine import check_model, connected, settings_used

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple, Self
 
-from callmend.adapters.history import arguments_of, exchanges, looks_failed, name_of
-from callmend.adapters.jsontext import Json, objects
-from callmend.adapters.response.unknown import unknown_call
+from callmend.adapters.wire.jsontext import Json, objects
+from callmend.adapters.wire.messages import arguments_of, exchanges, looks_failed, name_of
 from callmend.bench.replay.fallback_tools import ENVELOPE, stem
 from callmend.bench.replay.labels import is_same
 from callmend.bench.replay.outcome import Outcome
@@ -16,6 +15,7 @@ from callmend.bench.replay.syntaxes import Sighting, sighting
 from callmend.bench.traces import TraceReply
 from callmend.parsers import ENGINE, Reason, Refusal, answer_in, leaks_thinking
 from callmend.proxy.telemetry.outcomes import has_failed
+from callmend.turn.reply.unknown import unknown_call
 
 
 class _Kind(StrEnum):

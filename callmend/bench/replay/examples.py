@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from callmend.adapters.history import last_user_text
-from callmend.adapters.jsontext import Json, dumps, objects
+from callmend.adapters.wire.jsontext import Json, dumps, objects
+from callmend.adapters.wire.messages import last_user_text
 from callmend.bench.replay.outcome import Outcome
 from callmend.bench.replay.reasons import AS_TEXT, LOSSES
 from callmend.bench.report import short

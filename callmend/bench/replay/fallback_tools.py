@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from callmend.adapters.gate import decide
-from callmend.adapters.history import name_of
-from callmend.adapters.jsontext import Json
-from callmend.adapters.policy import Policy
-from callmend.adapters.values import Output, Request
+from callmend.adapters.wire.jsontext import Json
+from callmend.adapters.wire.messages import name_of
 from callmend.bench.traces import TraceReply
 from callmend.parsers import Call, Context, Reason, fit_call
+from callmend.turn.gate import decide
+from callmend.turn.values import Output, Request
+from callmend.turn.values.policy import Policy
 
 ENVELOPE = re.compile(
     r"""["'](?:name|tool|tool_name|function|function_name|action)["']\s*:\s*["']([A-Za-z_][\w.-]*)["']\s*,\s*"""

@@ -3,7 +3,7 @@
 import re
 from itertools import repeat
 
-from callmend.adapters.jsontext import Json
+from callmend.adapters.wire.jsontext import Json
 
 FALSE_CALL = "false call"
 CALL_FAULTS = (FALSE_CALL, "missed call", "wrong call")

@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from callmend.adapters.gate import decide
-from callmend.adapters.history import name_of
-from callmend.adapters.jsontext import Json, dig, object_in
-from callmend.adapters.policy import Policy
-from callmend.adapters.values import Decision, Request
+from callmend.adapters.wire.jsontext import Json, dig, object_in
+from callmend.adapters.wire.messages import name_of
 from callmend.bench.replay.labels import fault_in
 from callmend.bench.traces import TraceReply
 from callmend.parsers import ENGINE, Call, Refusal
+from callmend.turn.gate import decide
+from callmend.turn.values import Decision, Request
+from callmend.turn.values.policy import Policy
 
 
 class Outcome(NamedTuple):

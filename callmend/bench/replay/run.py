@@ -5,9 +5,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import NamedTuple
 
-from callmend.adapters.edits.mend import REPAIR, mend_edit
-from callmend.adapters.jsontext import Json, objects
-from callmend.adapters.policy import Policy
+from callmend.adapters.wire.jsontext import Json, objects
 from callmend.bench.replay.diagnosis import DIFFERS, HEURISTICS, Diagnosis, diagnose
 from callmend.bench.replay.examples import Examples, Shown, Wanted
 from callmend.bench.replay.outcome import Outcome, outcome_of
@@ -18,6 +16,8 @@ from callmend.bench.replay.tally import Groups, Score, Tally
 from callmend.bench.traces import TraceReply
 from callmend.parsers import ENGINE
 from callmend.proxy.telemetry.outcomes import CallCounts, count_calls, has_failed
+from callmend.turn.edits.mend import REPAIR, mend_edit
+from callmend.turn.values.policy import Policy
 
 
 class Finding(NamedTuple):

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
-from callmend.adapters.jsontext import Json
-from callmend.adapters.policy import Policy
+from callmend.adapters.wire.jsontext import Json
 from callmend.bench.jobs import Workers, cores
 from callmend.bench.replay.fallback_tools import Assumed, Names, NameSearch
 from callmend.bench.traces import FileReading, Part, Reading, TraceReply, Traces, fingerprint
 from callmend.settings import Settings
+from callmend.turn.values.policy import Policy
 
 T = TypeVar("T")
 Advance = Callable[[float], None]

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from callmend.adapters.gate import decide
-from callmend.adapters.history import name_of
-from callmend.adapters.jsontext import Json, dig, objects
-from callmend.adapters.policy import Policy
-from callmend.adapters.values import Output, Request
+from callmend.adapters.wire.jsontext import Json, dig, objects
+from callmend.adapters.wire.messages import name_of
 from callmend.bench.traces import TraceReply
 from callmend.parsers import RuleError, Rules
+from callmend.turn.gate import decide
+from callmend.turn.values import Output, Request
+from callmend.turn.values.policy import Policy
 
 _MOST_SHAPES = 200
 _LONGEST = 1000

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from callmend.adapters.jsontext import Json
+from callmend.adapters.wire.jsontext import Json
 from callmend.bench.replay.diagnosis import Bucket, Diagnosis, Flag
 from callmend.bench.replay.labels import CALL_FAULTS, FALSE_CALL
 from callmend.bench.stats import median, wilson

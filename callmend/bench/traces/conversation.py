@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from callmend.adapters.jsontext import Json, objects
+from callmend.adapters.wire.jsontext import Json, objects
 from callmend.bench.traces.fields import TOOLS, Fields
 from callmend.bench.traces.messages import chat_messages, role_of, said_in
 from callmend.bench.traces.reply import TraceReply

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from callmend.adapters.jsontext import Json
+from callmend.adapters.wire.jsontext import Json
 from callmend.bench.traces.reply import Problem, Record
 
 

@@ -6,7 +6,7 @@ import re
 from datetime import datetime
 from functools import lru_cache
 
-from callmend.adapters.jsontext import Json, dig
+from callmend.adapters.wire.jsontext import Json, dig
 from callmend.bench.traces.reply import UNSTATED
 
 MODEL = ("model", "modelname", "modelid", "modelinfo", "llm")

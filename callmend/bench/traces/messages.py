@@ -2,11 +2,11 @@
 
 import json
 
-from callmend.adapters.calls import tool_call
-from callmend.adapters.jsontext import Json, dig, objects
-from callmend.adapters.values import Output
+from callmend.adapters.wire.calls import tool_call
+from callmend.adapters.wire.jsontext import Json, dig, objects
 from callmend.bench.traces.fields import Fields
 from callmend.parsers import text_of
+from callmend.turn.values import Output
 
 _ROLES = {
     **dict.fromkeys(("model", "ai", "gpt"), "assistant"),

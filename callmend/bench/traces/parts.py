@@ -12,7 +12,7 @@ from itertools import groupby, takewhile
 from pathlib import Path
 from typing import IO, cast
 
-from callmend.adapters.jsontext import object_in
+from callmend.adapters.wire.jsontext import object_in
 from callmend.bench.traces.archives import read_archive
 from callmend.bench.traces.databases import read_database
 from callmend.bench.traces.formats import BOOKKEEPING, Format, format_of, identified, unknown

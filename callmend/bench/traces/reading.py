@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import blake2b
 
-from callmend.adapters.jsontext import Json, dumps
+from callmend.adapters.wire.jsontext import Json, dumps
 from callmend.bench.traces.formats import KNOWN
 from callmend.bench.traces.reply import COPY, Note, Problem, TraceReply
 from callmend.files import UserError

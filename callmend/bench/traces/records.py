@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
-from callmend.adapters.jsontext import Json, object_in
+from callmend.adapters.wire.jsontext import Json, object_in
 from callmend.bench.traces.reply import Problem, Record
 
 NOT_UTF_8 = "not UTF-8 text; save the file as UTF-8"

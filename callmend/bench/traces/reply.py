@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import NamedTuple
 
-from callmend.adapters.jsontext import Json
-from callmend.adapters.values import Output
+from callmend.adapters.wire.jsontext import Json
 from callmend.files import UserError
 from callmend.parsers import Habit
+from callmend.turn.values import Output
 
 UNSTATED = "unstated"
 

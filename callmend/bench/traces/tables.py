@@ -11,7 +11,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
-from callmend.adapters.jsontext import Json
+from callmend.adapters.wire.jsontext import Json
 from callmend.bench.traces.fields import ERROR, Fields, folded
 from callmend.bench.traces.formats.rows import COLUMNS, TEXT_COLUMNS
 from callmend.bench.traces.records import NOT_UTF_8, is_decoded

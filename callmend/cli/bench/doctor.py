@@ -11,7 +11,7 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
-from callmend.adapters.engine_apis import Failure
+from callmend.adapters.wire import Failure
 from callmend.bench.doctor.checkup import TRIAL_TOKENS, Checkup, Template, Trial, Verdict
 from callmend.bench.doctor.visit import Doctor, visiting
 from callmend.bench.report import short

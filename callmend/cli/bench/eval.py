@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from callmend.adapters.engine_apis import Failure
+from callmend.adapters.wire import Failure
 from callmend.bench.eval.agent import Task
 from callmend.bench.eval.arms import MODES, Arm
 from callmend.bench.eval.folder import Folder, Place

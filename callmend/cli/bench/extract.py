@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from callmend.adapters.jsontext import Json
+from callmend.adapters.wire.jsontext import Json
 from callmend.bench.cases.extraction import OUTCOMES, Extraction
 from callmend.bench.cases.labelling import case_line, read_cases, write_cases
 from callmend.bench.replay.source import Advance, Source

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from callmend.adapters.jsontext import Json, objects
+from callmend.adapters.wire.jsontext import Json, objects
 from callmend.bench.cases.labelling import calls_in, read_cases, write_cases
 from callmend.bench.replay.outcome import outcome_of
 from callmend.bench.traces.formats.own import read_case

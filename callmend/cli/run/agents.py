@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from callmend.adapters.jsontext import without
+from callmend.adapters.wire.jsontext import without
 from callmend.files import UserError, read_text
 from callmend.proxy.telemetry.keys import is_secret
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from rich.prompt import IntPrompt
 
-from callmend.adapters.engine_apis import Failure
+from callmend.adapters.wire import Failure
 from callmend.bench.doctor.visit import Doctor, visiting
 from callmend.cli.console import errors, visible
 from callmend.cli.engines import engines_of

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from difflib import unified_diff
 from itertools import islice
 
-from callmend.adapters.jsontext import Json
+from callmend.adapters.wire.jsontext import Json
 
 
 def diff(before: Json, after: Json) -> list[str]:

@@ -2,12 +2,12 @@
 
 import json
 
-from callmend.adapters.calls import argument_text
-from callmend.adapters.history import name_of
-from callmend.adapters.jsontext import Json
-from callmend.adapters.values import Decision, Output
+from callmend.adapters.wire.calls import argument_text
+from callmend.adapters.wire.jsontext import Json
+from callmend.adapters.wire.messages import name_of
 from callmend.parsers import ENGINE, Call, Refusal, explain
 from callmend.proxy.telemetry.outcomes import has_failed
+from callmend.turn.values import Decision, Output
 
 
 def reply_view(output: Output, decision: Decision) -> Json:

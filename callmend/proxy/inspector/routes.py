@@ -6,10 +6,8 @@ from collections import defaultdict
 from dataclasses import replace
 from urllib.parse import parse_qsl
 
-from callmend.adapters.engine_apis import Failure
-from callmend.adapters.gate import decide
-from callmend.adapters.jsontext import Json, dumps
-from callmend.adapters.values import Request
+from callmend.adapters.wire import Failure
+from callmend.adapters.wire.jsontext import Json, dumps
 from callmend.proxy.client import Client
 from callmend.proxy.guard import INSPECTOR
 from callmend.proxy.inspector.page import STATIC, assets
@@ -19,6 +17,8 @@ from callmend.proxy.routes import Engines
 from callmend.proxy.telemetry.case import labelled_case
 from callmend.proxy.telemetry.keys import blanked
 from callmend.proxy.telemetry.recent import KeptTurn, RecentTurns
+from callmend.turn.gate import decide
+from callmend.turn.values import Request
 
 _RUNNING_TEXT = 8000  # characters
 _FILES = ("inspector.css", "grouping.js", "bill.js", "conversation.js", "turn.js", "inspector.js")

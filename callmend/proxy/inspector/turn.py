@@ -4,15 +4,15 @@ import json
 import pickle
 from zlib import crc32
 
-from callmend.adapters.history import reasoning_in
-from callmend.adapters.jsontext import Json, dumps, loads, objects, without
-from callmend.adapters.retry.policy import why_again
-from callmend.adapters.values import Decision
+from callmend.adapters.wire.jsontext import Json, dumps, loads, objects, without
+from callmend.adapters.wire.messages import reasoning_in
 from callmend.parsers import text_of
 from callmend.proxy.inspector.diff import diff
 from callmend.proxy.inspector.reply import calls_view, reply_view
 from callmend.proxy.telemetry.keys import blanked, map_texts, without_key_fields
 from callmend.proxy.telemetry.recent import KeptTurn, excerpt
+from callmend.turn.retry.policy import why_again
+from callmend.turn.values import Decision
 
 
 class TurnView:

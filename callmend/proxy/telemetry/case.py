@@ -1,9 +1,9 @@
 """A reply as a labelled case, which `replay` and `ab` read."""
 
-from callmend.adapters.history import name_of
-from callmend.adapters.jsontext import Json, dig
-from callmend.adapters.values import Decision, Output
+from callmend.adapters.wire.jsontext import Json, dig
+from callmend.adapters.wire.messages import name_of
 from callmend.parsers import Habit
+from callmend.turn.values import Decision, Output
 
 CASE_REQUEST = ("tools", "tool_choice", "parallel_tool_calls", "response_format", "format", "messages")
 

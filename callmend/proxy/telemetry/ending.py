@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from callmend.adapters.engine_apis import Failure
-from callmend.adapters.response.unknown import unknown_call
-from callmend.adapters.retry.faults import Fault
+from callmend.adapters.wire import Failure
 from callmend.parsers import ENGINE, Reason, Refusal, answer_in, explain
 from callmend.proxy.telemetry.outcomes import CallCounts, count_calls, has_failed
 from callmend.proxy.telemetry.record import TurnRecord
+from callmend.turn.reply.unknown import unknown_call
+from callmend.turn.retry.faults import Fault
 
 
 class Ending(NamedTuple):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from callmend.adapters.jsontext import Json
+from callmend.adapters.wire.jsontext import Json
 
 _BLANK = "[key]"
 _DISTINCT = re.compile(r".{8,}|(?=.*\d)(?=.*[A-Za-z]).{6,}")  # any other key would match ordinary words or numbers

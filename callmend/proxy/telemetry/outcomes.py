@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from callmend.adapters.values import Decision
 from callmend.parsers import ENGINE, Reason, Refusal
+from callmend.turn.values import Decision
 
 
 class CallCounts(NamedTuple):

@@ -7,14 +7,14 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from callmend.adapters.history import last_user_text
-from callmend.adapters.jsontext import dumps
-from callmend.adapters.values import Decision
+from callmend.adapters.wire.jsontext import dumps
+from callmend.adapters.wire.messages import last_user_text
 from callmend.parsers import answer_in, text_of
 from callmend.proxy.telemetry.bodies import Bodies, Pieces
 from callmend.proxy.telemetry.ending import Ending
 from callmend.proxy.telemetry.record import TurnRecord, outputs_of
 from callmend.proxy.telemetry.recording import summary
+from callmend.turn.values import Decision
 
 _MOST_TURNS = 2000
 _OVERHEAD = 500  # bytes of the objects that hold a turn

@@ -3,11 +3,11 @@
 import time
 from dataclasses import dataclass, field
 
-from callmend.adapters.calls import new_id
-from callmend.adapters.engine_apis import Failure
-from callmend.adapters.retry.attempts import Attempt
-from callmend.adapters.values import Decision, Output, Request
+from callmend.adapters.wire import Failure
+from callmend.adapters.wire.calls import new_id
 from callmend.parsers import Call, Refusal
+from callmend.turn.retry.attempts import Attempt
+from callmend.turn.values import Decision, Output, Request
 
 
 @dataclass

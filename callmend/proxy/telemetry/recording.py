@@ -7,14 +7,14 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
-from callmend.adapters.engine_apis import CHAT
-from callmend.adapters.jsontext import Json, dumps, present
-from callmend.adapters.retry.attempts import Attempt
-from callmend.adapters.values import Decision
+from callmend.adapters.wire import CHAT
+from callmend.adapters.wire.jsontext import Json, dumps, present
 from callmend.files import UserError
 from callmend.proxy.telemetry.ending import Ending, ending_of
 from callmend.proxy.telemetry.keys import without_key_fields
 from callmend.proxy.telemetry.record import TurnRecord, outputs_of
+from callmend.turn.retry.attempts import Attempt
+from callmend.turn.values import Decision
 
 log = logging.getLogger("callmend")
 

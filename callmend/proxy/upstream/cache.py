@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Coroutine
 from typing import Any, Generic, TypeVar
 
-from callmend.adapters.engine_apis import Failure
+from callmend.adapters.wire import Failure
 
 T = TypeVar("T")
 

@@ -13,9 +13,9 @@ import aiohttp
 import httpx
 from httpx_aiohttp import AiohttpTransport
 
-from callmend.adapters.engine_apis import Failure
-from callmend.adapters.engine_apis.framing import FrameTooLarge, WholeBody
-from callmend.adapters.jsontext import Json, dumps, object_in
+from callmend.adapters.wire import Failure
+from callmend.adapters.wire.framing import FrameTooLarge, WholeBody
+from callmend.adapters.wire.jsontext import Json, dumps, object_in
 from callmend.settings import Settings
 
 Headers = list[tuple[bytes, bytes]]

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 from cachetools import TTLCache
 
-from callmend.adapters.engine_apis.profiles import UNKNOWN, EngineProfile
-from callmend.adapters.values import Request
+from callmend.adapters.engines.profiles import UNKNOWN, EngineProfile
 from callmend.proxy.upstream import probes
 from callmend.proxy.upstream.cache import DOUBT_SECONDS, PATIENCE_SECONDS, Cached
 from callmend.proxy.upstream.connection import Headers, Upstream
 from callmend.proxy.upstream.model import PROBE_SECONDS, Model
+from callmend.turn.values import Request
 
 _MODELS = 256
 _PROFILE_SECONDS = 60

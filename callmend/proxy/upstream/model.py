@@ -5,22 +5,23 @@ import math
 
 from cachetools import LRUCache
 
-from callmend.adapters import plan, window
-from callmend.adapters.engine_apis import Failure
-from callmend.adapters.engine_apis.profiles import EngineProfile
-from callmend.adapters.engine_apis.queries import ModelCard
-from callmend.adapters.engine_apis.template import WITH_LATE_SYSTEM
-from callmend.adapters.history import name_of
-from callmend.adapters.jsontext import Json, dig, objects
-from callmend.adapters.prompts.evidence import Evidence, Prompting
-from callmend.adapters.retry.attempts import Attempt
-from callmend.adapters.retry.rejections import rejects_tools
-from callmend.adapters.rewrite.roles import has_late_system
-from callmend.adapters.values import ModelFacts, Request
+from callmend.adapters.engines import window
+from callmend.adapters.engines.evidence import Evidence, Prompting
+from callmend.adapters.engines.profiles import EngineProfile
+from callmend.adapters.engines.queries import ModelCard
+from callmend.adapters.engines.template import WITH_LATE_SYSTEM
+from callmend.adapters.wire import Failure
+from callmend.adapters.wire.jsontext import Json, dig, objects
+from callmend.adapters.wire.messages import name_of
 from callmend.parsers import ENGINE, Habit, text_of
 from callmend.proxy.upstream import probes
 from callmend.proxy.upstream.cache import Cached
 from callmend.proxy.upstream.connection import Headers, Upstream
+from callmend.turn import plan
+from callmend.turn.request.roles import has_late_system
+from callmend.turn.retry.attempts import Attempt
+from callmend.turn.retry.rejections import rejects_tools
+from callmend.turn.values import ModelFacts, Request
 
 log = logging.getLogger("callmend")
 

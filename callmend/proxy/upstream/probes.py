@@ -4,14 +4,14 @@ from contextlib import suppress
 from typing import TypeVar
 from urllib.parse import quote
 
-from callmend.adapters.engine_apis import CHAT, Failure
-from callmend.adapters.engine_apis.profiles import PROFILES, UNKNOWN, EngineProfile
-from callmend.adapters.engine_apis.queries import Query
-from callmend.adapters.engine_apis.template import TO_COUNT, WITH_HISTORY, WITH_TOOLS, Rendering, counts_only_messages
-from callmend.adapters.jsontext import Json, dig
-from callmend.adapters.prompts.evidence import Evidence
-from callmend.adapters.response.reply import Reply
+from callmend.adapters.engines.evidence import Evidence
+from callmend.adapters.engines.profiles import PROFILES, UNKNOWN, EngineProfile
+from callmend.adapters.engines.queries import Query
+from callmend.adapters.engines.template import TO_COUNT, WITH_HISTORY, WITH_TOOLS, Rendering, counts_only_messages
+from callmend.adapters.wire import CHAT, Failure
+from callmend.adapters.wire.jsontext import Json, dig
 from callmend.proxy.upstream.connection import Headers, Upstream, WholeResponse
+from callmend.turn.reply.reply import Reply
 
 T = TypeVar("T")
 

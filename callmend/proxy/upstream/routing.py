@@ -5,8 +5,8 @@ import re
 import time
 from collections.abc import Iterable
 
-from callmend.adapters.engine_apis import Failure
-from callmend.adapters.jsontext import dig, object_in, objects
+from callmend.adapters.wire import Failure
+from callmend.adapters.wire.jsontext import dig, object_in, objects
 from callmend.proxy.upstream.connection import Upstream
 from callmend.settings import Settings
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from callmend.adapters.engine_apis.chat_over_ollama import to_ollama
-from callmend.adapters.engine_apis.template import WITH_HISTORY, Rendering
+from callmend.adapters.engines.template import WITH_HISTORY, Rendering
+from callmend.adapters.wire.chat_over_ollama import to_ollama
 from callmend.bench.doctor.checkup import Template
 
 CHATML = ("<|im_start|>user\n{}<|im_end|>\n", "<|im_start|>assistant\n", "<|im_end|>\n")

@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from callmend.adapters.history import name_of
+from callmend.adapters.wire.messages import name_of
 from callmend.bench.traces import Reading, Traces
 from callmend.files import UserError
 from tests.bench.kit import BARE, TAGGED, read

@@ -5,11 +5,11 @@ import json
 import httpx
 import pytest
 
-from callmend.adapters.policy import Policy
-from callmend.adapters.rewrite import guided
-from callmend.adapters.values import Request
 from callmend.proxy.app import Proxy
 from callmend.settings import Settings
+from callmend.turn.request import guided
+from callmend.turn.values import Request
+from callmend.turn.values.policy import Policy
 from tests.support.chat import HTTP, QUESTION, WAYS, WEATHER, bare, tagged
 from tests.support.process import run
 

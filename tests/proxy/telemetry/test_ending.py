@@ -3,9 +3,9 @@ import logging
 
 import pytest
 
-from callmend.adapters.retry.faults import Fault
-from callmend.adapters.retry.policy import why_again
 from callmend.proxy.telemetry.sinks import Totals
+from callmend.turn.retry.faults import Fault
+from callmend.turn.retry.policy import why_again
 from tests.support.chat import WAYS, WEATHER, bare, tagged
 
 WHOLE = WAYS[0]

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from callmend.adapters.engine_apis import Failure
+from callmend.adapters.wire import Failure
 from callmend.proxy.upstream.cache import Cached
 
 

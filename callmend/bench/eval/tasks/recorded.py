@@ -6,15 +6,15 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from callmend.adapters.calls import argument_text, tool_call
-from callmend.adapters.history import name_of
-from callmend.adapters.jsontext import Json, objects
-from callmend.adapters.policy import Policy
-from callmend.adapters.values import Output
+from callmend.adapters.wire.calls import argument_text, tool_call
+from callmend.adapters.wire.jsontext import Json, objects
+from callmend.adapters.wire.messages import name_of
 from callmend.bench.replay.labels import fault_in
 from callmend.bench.replay.outcome import outcome_of
 from callmend.bench.traces import Reading, TraceReply, Traces
 from callmend.files import UserError
+from callmend.turn.values import Output
+from callmend.turn.values.policy import Policy
 
 
 class RecordedTurn(BaseModel):

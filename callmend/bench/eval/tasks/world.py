@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import jsonschema_rs
 
-from callmend.adapters.jsontext import Json, object_in
+from callmend.adapters.wire.jsontext import Json, object_in
 from callmend.bench.eval.tasks.actions import ACTIONS, ToolError, parameters_of
 from callmend.bench.eval.tasks.suites import Item
 

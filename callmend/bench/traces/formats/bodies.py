@@ -3,8 +3,8 @@
 import io
 from collections.abc import Iterator
 
-from callmend.adapters.calls import Assembly
-from callmend.adapters.jsontext import Json, dig, objects
+from callmend.adapters.wire.calls import Assembly
+from callmend.adapters.wire.jsontext import Json, dig, objects
 from callmend.bench.traces.messages import chat_messages, role_of
 from callmend.bench.traces.records import read_records
 from callmend.bench.traces.reply import Record

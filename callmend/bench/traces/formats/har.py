@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Iterator
 
-from callmend.adapters.jsontext import Json, dig, object_in, objects
+from callmend.adapters.wire.jsontext import Json, dig, object_in, objects
 from callmend.bench.traces.formats.bodies import chunks_in
 from callmend.bench.traces.formats.logs import replies_to
 from callmend.bench.traces.reply import Item, Note, Problem, Record

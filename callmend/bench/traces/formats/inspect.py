@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from callmend.adapters.jsontext import Json, dig, objects
+from callmend.adapters.wire.jsontext import Json, dig, objects
 from callmend.bench.traces.conversation import Entry, replies_in
 from callmend.bench.traces.formats.logs import replies_to
 from callmend.bench.traces.reply import Item, Note, Record

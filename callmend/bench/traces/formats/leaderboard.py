@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePath
 
-from callmend.adapters.calls import tool_call
-from callmend.adapters.jsontext import Json, dig, objects
-from callmend.adapters.values import Output
+from callmend.adapters.wire.calls import tool_call
+from callmend.adapters.wire.jsontext import Json, dig, objects
 from callmend.bench.traces.conversation import history_in
 from callmend.bench.traces.fields import Fields
 from callmend.bench.traces.messages import chat_call
 from callmend.bench.traces.reply import UNSTATED, Item, Note, Record, TraceReply
 from callmend.files import tools_in
 from callmend.parsers import text_of
+from callmend.turn.values import Output
 
 _ID = re.compile(r"([a-z]\w*?)_\d+(?:[-:].*)?")
 _RESULT_KEYS = {"id", "idx", "result", "latency", "traceback", "inference_log", "reasoning_content"}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from callmend.adapters.jsontext import Json, object_in, objects, without
+from callmend.adapters.wire.jsontext import Json, object_in, objects, without
 from callmend.bench.traces.conversation import MESSAGES, Entry, entries, history_in, replies_in, request_for
 from callmend.bench.traces.fields import Fields
 from callmend.bench.traces.formats.bodies import choices_in, chunks_in, is_last, is_response, is_whole

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
-from callmend.adapters.calls import tool_call
-from callmend.adapters.jsontext import Json, dig, objects
-from callmend.adapters.values import Fix, Output
+from callmend.adapters.wire.calls import tool_call
+from callmend.adapters.wire.jsontext import Json, dig, objects
 from callmend.bench.traces.fields import Fields
 from callmend.bench.traces.reply import LabelError, Problem, Record, TraceReply
 from callmend.parsers import Habit, text_of
 from callmend.proxy.telemetry.case import CASE_REQUEST
+from callmend.turn.values import Fix, Output
 
 _LABEL = ("calls", "keeps", "drops", "unchanged")
 _CALL = ("name", "arguments", "allowed")

@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 
-from callmend.adapters.calls import tool_call
-from callmend.adapters.history import name_of
-from callmend.adapters.jsontext import Json, dig, objects
+from callmend.adapters.wire.calls import tool_call
+from callmend.adapters.wire.jsontext import Json, dig, objects
+from callmend.adapters.wire.messages import name_of
 from callmend.bench.traces.conversation import MESSAGES, history_in, request_for
 from callmend.bench.traces.fields import CATEGORY, ERROR, LATENCY, MODEL, TOOLS, Fields, folded
 from callmend.bench.traces.messages import chat_call, chat_messages, results_within, role_of, said_in

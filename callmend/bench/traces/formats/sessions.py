@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from callmend.adapters.jsontext import Json, dig, objects
+from callmend.adapters.wire.jsontext import Json, dig, objects
 from callmend.bench.traces.conversation import Entry, entries, replies_in
 from callmend.bench.traces.fields import Fields
 from callmend.bench.traces.reply import Record, TraceReply

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from callmend.adapters.jsontext import Json, dig, object_in, objects
+from callmend.adapters.wire.jsontext import Json, dig, object_in, objects
 from callmend.bench.traces.conversation import Entry, replies_in
 from callmend.bench.traces.formats.bodies import choices_in, chunks_in
 from callmend.bench.traces.formats.logs import replies_to

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from callmend.adapters.history import arguments_of, exchanges, name_of
+from callmend.adapters.wire.messages import arguments_of, exchanges, name_of
 from tests.bench.kit import ASK, BARE, NATIVE, SCHEMA, TOOLS, figures, read, saved
 
 SAVED = Path(__file__).with_name("saved")

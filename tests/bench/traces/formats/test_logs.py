@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from callmend.adapters.history import arguments_of, exchanges, name_of
+from callmend.adapters.wire.messages import arguments_of, exchanges, name_of
 from tests.bench.kit import ASK, BARE, NATIVE, TOOLS, lines, read, saved
 
 REQUEST = {"model": "m", "messages": [ASK], "tools": TOOLS}

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from callmend.adapters.history import exchanges
+from callmend.adapters.wire.messages import exchanges
 from tests.bench.kit import ASK, BARE, NATIVE, SCHEMA, figures, read, saved
 
 OSLO = {"city": "Oslo"}

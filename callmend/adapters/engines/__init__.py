@@ -1,0 +1,1 @@
+"""What sets each engine and each family of models apart."""

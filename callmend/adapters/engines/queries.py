@@ -1,0 +1,136 @@
+"""Questions that engines answer about a model, as values. None of them makes the model generate."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import PureWindowsPath
+from typing import Generic, TypeVar
+
+from callmend.adapters.engines.evidence import TELLING_TOKENS
+from callmend.adapters.wire.chat_over_ollama import to_ollama
+from callmend.adapters.wire.jsontext import Json, dig, objects
+
+T = TypeVar("T")
+
+_OLLAMA_SAMPLING = {"temperature": 0.8, "top_p": 0.9}
+
+
+@dataclass(frozen=True)
+class Query(Generic[T]):
+    """`body` gets a chat request, and `read` the answer and the model's name. `{model}` may stand in the path.
+
+    `first` is asked before it, and gives fields to add to the chat request, or None if this query must not be sent.
+    """
+
+    path: str
+    read: Callable[[Json, str], T]
+    body: Callable[[Json], Json] = lambda request: None
+    first: "Query[Json] | None" = None
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """A model's own settings. With `has_parser`, the engine consumes its call markers even without tools."""
+
+    has_parser: bool = False
+    sampling: dict[str, float] = field(default_factory=dict)
+    context: int | None = None
+    trained_context: int | None = None
+
+
+def at(*keys: str) -> Callable[[Json, str], Json]:
+    return lambda body, model: dig(body, *keys)
+
+
+def listed(key: str) -> Query[Json]:
+    """What /v1/models says of the model."""
+    return Query("/v1/models", lambda body, model: _entry(body, model).get(key))
+
+
+def metadata(path: str, key: str) -> Query[Json]:
+    return Query(path, lambda body, model: {"metadata": str(_entry(body, model).get(key, ""))})
+
+
+def _entry(body: Json, model: str) -> Json:
+    return next((entry for entry in objects(dig(body, "data")) if entry.get("id") == model), {})
+
+
+def if_listed(path: str, entries: str, key: str) -> Query[Json]:
+    """Lets a query go ahead only for a model that this list has."""
+    return Query(path, lambda body, model: {} if model in [e.get(key) for e in objects(dig(body, entries))] else None)
+
+
+def _model_name(request: Json) -> Json:
+    return {"model": request.get("model") or None}
+
+
+def _named(body: Json, model: str) -> list[Json]:
+    names = (model.casefold(), f"{model}:latest".casefold())
+    return [entry for entry in objects(dig(body, "models")) if str(entry.get("name")).casefold() in names]
+
+
+def _running_context(body: Json, model: str) -> Json:
+    """Models on one set of weights share a runner, listed under the name that loaded it. Ours is the latest."""
+    running = _named(body, model) or objects(dig(body, "models"))
+    return dig(max(running, key=lambda entry: str(entry.get("expires_at")), default=None), "context_length")
+
+
+def _render_only(request: Json) -> Json:
+    """The turn's options stay, or Ollama would load the model twice. The limit is for one that ignores the flag."""
+    options = (request.get("options") or {}) | {"num_predict": 1}
+    return to_ollama(request) | {"_debug_render_only": True, "options": options}
+
+
+def _card(shown: Json, model: str) -> ModelCard | None:
+    def values(name: str) -> list[Json]:
+        return list(map(json.loads, re.findall(rf"^{name} +(.*)", str(shown.get("parameters")), re.MULTILINE)))
+
+    if shown is None:
+        return None
+    trained = dig(shown, "model_info", f"{dig(shown, 'model_info', 'general.architecture')}.context_length")
+    has_parser = "\nPARSER " in str(shown.get("modelfile"))
+    try:
+        sampling = {name: next(iter(values(name)), default) for name, default in _OLLAMA_SAMPLING.items()}
+        return ModelCard(has_parser, sampling, next(map(int, values("num_ctx")), None), trained)
+    except ValueError:
+        return ModelCard(has_parser, trained_context=trained)
+
+
+def _tokens(vocabulary: Json) -> Json:
+    return {"tokens": frozenset(t for t in TELLING_TOKENS if isinstance(vocabulary, list) and t in vocabulary)}
+
+
+def _ollama_evidence(shown: Json, model: str) -> Json:
+    names = (str(dig(shown, "model_info", f"general.{key}") or "") for key in ("architecture", "basename", "name"))
+    found = {"metadata": ", ".join(names), "template": f"{dig(shown, 'template')} {dig(shown, 'parameters')}"}
+    return found | _tokens(dig(shown, "model_info", "tokenizer.ggml.tokens"))
+
+
+def llama_evidence(props: Json, model: str) -> Json:
+    file = PureWindowsPath(str(dig(props, "model_path") or "")).name  # it takes either kind of slash
+    return {"metadata": file, "template": f"{dig(props, 'chat_template')} {dig(props, 'eos_token')}"}
+
+
+_TELLING_TEXT = "\n".join(TELLING_TOKENS)
+LLAMA_TOKENS = Query(
+    "/tokenize",
+    lambda body, _: _tokens([token.get("piece") for token in objects(dig(body, "tokens"))]),
+    lambda request: _model_name(request) | {"content": _TELLING_TEXT, "with_pieces": True},
+)
+VLLM_TOKENS = Query(
+    "/tokenize",
+    lambda body, _: _tokens(dig(body, "token_strs")),
+    lambda request: _model_name(request) | {"prompt": _TELLING_TEXT, "return_token_strs": True},
+)
+VLLM_TEXT = Query("/detokenize", at("prompt"), lambda request: _model_name(request) | {"tokens": request["tokens"]})
+VLLM_RENDERING = replace(
+    VLLM_TEXT, first=Query("/tokenize", lambda body, _: body if dig(body, "tokens") else None, dict)
+)
+OLLAMA_RENDERING = Query("/api/chat", at("_debug_info", "rendered_template"), _render_only)
+OLLAMA_DIGEST = Query("/api/tags", lambda body, model: [entry.get("digest") for entry in _named(body, model)])
+OLLAMA_LOAD = Query("/api/generate", at("done"), lambda request: _model_name(request) | {"stream": False})
+OLLAMA_CONTEXT = Query("/api/ps", _running_context)
+OLLAMA_CARD = Query("/api/show", _card, _model_name)
+OLLAMA_EVIDENCE = Query("/api/show", _ollama_evidence, lambda request: _model_name(request) | {"verbose": True})
+OLLAMA_CAPABILITIES = Query("/api/show", at("capabilities"), _model_name)

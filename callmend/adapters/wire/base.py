@@ -1,0 +1,130 @@
+"""What an engine's API must tell us about its requests and events. A whole reply is one event; a stream is many."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from callmend.adapters.wire.failure import Failure
+from callmend.adapters.wire.framing import WholeBody
+from callmend.adapters.wire.jsontext import Json, dumps
+
+
+class Event(NamedTuple):
+    """A piece of a reply: text, reasoning, part of a call, or the end. It keeps its `raw` bytes while unchanged."""
+
+    body: Json
+    raw: bytes | None = None
+
+    def encoded(self) -> bytes:
+        return self.raw or dumps(self.body)
+
+
+class Part(NamedTuple):
+    """One choice's share of an event. `message` is the event's own, so changing it changes the event."""
+
+    choice: int
+    message: Json
+    finish_reason: str | None
+
+
+class Usage(NamedTuple):
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cached_tokens: int = 0  # of the prompt's
+    reasoning_tokens: int = 0  # of the completion's
+
+    @classmethod
+    def of(cls, *counts: Json) -> "Usage":
+        return cls(*(count if isinstance(count, int) else 0 for count in counts))
+
+
+class EngineApi(ABC):
+    name: str
+    path: str
+    stream_type: str
+    stream_end: bytes
+    streams_by_default: bool
+    arguments_type: type
+
+    def streams(self, request: Json) -> bool:
+        stream = request.get("stream")
+        return self.streams_by_default if stream is None else bool(stream)
+
+    def on_wire(self, request: Json) -> Json:
+        return request
+
+    def usage_fields(self, request: Json) -> Json:
+        """What a request needs for its reply to say how many tokens it took."""
+        return {}
+
+    def payloads(self, frames: list[bytes]) -> list[bytes]:
+        """The events of this API that the frames on the wire stand for."""
+        return frames
+
+    def failure(self, status: int, raw: bytes) -> Failure:
+        return Failure.of_engine(status, raw)
+
+    @abstractmethod
+    def framing(self, content_type: str, limit: int) -> WholeBody:
+        """How to cut the answer to a request for a stream."""
+
+    @abstractmethod
+    def enframe(self, payload: bytes) -> bytes: ...
+
+    @abstractmethod
+    def parts(self, body: Json) -> list[Part]: ...
+
+    @abstractmethod
+    def text_only(self, body: Json) -> Json:
+        """The message of a stream's commonest event: more text for the first choice, and nothing else. Or None."""
+
+    @abstractmethod
+    def usage(self, body: Json) -> Usage | None: ...
+
+    @abstractmethod
+    def chunk(self, head: Json, choice: int, message: Json) -> Json:
+        """An event in the middle of a stream, with the id and model of `head`."""
+
+    @abstractmethod
+    def closing(self, head: Json, choice: int, stream: bool) -> Json:
+        """An empty last event, for a choice whose engine sent none."""
+
+    @abstractmethod
+    def as_chunk(self, body: Json) -> Json:
+        """A whole reply as an event of a stream."""
+
+    @abstractmethod
+    def set_finish(self, body: Json, choice: int, reason: str) -> None: ...
+
+    @abstractmethod
+    def set_usage(self, body: Json, usage: Usage) -> None: ...
+
+    @abstractmethod
+    def call(self, call: Json, position: int, stream: bool) -> Json:
+        """A call in the strict shape of this API."""
+
+    @abstractmethod
+    def error(self, failure: Failure) -> Json: ...
+
+    @abstractmethod
+    def past_arguments(self, arguments: dict[str, Json]) -> Json:
+        """Arguments as a request's history must hold them."""
+
+    @abstractmethod
+    def limit(self, request: Json) -> int | None:
+        """The most tokens that the reply may have."""
+
+    @abstractmethod
+    def with_limit(self, request: Json, tokens: int) -> Json: ...
+
+    @abstractmethod
+    def without_thinking(self, request: Json) -> Json: ...
+
+    @abstractmethod
+    def format(self, request: Json) -> dict[str, Json] | None:
+        """The schema that the reply must fit: empty for any JSON, and None for free text."""
+
+    @abstractmethod
+    def constrained(self, request: Json, schema: Json) -> Json: ...
+
+    @abstractmethod
+    def unconstrained(self, request: Json) -> Json: ...

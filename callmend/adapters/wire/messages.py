@@ -1,0 +1,104 @@
+"""Reading a conversation, in the shape of Chat Completions or of Ollama."""
+
+import re
+from dataclasses import dataclass
+
+from callmend.adapters.wire.jsontext import Json, dig, object_in, objects, present
+from callmend.parsers import text_of
+
+SYSTEM_ROLES = ("system", "developer")
+
+_OPENS_WITH_FAILURE = re.compile(
+    r"\W*(?:\w+[ _]){0,3}?\w*(?:error|exception|traceback|failed|failure|fatal|invalid|cannot|could not|unable to)\b",
+    re.IGNORECASE,
+)
+_NAMES_FAILURE = re.compile(
+    r"\A.*(?:not found|no such file|does not exist|permission denied)|(?:exit|exited with) (?:code|status):? *[1-9]",
+    re.IGNORECASE,
+)
+_DENIES_FAILURE = re.compile(r"\b(?:no|0|zero|without) (?:error|fail)|errors?\W{1,3}(?:0|none|null)\b", re.IGNORECASE)
+_HEAD = 300
+REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking")
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A past call and what came back."""
+
+    name: str
+    arguments: dict[str, Json]
+    result: str
+
+
+def last_user_text(messages: list[Json]) -> str:
+    return next((text_of(m.get("content")) for m in reversed(messages) if m.get("role") == "user"), "")
+
+
+def name_of(call: Json) -> str:
+    """The name of a tool call or of a tool definition."""
+    return str(dig(call, "function", "name") or "")
+
+
+def arguments_of(call: Json) -> dict[str, Json]:
+    return object_in(dig(call, "function", "arguments")) or {}
+
+
+def reasoning_in(message: Json) -> str:
+    for key in REASONING_FIELDS:
+        if (text := message.get(key)) and isinstance(text, str):
+            return text
+    return ""
+
+
+def first_turn(messages: list[Json]) -> int:
+    """The position after the leading system messages."""
+    return next((at for at, message in enumerate(messages) if message.get("role") not in SYSTEM_ROLES), len(messages))
+
+
+def with_answered_calls(messages: Json) -> list[tuple[Json, Json]]:
+    """Each message, with the call that it answers if it is a tool result. Ollama's results need no id."""
+    paired: list[tuple[Json, Json]] = []
+    waiting: list[Json] = []
+    for message in objects(messages):
+        call = None
+        if message.get("role") == "assistant":
+            waiting = objects(message.get("tool_calls"))
+        elif message.get("role") == "tool" and waiting:
+            by_id = [i for i, c in enumerate(waiting) if c.get("id") and c["id"] == message.get("tool_call_id")]
+            by_name = [i for i, c in enumerate(waiting) if name_of(c) == message.get("tool_name")]
+            call = waiting.pop((by_id or by_name or [0])[0])
+        paired.append((message, call))
+    return paired
+
+
+def exchanges(messages: Json) -> list[Exchange]:
+    return [
+        Exchange(name_of(call), arguments_of(call), text_of(message.get("content")))
+        for message, call in with_answered_calls(messages)
+        if call
+    ]
+
+
+def looks_failed(result: str) -> bool:
+    """Whether a tool result reports a failure. Chat Completions has no flag for it, so this errs towards no."""
+    if (report := object_in(result.partition("\n\n")[0])) is not None:  # an agent may add a warning below
+        return bool(
+            report.get("error")
+            or report.get("isError")
+            or report.get("exit_code")
+            or report.get("success") is False
+            or report.get("status") == "error"
+        )
+    head = result[:_HEAD]
+    return bool(_OPENS_WITH_FAILURE.match(head) or _NAMES_FAILURE.search(head)) and not _DENIES_FAILURE.search(head)
+
+
+def merged(*messages: Json) -> Json:
+    """Messages as one, in the role of the first. Images and calls are kept."""
+    contents = [message["content"] for message in messages if message.get("content")]
+    parts = [part for content in contents for part in objects(content) or [{"type": "text", "text": content}]]
+    is_text = all(part.get("type") == "text" for part in parts)
+    images = [image for message in messages if isinstance(message.get("images"), list) for image in message["images"]]
+    content = "\n\n".join(map(text_of, contents)) if is_text else parts
+    calls = [call for message in messages for call in objects(message.get("tool_calls"))]
+    return messages[0] | {"content": content} | present({"images": images or None, "tool_calls": calls or None})

@@ -1,0 +1,80 @@
+"""A turn's first plan, from the request and what is known of the model."""
+
+import math
+from dataclasses import replace
+
+from callmend.adapters.engines import window
+from callmend.adapters.engines.evidence import Evidence, Prompting, prompting_for
+from callmend.adapters.engines.forms import GUIDED
+from callmend.adapters.engines.levers import Lever
+from callmend.adapters.engines.profiles import EngineProfile
+from callmend.adapters.engines.queries import ModelCard
+from callmend.adapters.engines.window import Window
+from callmend.adapters.wire.jsontext import dig
+from callmend.parsers import ENGINE, Habit
+from callmend.turn.values import Fix, ModelFacts, Plan, Request
+from callmend.turn.values.policy import Policy
+
+
+def first_plan(request: Request, facts: ModelFacts) -> Plan:
+    mode = request.policy.tools
+    has_tools = bool(request.tools) or any(message.get("role") == "tool" for message in request.messages)
+    is_prompted = has_tools and (facts.drops_tools if mode == "auto" else mode != "native")
+    is_forced = is_prompted and request.must_call and not request.policy.marked_only  # an envelope has no marker
+    needed = {
+        Fix.TOOLS_IN_PROMPT: is_prompted,
+        Fix.ENVELOPE: is_forced or (request.wants_calls and mode == "guided"),
+        Fix.PLAIN_ROLES: facts.drops_late_system,
+        Fix.NO_NAMED_CHOICE: request.must_call and not facts.engine.takes_named_choice,
+        # An engine that enforces a format lets no call through, so the format waits until the model answers.
+        Fix.FORMAT_DEFERRED: request.wants_calls
+        and request.format is not None
+        and request.policy.second_chances > 0
+        and request.body.get("n") in (None, 1),
+    }
+    return Plan(request.body, frozenset(fix for fix, is_needed in needed.items() if is_needed), context(request, facts))
+
+
+def levers(request: Request, engine: EngineProfile, plan: Plan) -> list[Lever]:
+    """A slow lever waits for a second chance, unless the user has asked for it."""
+    if plan.has(Fix.NO_LEVER) or not request.wants_calls or request.body.get("n") not in (None, 1):
+        return []
+    return [lever for lever in engine.levers if not lever.is_slow or plan.is_second_chance or request.policy.raw_text]
+
+
+def prompting(policy: Policy, card: ModelCard | None, evidence: Evidence, model: str, habit: Habit) -> Prompting:
+    hides_calls = bool(card and card.has_parser and not policy.raw_text)
+    return prompting_for(replace(evidence, hides_calls=hides_calls), model, habit, policy.prompt_form)
+
+
+def as_judged(request: Request, facts: ModelFacts, plan: Plan) -> Request:
+    """The request as the gate sees it, with the model's habit. The conversation's own evidence outranks memory."""
+    habit = request.habit or facts.habit
+    if request.policy.tools == "guided":  # the user chose the envelope as this model's marker
+        return replace(request, known_habit=habit | GUIDED.habit, policy=replace(request.policy, marked_only=()))
+    if plan.has(Fix.TOOLS_IN_PROMPT):
+        habit = habit - {ENGINE} | facts.prompting.form.habit
+    elif plan.is_second_chance and ENGINE not in habit:  # a model that writes its calls as text may have drifted
+        habit = Habit()
+    return request if habit == request.habit else replace(request, known_habit=habit)
+
+
+def context_window(request: Request, facts: ModelFacts) -> Window | None:
+    """The lengths that we may ask Ollama for. None where the engine has no say in it, or the client has decided."""
+    card, most = facts.card, request.policy.max_context
+    if not (facts.engine.load and card and most) or "truncate" in request.body or _clients_context(request):
+        return None
+    own = facts.default_context or card.context or window.USUAL
+    return Window(own, int(min(most, card.trained_context or math.inf)))
+
+
+def context(request: Request, facts: ModelFacts) -> int | None:
+    """Once raised, it stays so for short requests too, as each change would reload the model."""
+    if not (lengths := context_window(request, facts)):
+        return None
+    tokens = max(request.tokens_needed, facts.raised_context)
+    return lengths.holding(tokens) if tokens > lengths.own else None
+
+
+def _clients_context(request: Request) -> bool:
+    return dig(request.body, "options", "num_ctx") is not None

@@ -1,0 +1,116 @@
+"""Small changes to a request's fields. Each gives back the same object where it has nothing to change."""
+
+import re
+
+from callmend.adapters.wire import EngineApi
+from callmend.adapters.wire.calls import well_formed_id, with_function
+from callmend.adapters.wire.jsontext import Json, dig, dumps, object_in, objects, without
+from callmend.adapters.wire.messages import name_of, reasoning_in
+from callmend.parsers import Call, fit_call, text_of
+from callmend.turn.request.schemas import portable
+from callmend.turn.values import Request
+
+_REFERENCE = re.compile(rb'"(?:\$ref|allOf|oneOf)":')
+_JSON_MODE = {"type": "json_object"}
+_NO_PICTURE = "[An image stood here. This model cannot see images.]"
+
+
+def changed(body: Json, **fields: Json) -> Json:
+    return body if all(body.get(key) == value for key, value in fields.items()) else body | fields
+
+
+def dropping(body: Json, *keys: str) -> Json:
+    return without(body, *keys) if body.keys() & keys else body
+
+
+def with_messages(body: Json, messages: list[Json]) -> Json:
+    return body if messages == objects(body.get("messages")) else body | {"messages": messages}
+
+
+def with_plain_schemas(api: EngineApi, body: Json) -> Json:
+    """The tools' schemas are cut down, as the gate checks calls against the full ones. A format is never loosened."""
+
+    def plain(tool: Json) -> Json:
+        if not isinstance(tool.get("function"), dict):
+            return tool
+        schema = {"properties": {}} | portable(tool["function"].get("parameters"), unions=False) | {"type": "object"}
+        return tool | {"function": without(tool["function"], "strict") | {"parameters": schema}}
+
+    if tools := objects(body.get("tools")):
+        body = changed(body, tools=list(map(plain, tools)))
+    # LM Studio has no JSON mode, but takes a schema that says the same.
+    return api.constrained(body, {"type": "object"}) if dig(body, "response_format") == _JSON_MODE else body
+
+
+def with_references_written_out(body: Json) -> Json:
+    """Ollama shows the model `{}` for a part of a schema that is a `$ref`, `allOf` or `oneOf`."""
+
+    def whole(tool: Json) -> Json:
+        schema = dig(tool, "function", "parameters")
+        if _REFERENCE.search(dumps(schema)) and "properties" in (schema := portable(schema)):
+            return tool | {"function": tool["function"] | {"parameters": schema}}
+        return tool
+
+    tools = body.get("tools")
+    return changed(body, tools=list(map(whole, tools))) if objects(tools) and _REFERENCE.search(dumps(tools)) else body
+
+
+def with_reasoning_under(field: str, body: Json) -> Json:
+    """Some engines read past reasoning only under the name that they gave it."""
+
+    def named(message: Json) -> Json:
+        reasoning = message.get("role") == "assistant" and not message.get(field) and reasoning_in(message)
+        return message | {field: reasoning} if reasoning else message
+
+    return with_messages(body, list(map(named, objects(body.get("messages")))))
+
+
+def without_pictures_in_results(body: Json) -> Json:
+    """A picture that the user sent stays, since an answer without it would be to another question."""
+    messages: list[Json] = []
+    for message in objects(body.get("messages")):
+        parts = objects(message.get("content"))
+        # Translations, and many agents, show a result's pictures in a user message right after it.
+        is_result = "tool" in (message.get("role"), messages and messages[-1].get("role"))
+        if is_result and (message.get("images") or any("image_url" in part for part in parts)):
+            text = "\n".join(filter(None, [text_of(message.get("content")), _NO_PICTURE]))
+            message = without(message, "images") | {"content": text}
+        messages.append(message)
+    return with_messages(body, messages)
+
+
+def without_named_choice(request: Request, body: Json) -> Json:
+    if not isinstance(body.get("tool_choice"), dict):
+        return body
+    return body | {"tools": request.allowed_tools(), "tool_choice": "required" if request.must_call else "auto"}
+
+
+def with_valid_arguments(api: EngineApi, request: Request, body: Json) -> Json:
+    """One past call with broken arguments makes an engine refuse every later turn of the conversation."""
+
+    def valid(call: Json) -> Json:
+        written = dig(call, "function", "arguments")
+        arguments = object_in(written)
+        if "function" not in call or (arguments is not None and isinstance(written, api.arguments_type)):
+            return call
+        if arguments is None:
+            verdict = fit_call(name_of(call), written or "", request.context)
+            arguments = verdict.arguments if isinstance(verdict, Call) else {}
+        return with_function(call, arguments=api.past_arguments(arguments))
+
+    def with_valid_calls(message: Json) -> Json:
+        calls = objects(message["tool_calls"]) if "tool_calls" in message else None
+        return message | {"tool_calls": list(map(valid, calls))} if calls else message
+
+    return with_messages(body, list(map(with_valid_calls, objects(body.get("messages")))))
+
+
+def with_short_ids(body: Json) -> Json:
+    def shortened(message: Json) -> Json:
+        if calls := objects(message.get("tool_calls")):
+            return message | {"tool_calls": [call | {"id": well_formed_id(str(call.get("id")))} for call in calls]}
+        if message.get("role") == "tool":
+            return message | {"tool_call_id": well_formed_id(str(message.get("tool_call_id")))}
+        return message
+
+    return with_messages(body, list(map(shortened, objects(body.get("messages")))))

@@ -1,0 +1,86 @@
+"""A plan, written out as the request for the engine. A healthy request comes back as the same object."""
+
+from callmend.adapters.engines.profiles import EngineProfile
+from callmend.adapters.wire import CHAT, ChatOverOllama, EngineApi
+from callmend.adapters.wire.jsontext import Json, dig, objects
+from callmend.adapters.wire.ollama import with_options
+from callmend.turn.plan import levers
+from callmend.turn.request import fields, guided, roles
+from callmend.turn.request.tools_in_prompt import with_tools_in_prompt
+from callmend.turn.values import Fix, ModelFacts, Plan, Request
+
+_GUIDED_TOKENS = 8192  # under a schema, Ollama can write spaces for as long as it is let
+
+
+def prepared(request: Request, facts: ModelFacts, plan: Plan) -> tuple[EngineApi, Json]:
+    """The API to speak, and the body to send."""
+    body = fields.with_valid_arguments(request.api, request, plan.body)
+    if facts.reasoning_field and request.api is CHAT:
+        body = fields.with_reasoning_under(facts.reasoning_field, body)
+    if plan.has(Fix.NO_PICTURES):
+        body = fields.without_pictures_in_results(body)
+    if plan.has(Fix.FORMAT_DEFERRED):
+        body = request.api.unconstrained(body)
+    body = _with_tools(request, facts, plan, body)
+    body = _simplified(request.api, plan, body)
+    body = _with_levers(request, facts.engine, plan, body)
+    return _for_engine(request, facts, plan, body)
+
+
+def _with_tools(request: Request, facts: ModelFacts, plan: Plan, body: Json) -> Json:
+    api, is_constrained = request.api, plan.has(Fix.ENVELOPE) and not plan.has(Fix.UNCONSTRAINED)
+    has_schema = is_constrained or (request.wants_calls and api.format(body) is not None)
+    if request.policy.tools == "guided" and plan.has(Fix.ENVELOPE):
+        body = guided.in_prompt(request, body, facts.prompting)
+    elif plan.has(Fix.TOOLS_IN_PROMPT) or (has_schema and not facts.engine.takes_schema_with_tools):
+        body = with_tools_in_prompt(body, facts.prompting)
+    elif is_constrained:
+        body = fields.dropping(body, "tool_choice")  # an engine would enforce it with a grammar of its own
+    elif plan.has(Fix.NO_NAMED_CHOICE):
+        body = fields.without_named_choice(request, body)
+    if is_constrained:
+        body = api.constrained(body, guided.schema(request))
+        body = body if api.limit(body) else api.with_limit(body, _GUIDED_TOKENS)
+    return body
+
+
+def _simplified(api: EngineApi, plan: Plan, body: Json) -> Json:
+    if plan.has(Fix.PLAIN_ROLES):
+        body = fields.with_messages(body, roles.in_plain_roles(objects(body.get("messages"))))
+    if plan.has(Fix.NO_SYSTEM):
+        body = fields.with_messages(body, roles.without_system_role(objects(body.get("messages"))))
+    if plan.has(Fix.PLAIN_SCHEMAS):
+        body = fields.with_plain_schemas(api, body)
+    return fields.with_short_ids(body) if plan.has(Fix.SHORT_IDS) else body
+
+
+def _with_levers(request: Request, engine: EngineProfile, plan: Plan, body: Json) -> Json:
+    for lever in levers(request, engine, plan):
+        body = fields.changed(body, **lever.fields(request.api, body))
+    if engine.parser_off and plan.has(Fix.PARSER_OFF) and body.get("tools"):
+        body = body | engine.parser_off
+    is_continued = request.prefill and not (plan.has(Fix.NO_LEVER) or plan.ends_in_our_words)
+    return body | engine.prefill if engine.prefill and is_continued else body
+
+
+def _for_engine(request: Request, facts: ModelFacts, plan: Plan, body: Json) -> tuple[EngineApi, Json]:
+    api, engine = request.api, facts.engine
+    context = plan.context
+    if not engine.takes_references:
+        body = fields.with_references_written_out(body)
+    if engine.default_limit and not api.limit(body):
+        body = api.with_limit(body, engine.default_limit)
+    if api is CHAT:
+        if not engine.takes_max_completion_tokens and (limit := api.limit(body)):
+            body = fields.changed(body, max_tokens=limit)
+        # Ollama's /v1 takes a missing temperature as 1, whatever the model's own is.
+        if facts.card and facts.card.sampling and (request.raw is None or plan.has(Fix.TOOLS_IN_PROMPT)):
+            body = facts.card.sampling | body
+        if not engine.takes_json_schema and dig(body, "response_format", "type") == "json_schema":
+            body = body | {"response_format": {"type": "json_object", "schema": api.format(body)}}
+        context = context or (dig(body, "options", "num_ctx") if engine.load else None)  # /v1 would ignore it
+        if context or (body.get("reasoning_effort") == "none" and not engine.takes_no_effort):
+            api = ChatOverOllama(body)
+    body = with_options(api.on_wire(body), num_ctx=context) if context else api.on_wire(body)
+    # An agent compacts when it is told of an overflow. A plain chat goes on with its oldest messages cut, as ever.
+    return api, body | {"truncate": False} if plan.context and request.tools else body

@@ -1,0 +1,116 @@
+"""The changes that may cure a request that the engine rejected. Each gives the next plan, or None.
+
+Engines word their errors freely, so the words are needed only before something is changed that the client chose.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from callmend.adapters.wire import Failure
+from callmend.adapters.wire.jsontext import objects, without
+from callmend.turn.plan import context_window
+from callmend.turn.retry.attempts import Attempt
+from callmend.turn.values import Fix, ModelFacts, Plan
+
+Change = Callable[[Plan, Attempt, ModelFacts], Plan | None]
+
+_PAUSE_SECONDS = 0.25
+# The key, the route, the size or the rate is at fault, or the engine is not ready: no rewrite can help.
+_BEYOND_REWRITING = (401, 402, 403, 405, 408, 413, 429, 502, 503, 504)
+_NO_SUCH_MODEL = re.compile(r"(?:invalid|unknown|no such) model|\bmodel\b.{0,200}(?:not found|not exist)", re.I)
+_NOT_FOUND = re.compile(r"\bmodel|not found|no such|exist", re.I)  # mlx-lm gives 404 for a template's error too
+_NO_TOOLS = re.compile(r"does not support tools|--enable-auto-tool-choice|requires --(?:tool-call-parser|jinja)", re.I)
+_NO_PICTURES = re.compile(r"image|picture|vision|multi-?modal|mmproj", re.I)
+_NO_MEMORY = re.compile(r"memory|alloc|\boom\b|resource|runner|\bload", re.I)
+_LIMIT = re.compile(r"max_\w*tokens|num_predict|completion\b|output tokens", re.I)
+_CONTEXT = re.compile(r"(?:context|model[ _]len)\D{0,30}(\d{3,9})", re.I)
+# Without these it would be another request, so an error that names one goes to the client.
+_NEVER_DROPPED = {
+    *("model", "messages", "tools", "tool_choice", "stream", "n", "stop", "user", "options"),
+    *("response_format", "format", "max_tokens", "max_completion_tokens"),
+}
+_OTHER_NAMES = {"reasoning_effort": "think|reasoning", "think": "think", "chat_template_kwargs": "chat_template"}
+
+
+def rejects_tools(failure: Failure) -> bool:
+    return bool(_NO_TOOLS.search(failure.message))
+
+
+def is_about_the_request(attempt: Attempt) -> bool:
+    """Whether a simpler request might avoid the error."""
+    status, failure = attempt.reply.status, _failure(attempt)
+    if status in _BEYOND_REWRITING or failure.is_overflow:
+        return False
+    if rejects_tools(failure) and attempt.reply.request.policy.tools == "native":
+        return False
+    return not (_NOT_FOUND if status == 404 else _NO_SUCH_MODEL).search(failure.message)
+
+
+def after_a_pause(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan | None:
+    """An engine also just fails now and then. A request without our lever has already tried the same again."""
+    failure = _failure(attempt)
+    is_passing = failure.status >= 500 and not (failure.is_overflow or rejects_tools(failure))
+    return replace(plan, pause=_PAUSE_SECONDS) if is_passing and not attempt.plan.pause else None
+
+
+def with_larger_context(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan | None:
+    lengths = context_window(attempt.reply.request, facts)
+    if lengths and plan.context and _failure(attempt).is_overflow and attempt.plan.reason != "smaller-context":
+        return replace(plan, context=lengths.holding(plan.context + 1))
+    return None
+
+
+def with_smaller_context(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan | None:
+    lengths, failure = context_window(attempt.reply.request, facts), _failure(attempt)
+    if lengths and plan.context and _NO_MEMORY.search(failure.message) and not failure.is_overflow:
+        return replace(plan, context=lengths.below(plan.context))
+    return None
+
+
+def with_lower_limit(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan | None:
+    """A limit on the reply's tokens that the error names is lowered to fit. It is never lifted."""
+    request, failure = attempt.reply.request, _failure(attempt)
+    limit = request.api.limit(plan.body)
+    if not (limit and _LIMIT.search(failure.message)) or attempt.reply.status in _BEYOND_REWRITING:
+        return None
+    if context := _CONTEXT.search(failure.message):
+        lower = min(limit // 2, int(context[1]) - request.tokens_needed)
+    else:
+        named = [number for number in map(int, re.findall(r"\b\d{3,9}\b", failure.message)) if number < limit]
+        lower = max(named, default=limit // 2 if failure.is_overflow else 0)
+    return replace(plan, body=request.api.with_limit(plan.body, lower)) if lower > 0 else None
+
+
+def without_named_field(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan | None:
+    """Only the field that the error names first: what follows may be a quotation of the whole request."""
+    patterns = {key: _OTHER_NAMES.get(key) or rf"\b{re.escape(key)}\b" for key in plan.body}
+    places = {
+        key: found.start() for key, words in patterns.items() if (found := re.search(words, _failure(attempt).message))
+    }
+    ours = {"chat_template_kwargs"} & (plan.body.keys() - attempt.reply.request.body.keys())  # so it need not be named
+    named = min(places.keys() - {"model"}, key=places.__getitem__, default=next(iter(ours), "model"))
+    return None if named in _NEVER_DROPPED else replace(plan, body=without(plan.body, named))
+
+
+def with_plain_prefill(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan | None:
+    """Engines cannot both continue the assistant's last message and let the model think first."""
+    *earlier, last = objects(plan.body.get("messages")) or [{}]
+    if last.get("role") != "assistant" or last.get("tool_calls"):
+        return None
+    if not last.get("content"):
+        return replace(plan, body=plan.body | {"messages": earlier})
+    return replace(plan, body=attempt.reply.request.api.without_thinking(plan.body))
+
+
+def with_named_fix(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan | None:
+    """Where the error's words point to a step, the steps before it are skipped."""
+    if rejects_tools(_failure(attempt)):
+        keeps_template = facts.engine.parser_off and not plan.has(Fix.PARSER_OFF)
+        return plan.adding(Fix.PARSER_OFF if keeps_template else Fix.TOOLS_IN_PROMPT)
+    return plan.adding(Fix.NO_PICTURES) if _NO_PICTURES.search(_failure(attempt).message) else None
+
+
+def _failure(attempt: Attempt) -> Failure:
+    assert attempt.reply.failure
+    return attempt.reply.failure

@@ -1,0 +1,46 @@
+"""How one request goes to the engine."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from callmend.adapters.wire.jsontext import Json
+
+
+class Fix(StrEnum):
+    """A change in how a request is written, which leaves its meaning alone. Recordings store these names."""
+
+    PLAIN_ROLES = "plain-roles"
+    PLAIN_SCHEMAS = "plain-schemas"
+    SHORT_IDS = "short-ids"
+    NO_NAMED_CHOICE = "no-named-choice"
+    NO_PICTURES = "no-pictures"
+    NO_SYSTEM = "no-system"
+    TOOLS_IN_PROMPT = "no-tools"
+    FORMAT_DEFERRED = "format-deferred"
+    ENVELOPE = "envelope"
+    UNCONSTRAINED = "no-schema"
+    PARSER_OFF = "parser-off"
+    NO_LEVER = "no-lever"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How one request goes to the engine: `body` with the `fixes`, and on Ollama with a `context` of that length."""
+
+    body: Json
+    fixes: frozenset[Fix] = frozenset()
+    context: int | None = None
+    reason: str | None = None  # why this is not the turn's first request
+    pause: float = 0  # seconds to wait before it
+    is_second_chance: bool = False  # its reply can only add to one that the client may already have
+    ends_in_our_words: bool = False  # so words in its reply answer us, and not the user
+
+    @property
+    def tools_mode(self) -> str:
+        return ("guided" if self.has(Fix.ENVELOPE) else "prompt") if self.has(Fix.TOOLS_IN_PROMPT) else "native"
+
+    def has(self, fix: Fix) -> bool:
+        return fix in self.fixes
+
+    def adding(self, *fixes: Fix) -> "Plan":
+        return replace(self, fixes=self.fixes.union(fixes))

@@ -1,0 +1,89 @@
+"""What the client asked."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from callmend.adapters.engines import window
+from callmend.adapters.wire import CHAT, OLLAMA, EngineApi
+from callmend.adapters.wire.calls import rules_behind
+from callmend.adapters.wire.jsontext import Json, dig, dumps, loads, objects, without
+from callmend.adapters.wire.messages import name_of
+from callmend.parsers import Context, Habit, answer_in, text_of
+from callmend.parsers.schema.schemas import fault
+from callmend.turn.values.policy import Policy
+
+
+@dataclass(eq=False)
+class Request:
+    """What the client asked, in the engine's `api`. `raw` is the client's own bytes, unless it was translated.
+
+    `known_habit` is how the model makes its calls. Without it, the ids of the conversation's calls tell.
+    `continues` says that in the client's API, the model goes on with a last message of the assistant's.
+    """
+
+    body: Json
+    policy: Policy
+    known_habit: Habit | None = None
+    api: EngineApi = CHAT
+    raw: bytes | None = None
+    continues: bool = False
+
+    def __post_init__(self) -> None:
+        body, choice = self.body, self.body.get("tool_choice")
+        self.model = str(body.get("model") or "")
+        self.messages = objects(body.get("messages"))
+        self.tools = objects(body.get("tools"))
+        last = self.messages[-1] if self.continues and self.messages else {}
+        self.prefill = text_of(last.get("content")) if last.get("role") == "assistant" else ""
+        self.one_call = body.get("parallel_tool_calls") is False
+        self.format = (OLLAMA if "format" in body else CHAT).format(body)
+        self._chosen = {name_of(tool) for tool in (choice, *objects(dig(choice, "allowed_tools", "tools")))} - {""}
+        self.wants_calls = bool(self.tools) and choice != "none"
+        self.must_call = self.wants_calls and (
+            "required" in (choice, dig(choice, "allowed_tools", "mode")) or bool(name_of(choice))
+        )
+
+    @cached_property
+    def habit(self) -> Habit:
+        return rules_behind(self.messages, self.policy.rules.names) if self.known_habit is None else self.known_habit
+
+    @cached_property
+    def context(self) -> Context:
+        policy = self.policy
+        settings = policy.rules, policy.marked_only, policy.max_held
+        return Context(self.tools, self.messages, *settings, habit=self.habit, must_call=self.must_call)
+
+    @cached_property
+    def tokens_needed(self) -> int:
+        return window.tokens_needed(self.body)
+
+    def encoded(self, body: Json) -> bytes:
+        """A body for the engine. Where it only adds fields to the client's, the client's own bytes come first."""
+        if not (self.raw and self.body) or any(body.get(key, ...) is not value for key, value in self.body.items()):
+            return dumps(body)
+        added = without(body, *self.body)
+        return b",".join((self.raw.rstrip()[:-1], dumps(added)[1:])) if added else self.raw
+
+    def allows(self, name: str) -> bool:
+        """Whether `tool_choice` admits this tool."""
+        return not self._chosen or name in self._chosen
+
+    def allowed_tools(self) -> list[Json]:
+        return [tool for tool in self.tools if name_of(tool) and self.allows(name_of(tool))]
+
+    def unused_name(self, name: str) -> str:
+        """A name for a function of our own, which the parser takes for none of the client's tools."""
+        while self.context.tools.find(name):
+            name = f"my_{name}"
+        return name
+
+    def is_typed_answer(self, text: str) -> bool:
+        """Whether the client asked for a format, and the text fits it."""
+        if self.format is None:
+            return False
+        try:
+            value = loads(answer_in(text).encode(errors="replace"))
+        except ValueError:
+            return False
+        is_of_objects = self.format.get("type", "object") == "object"
+        return isinstance(value, dict) == is_of_objects and not fault(value, self.format)
