@@ -7,7 +7,6 @@ from fnmatch import fnmatchcase
 from hashlib import blake2b
 
 from callmend.adapters.wire.jsontext import Json, dumps
-from callmend.bench.cases.redaction import without_content, without_secrets
 from callmend.bench.replay.diagnosis import MARKS, Bucket, Flag, diagnose
 from callmend.bench.replay.outcome import Outcome, outcome_of
 from callmend.bench.replay.syntaxes import Sighting
@@ -15,6 +14,7 @@ from callmend.bench.traces import TraceReply
 from callmend.bench.traces.formats.own import case_reply
 from callmend.bench.traces.reply import UNSTATED
 from callmend.proxy.telemetry.case import labelled_case
+from callmend.proxy.telemetry.redaction import without_content, without_secrets
 from callmend.turn.values.policy import Policy
 
 LOGGED = ("recovered", "repaired", "native", "failed", "refused", "text", "error", "abandoned")

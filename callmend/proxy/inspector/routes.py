@@ -17,6 +17,7 @@ from callmend.proxy.routes import Engines
 from callmend.proxy.telemetry.case import labelled_case
 from callmend.proxy.telemetry.keys import blanked
 from callmend.proxy.telemetry.recent import KeptTurn, RecentTurns
+from callmend.proxy.telemetry.redaction import without_secrets
 from callmend.turn.gate import decide
 from callmend.turn.values import Request
 
@@ -117,8 +118,10 @@ class Inspector:
             output = replace(output, content=asked["text"], hidden="")
         request = Request(body, self._engines.settings.policy(turn.facts["model"]), frozenset(attempt["habit"]))
         decision = decide(request, output, attempt["second_chance"])
-        case = {"id": turn.kept.id} | labelled_case(body, output, decision, request.habit)
-        return blanked(reply_view(output, decision) if wanted == "parse" else case, turn.kept.keys)
+        if wanted == "parse":
+            return blanked(reply_view(output, decision), turn.kept.keys)
+        case = blanked(labelled_case(body, output, decision, request.habit), turn.kept.keys)
+        return {"id": turn.kept.id} | without_secrets(case)
 
 
 def _found(turns: list[KeptTurn], turn_id: str) -> TurnView:

@@ -102,6 +102,17 @@ def test_a_stand_in_for_a_key_is_not_blanked(proxy):
     assert (json.loads(request["body"])["messages"], request["is_blanked"]) == (messages, False)
 
 
+def test_a_downloaded_case_hides_secrets_and_still_passes(engine, proxy, tmp_path):
+    secret = "ghp_" + "a1B2" * 9
+    engine.says(tagged(("read_file", {"path": f"{secret}.txt"})))
+    route = route_of(WHOLE.post(proxy, messages=[{"role": "user", "content": f"GITHUB_TOKEN={secret}"}]))
+    case = tmp_path / "case.jsonl"
+    case.write_text(ask(proxy, f"{route}/case", json={}).text)
+    assert secret not in case.read_text()
+    assert json.loads(case.read_text())["expected"]["calls"][0]["arguments"] == {"path": "REDACTED1.txt"}
+    assert json.loads(run("replay", case, "--json").stdout)["labels"]["passed"]["count"] == 1
+
+
 def test_the_oldest_turns_make_room(engine, serve):
     proxy = serve(max_inspector_bytes=50_000)
     engine.says("word " * 2000)
