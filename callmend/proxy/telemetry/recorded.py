@@ -1,0 +1,80 @@
+"""Reads a recorded turn back into values, whichever release wrote it. recording.py is the writer."""
+
+from callmend.adapters.wire.calls import tool_call
+from callmend.adapters.wire.jsontext import Json, dig, objects
+from callmend.parsers import Call, Reason, Refusal, text_of
+from callmend.turn.outcome import SWALLOWED, Circumstances, OutcomeName
+from callmend.turn.values import Decision
+
+_WITH_CALLS = (OutcomeName.RECOVERED, OutcomeName.REPAIRED, OutcomeName.NATIVE)
+
+
+def circumstances_in(entry: Json) -> Circumstances:
+    """Read what `outcome_of` needs to know besides the decisions."""
+    outcome = dig(entry, "result", "outcome")
+    why = str(dig(entry, "result", "why") or "")
+    error = why or "the request failed"
+    return Circumstances(
+        has_left=outcome == OutcomeName.ABANDONED,
+        error=error if outcome == OutcomeName.ERROR else "",
+        second_chance=_second_chance(entry),
+        is_swallowed=why == SWALLOWED,
+    )
+
+
+def _second_chance(entry: Json) -> str:
+    stated = dig(entry, "result", "second_chance")
+    if isinstance(stated, str):
+        return stated
+    # Before 0.2, a turn that a second chance saved had the outcome of that second chance.
+    if dig(entry, "result", "outcome") not in _WITH_CALLS:
+        return ""
+    chances = [attempt for attempt in objects(entry.get("attempts")) if attempt.get("second_chance")]
+    return str(chances[-1].get("reason") or "") if chances else ""
+
+
+def decisions_in(entry: Json) -> list[Decision]:
+    """Read what the client got for each choice, as it was decided then."""
+    return [_decision(choice, entry) for choice in objects(dig(entry, "result", "choices"))]
+
+
+def _decision(choice: Json, entry: Json) -> Decision:
+    calls = tuple(map(_call, objects(choice.get("calls"))))
+    refusals = tuple(map(_refusal, objects(choice.get("refusals"))))
+    is_saved_before_0_2 = dig(entry, "result", "outcome") in _WITH_CALLS and _second_chance(entry)
+    if is_saved_before_0_2:
+        refusals = ()  # those releases also listed the call that the second chance had put right
+    ids = choice.get("call_ids")
+    if not isinstance(ids, list):
+        ids = ["" for _ in calls]
+    return Decision(
+        content=text_of(choice.get("content")),
+        calls=calls,
+        refusals=refusals,
+        dropped=text_of(choice.get("dropped")),
+        tool_calls=[tool_call(str(call_id), "", {}) for call_id in ids],
+        finish_reason=str(choice.get("finish_reason") or "stop"),
+    )
+
+
+def _call(recorded: Json) -> Call:
+    repairs = recorded.get("repairs")
+    return Call(
+        name=str(recorded.get("name") or ""),
+        arguments=recorded.get("arguments") or {},
+        rule=str(recorded.get("rule") or ""),
+        repairs=tuple(map(str, repairs)) if isinstance(repairs, list) else (),
+        row=str(recorded.get("row") or ""),
+    )
+
+
+def _refusal(recorded: Json) -> Refusal:
+    reason = next((known for known in Reason if known == recorded.get("reason")), Reason.MALFORMED)
+    return Refusal(
+        name=str(recorded.get("name") or ""),
+        rule=str(recorded.get("rule") or ""),
+        reason=reason,
+        detail=text_of(recorded.get("detail")),
+        attempt=recorded.get("attempt") is True,
+        row=str(recorded.get("row") or ""),
+    )
