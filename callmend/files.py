@@ -37,15 +37,18 @@ def open_text(path: Path, newline: str | None = None) -> Iterator[IO[str]]:
             )
             if raw.peek(2).startswith(b"\x1f\x8b"):
                 raw = cast(io.BufferedReader, stack.enter_context(gzip.open(raw)))
-            head = raw.peek(4)
-            encoding = next((name for mark, name in _MARKS.items() if head.startswith(mark)), "utf-8-sig")
-            yield io.TextIOWrapper(raw, encoding, newline=newline)
+            yield io.TextIOWrapper(raw, encoding_of(raw.peek(4)), newline=newline)
     except UnicodeError as error:
         raise UserError(f"{path} is not UTF-8 or UTF-16 text. Save it as UTF-8.") from error
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise UserError(f"{path} is a damaged gzip file ({error}). Copy or compress it again.") from error
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def encoding_of(head: bytes) -> str:
+    """Name the encoding of a file that starts with these bytes. Without a byte-order mark it is UTF-8."""
+    return next((name for mark, name in _MARKS.items() if head.startswith(mark)), "utf-8-sig")
 
 
 def read_text(path: Path, newline: str | None = None) -> str:

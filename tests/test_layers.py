@@ -12,8 +12,8 @@ MAY_IMPORT = {
     "parsers": {"parsers"},
     "adapters": {"parsers", "adapters"},
     "turn": {"parsers", "adapters", "turn"},
-    "proxy": {"parsers", "adapters", "turn", "proxy", "settings", "files"},
-    "bench": {"parsers", "adapters", "turn", "proxy", "settings", "files", "bench"},
+    "proxy": {"parsers", "adapters", "turn", "proxy", "settings", "files", "outputs"},
+    "bench": {"parsers", "adapters", "turn", "proxy", "settings", "files", "outputs", "bench"},
 }
 PARSER_FOLDERS = ["syntax", "schema", "scan", "intent"]
 DOES_IO = {"aiohttp", "asyncio", "fastapi", "httpx", "os", "socket", "sqlite3", "starlette", "subprocess", "uvicorn"}

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from callmend.adapters.wire.jsontext import Json, dumps, loads
 from callmend.files import UserError, private, read_text, write_text
+from callmend.outputs import EVAL_RESULTS, RECORDING, check_output
 
 
 class Place(NamedTuple):
@@ -57,6 +58,7 @@ class Folder:
         self.path = path
         self.turns = path / "turns"
         self._file = path / "results.jsonl"
+        check_output("--out", self._file, EVAL_RESULTS)
         self.results: dict[Place, Result] = {}
         text = read_text(self._file) if self._file.exists() else ""
         self._ends_mid_line = bool(text) and not text.endswith("\n")
@@ -76,6 +78,7 @@ class Folder:
     def add(self, result: Result, records: list[Json]) -> None:
         """The result goes last, since it marks the episode as finished."""
         recording = self.recording(result.place)
+        check_output("--out", recording, RECORDING)
         try:
             recording.parent.mkdir(parents=True, exist_ok=True)
             write_text(recording, *(dumps(record).decode() + "\n" for record in records))

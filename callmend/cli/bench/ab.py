@@ -21,7 +21,6 @@ from callmend.cli.bench.traces import (
     SampleOption,
     ToolsOption,
     WrongOption,
-    check_output,
     fail_with,
     show_problems,
     traces_at,
@@ -30,6 +29,7 @@ from callmend.cli.bench.traces import (
 from callmend.cli.loading import load_settings
 from callmend.cli.rules import RuleFilesOption
 from callmend.files import UserError, read_text, read_tools
+from callmend.outputs import REPORT, check_output
 from callmend.settings import Settings
 
 Side = Annotated[
@@ -65,7 +65,7 @@ def command(
     if is_compared and a is None and b is None and rule_files:  # the files are all that there is to compare
         sides[0], names = _settings(None, config, None), ("default", rule_files)
     files = [*(Path(side) for side in (a, b) if side), *(path for side in sides for path in side.rule_files)]
-    check_output("--html", html, [*(paths or ()), tools, config, *files])
+    check_output("--html", html, REPORT, [*(paths or ()), tools, config, *files])
     with traces_at(paths, sample, mapped, largest_record) as traces, progress("Comparing", traces.size) as advance:
         source = Source(traces, read_tools(tools) if tools else None, sides if is_compared else sides[:1], jobs)
         comparison = Comparison(source, names, ablate, bool(html), advance)

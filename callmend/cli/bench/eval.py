@@ -26,10 +26,11 @@ from callmend.bench.report import counted
 from callmend.bench.traces import Reading, Traces
 from callmend.cli.bench.progress import progress
 from callmend.cli.bench.report import HtmlOption, JsonOption, command_line, publish, say
-from callmend.cli.bench.traces import check_output, show_problems
+from callmend.cli.bench.traces import show_problems
 from callmend.cli.engines import engines_of, explained
 from callmend.cli.loading import load_settings, settings_file, users_file
 from callmend.files import UserError
+from callmend.outputs import REPORT, check_output
 from callmend.settings import Settings
 
 _ARM_HELP = f"One of {', '.join(Arm)}. Repeat it for more."
@@ -80,7 +81,7 @@ def command(
     arms = [each for each in Arm if each in (arm or arms)]
     if save and sum(each in MODES for each in arms) < 2:
         raise UserError(f"--save needs modes to compare. Give --arm two or more of: {', '.join(MODES)}.")
-    check_output("--html", html, [*(cases or ()), config])
+    check_output("--html", html, REPORT, [*(cases or ()), config])
     items, skipped = _items(suite or (() if cases and not full else suites), cases, run_code)
     file = settings_file(config)
     settings = load_settings(

@@ -20,13 +20,13 @@ from callmend.cli.bench.traces import (
     MapOption,
     Paths,
     ToolsOption,
-    check_output,
     show_problems,
     traces_at,
 )
 from callmend.cli.loading import load_settings
 from callmend.cli.rules import RuleFilesOption, RulesOption
 from callmend.files import UserError, read_tools
+from callmend.outputs import CASES, check_output
 
 Several = list[str] | None
 
@@ -50,8 +50,8 @@ def command(
     """Write turns as labelled cases with their secrets redacted, for a test or a bug report."""
     if unknown := set(outcome or ()) - set(OUTCOMES):
         raise UserError(f"There is no outcome {min(unknown)}. Choose from: {', '.join(OUTCOMES)}.")
-    check_output("--out", out, [*(paths or ()), tools, config])
-    earlier = read_cases(out) if out and out.exists() else []
+    check_output("--out", out, CASES, [*(paths or ()), tools, config])
+    earlier = read_cases(out) if out and out.is_file() else []
     settings = load_settings(config, {"rules": rules, "rule_files": rule_files})
     keys = settings.secrets
     extraction = Extraction(ids or (), outcome or (), model or (), row or (), redact, keys)

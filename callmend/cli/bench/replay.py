@@ -22,7 +22,6 @@ from callmend.cli.bench.traces import (
     SampleOption,
     ToolsOption,
     WrongOption,
-    check_output,
     fail_with,
     show_problems,
     traces_at,
@@ -31,6 +30,7 @@ from callmend.cli.bench.traces import (
 from callmend.cli.loading import load_settings
 from callmend.cli.rules import RuleFilesOption, RulesOption
 from callmend.files import STANDARD_INPUT, UserError, read_tools, write_text
+from callmend.outputs import DRAFTS, REPORT, check_output, with_checksum
 
 _SHOWN = {NOT_SALVAGEABLE: "Still lost", AGAINST_LABEL: "Against their labels", LOST: "Lost since the recording"}
 
@@ -55,8 +55,9 @@ def command(
 ) -> None:
     """Find the calls that an engine missed in saved traces, and say why. Needs no model."""
     settings = load_settings(config, {"rules": rules, "rule_files": rule_files})
-    for option, output in (("--html", html), ("--drafts", drafts)):
-        check_output(option, output, [*(paths or ()), tools, config, *settings.rule_files])
+    inputs = [*(paths or ()), tools, config, *settings.rule_files]
+    check_output("--html", html, REPORT, inputs)
+    check_output("--drafts", drafts, DRAFTS, [*inputs, html])
     given = read_tools(tools) if tools else None
     with traces_at(paths, sample, mapped, largest_record) as traces, progress("Replaying", traces.size) as advance:
         summary = Summary(Source(traces, given, [settings], jobs), bool(html), advance)
@@ -80,7 +81,7 @@ def command(
 
 def _save_drafts(rules: list[str], path: Path) -> None:
     if rules:
-        write_text(path, "\n".join(rules))
+        write_text(path, with_checksum("\n".join(rules)))
     say(f"Wrote {counted(len(rules), 'rule')} to {path}" if rules else f"There is no draft rule to write to {path}")
 
 

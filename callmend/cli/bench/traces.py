@@ -67,14 +67,6 @@ def _field_and_key(pair: str) -> tuple[str, str]:
     return field, key
 
 
-def check_output(option: str, output: Path | None, inputs: list[Path | None]) -> None:
-    """Before the work is done, not after."""
-    if output and output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
-        raise UserError(f"{option} would overwrite the input {output}. Name another file.")
-    if output and not output.parent.is_dir():
-        raise UserError(f"Cannot write {output}: there is no folder {output.parent}.")
-
-
 def show_problems(reading: Reading) -> None:
     for where, cause in reading.problems[:_PROBLEMS_SHOWN]:
         errors.print(visible(f"{where}: skipped: {cause}").replace("\n", "\\n"), style="yellow", soft_wrap=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 from callmend.adapters.wire import CHAT
 from callmend.adapters.wire.jsontext import Json, dumps, present
 from callmend.files import UserError
+from callmend.outputs import RECORDING, check_output
 from callmend.proxy.telemetry.ending import Ending, ending_of
 from callmend.proxy.telemetry.keys import without_key_fields
 from callmend.proxy.telemetry.record import TurnRecord, outputs_of
@@ -77,6 +78,7 @@ class Recorder:
         self._path = path
         self._limit: float = limit
         self._is_failing = False
+        check_output("--record", path, RECORDING)
         try:
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._append(b"")

@@ -18,7 +18,8 @@ from tests.bench.kit import BARE, CALL, case, lines, run, saved
 def test_an_output_is_private(monkeypatch, capsys, tmp_path, command, is_there):
     monkeypatch.chdir(saved(tmp_path, case(BARE, CALL), case("@@call get_weather | city => Oslo")).parent)
     if is_there:
-        saved(tmp_path, case("Hello."), name="made").chmod(0o644)
+        run(monkeypatch, capsys, *command.split())
+        (tmp_path / "made").chmod(0o644)
     assert run(monkeypatch, capsys, *command.split())[0] == 0
     assert (tmp_path / "made").stat().st_mode & 0o777 == 0o600
 

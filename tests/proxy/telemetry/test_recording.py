@@ -54,14 +54,14 @@ def test_a_full_disk_fails_no_request(serve, caplog):
 
 def test_half_a_line_from_a_crash_costs_no_other_line(tmp_path):
     path = tmp_path / "turns.jsonl"
-    path.write_text('{"a":1}\n{"cut')
+    path.write_text('{"callmend_recording":1}\n{"cut')
     Recorder(path, 1000).write({"b": 2})
-    assert path.read_text().splitlines() == ['{"a":1}', '{"cut', '{"b":2}']
+    assert path.read_text().splitlines() == ['{"callmend_recording":1}', '{"cut', '{"b":2}']
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
 def test_a_path_that_cannot_be_written_is_refused_at_the_start(tmp_path):
-    with pytest.raises(UserError, match="Is a directory"):
+    with pytest.raises(UserError, match="is a folder"):
         Recorder(tmp_path, 1000)
 
 
