@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .parsers import Call, Context, Habit, Reason, Refusal, Result, RuleError, Rules, Scanner
+from .parsers import Call, Context, Conversation, Habit, Reason, Refusal, Result, RuleError, Rules, Scanner
 from .parsers.syntax.reading import Rule, Source, Unreadable, Written
 
 __all__ = [
@@ -35,7 +35,7 @@ class Stream(Scanner):
         marked_only: Sequence[str] = (),
         habit: Habit = frozenset(),
     ) -> None:
-        super().__init__(Context(tools, messages, rules, marked_only, habit=habit))
+        super().__init__(Context(tools, Conversation(messages), rules, marked_only, habit=habit))
 
 
 def parse(

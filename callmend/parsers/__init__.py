@@ -5,6 +5,8 @@ Each imports only those before it, and `scanner` drives them all.
 """
 
 from .context import Context, fit_call, fit_calls
+from .conversation import Conversation, PastCall, is_result, is_user_turn
+from .habit import habit_in, marked_id
 from .intent.rows import explain
 from .intent.stalls import announces_step
 from .results import ENGINE, Call, Habit, Reason, Refusal, Result
@@ -17,7 +19,9 @@ __all__ = [
     "ENGINE",
     "Call",
     "Context",
+    "Conversation",
     "Habit",
+    "PastCall",
     "Reason",
     "Refusal",
     "Result",
@@ -29,8 +33,12 @@ __all__ = [
     "explain",
     "fit_call",
     "fit_calls",
+    "habit_in",
     "is_only_markup",
+    "is_result",
+    "is_user_turn",
     "leaks_thinking",
+    "marked_id",
     "text_of",
     "unframed",
 ]

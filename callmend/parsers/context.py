@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 
+from .conversation import Conversation
 from .intent.echoes import Echoes
 from .intent.history import History
 from .results import Call, Habit, Json, Refusal
@@ -16,12 +17,12 @@ _ENDING = re.compile(r"(?<=...)(?:ing|ion|[eo]r|e)?s?$")
 
 
 class Context:
-    """One request's tools and messages, in Chat Completions or Ollama form, and the settings for reading its reply."""
+    """One request's tools and conversation, and the settings for reading its reply."""
 
     def __init__(
         self,
         tools: Json,
-        messages: Json = (),
+        conversation: Conversation | None = None,
         rules: Rules | None = None,
         marked_only: Sequence[str] = (),
         max_held: int = 8_000_000,
@@ -32,14 +33,14 @@ class Context:
         self.habit = habit
         self._must_call = must_call
         self.tools = OfferedTools(tools)
-        self.messages = messages
+        self.conversation = conversation or Conversation()
         self.rules = rules or Rules.builtin()
         self.marked_only = marked_only
         self.max_held = max_held
 
     @cached_property
     def history(self) -> History:
-        return History(self.messages, self._must_call)
+        return History(self.conversation, self._must_call)
 
     @property
     def echo_check(self) -> Echoes:
@@ -78,4 +79,4 @@ def fit_call(name: str, arguments: Json, context: Context, cut: bool = False) ->
 
 def fit_calls(name: str, arguments: Json, context: Context, cut: bool = False) -> list[Call | Refusal]:
     """As `fit_call`, followed by any further calls that the engine ran together with it."""
-    return fit_engine_call(name, arguments, context.tools, context.messages, cut)
+    return fit_engine_call(name, arguments, context.tools, context.conversation.messages, cut)

@@ -52,7 +52,11 @@ class Call:
 
 @dataclass(frozen=True, slots=True)
 class Refusal:
-    """A candidate that stays text. `attempt` says that the model plainly meant it to run."""
+    """A candidate that stays text. `attempt` says that the model plainly meant it to run.
+
+    `arguments` are as they were written, or None if the call is cut off or unreadable, or has values without keys.
+    `span`, `row` and `marked` are as in `Call`.
+    """
 
     name: str
     rule: str
@@ -61,6 +65,8 @@ class Refusal:
     span: tuple[int, int] = (0, 0)
     attempt: bool = False
     row: str = ""
+    arguments: dict[str, Json] | None = None
+    marked: bool = False
 
 
 @dataclass(frozen=True, slots=True)

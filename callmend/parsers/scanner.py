@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from .context import Context
 from .intent.policy import rules_out
+from .intent.runaways import LOOP, loop_end
 from .intent.verdict import Verdict
 from .results import Result
 from .scan.candidates import Candidate
 from .scan.content import is_stray_marker, unframed
 from .scan.finder import Finder
-from .scan.groups import LOOP, loop_end, read_groups
+from .scan.groups import read_groups
 from .syntax.reading import Source
 from .syntax.tools import short
 

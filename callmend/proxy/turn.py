@@ -15,7 +15,8 @@ from callmend.proxy.upstream import probes
 from callmend.proxy.upstream.engine import Engine
 from callmend.proxy.writer import ResponseWriter
 from callmend.settings import Settings
-from callmend.turn.plan import as_judged, first_plan
+from callmend.turn.habit import as_judged
+from callmend.turn.plan import first_plan
 from callmend.turn.reply.reply import Reply
 from callmend.turn.request.prepare import prepared
 from callmend.turn.retry.attempts import Attempt, outcome_of

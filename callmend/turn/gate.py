@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from callmend.adapters.engines.forms import GUIDED
 from callmend.adapters.wire.calls import as_text, new_id, tool_call, with_function
-from callmend.adapters.wire.jsontext import Json, dig, objects
+from callmend.adapters.wire.jsontext import Json, dig
 from callmend.adapters.wire.messages import name_of
 from callmend.parsers import (
     ENGINE,
@@ -22,9 +22,10 @@ from callmend.parsers import (
     answer_in,
     fit_calls,
     is_only_markup,
+    marked_id,
     unframed,
 )
-from callmend.parsers.scan.groups import LOOP, loop_at
+from callmend.parsers.intent.runaways import LOOP, loop_at
 from callmend.turn.edits.mend import mend_edit
 from callmend.turn.values import Decision, Output, Request
 
@@ -152,13 +153,12 @@ def _to_send(request: Request, candidates: list[_Candidate], is_second_chance: b
 
 def _for_the_client(request: Request, sent: list[_Candidate], is_second_chance: bool) -> list[Json]:
     """Some engines number calls afresh in each reply, and agents then confuse their results."""
-    past = (call for message in request.messages for call in objects(message.get("tool_calls")))
-    tool_calls, used_ids = [], {str(call.get("id")) for call in past} if sent else set()
+    tool_calls, used_ids = [], set(request.conversation.call_ids) if sent else set()
     for verdict, call in sent:
         if isinstance(verdict, Call) and not call:
             is_our_form = is_second_chance and (verdict.marked or verdict.rule == GUIDED.rule)
             rule = None if is_our_form else verdict.rule  # a form that we asked for is no habit
-            call = {"index": 0} | tool_call(new_id(rule), verdict.name, verdict.arguments)
+            call = {"index": 0} | tool_call(marked_id(rule) if rule else new_id(), verdict.name, verdict.arguments)
         elif isinstance(verdict, Call) and (verdict.repairs or verdict.rule != ENGINE):
             call = with_function(call, name=verdict.name, arguments=verdict.arguments)
         tool_calls.append(call | {"id": new_id()} if call.get("id") and str(call["id"]) in used_ids else call)

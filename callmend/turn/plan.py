@@ -5,13 +5,12 @@ from dataclasses import replace
 
 from callmend.adapters.engines import window
 from callmend.adapters.engines.evidence import Evidence, Prompting, prompting_for
-from callmend.adapters.engines.forms import GUIDED
 from callmend.adapters.engines.levers import Lever
 from callmend.adapters.engines.profiles import EngineProfile
 from callmend.adapters.engines.queries import ModelCard
 from callmend.adapters.engines.window import Window
 from callmend.adapters.wire.jsontext import dig
-from callmend.parsers import ENGINE, Habit
+from callmend.parsers import Habit
 from callmend.turn.values import Fix, ModelFacts, Plan, Request
 from callmend.turn.values.policy import Policy
 
@@ -45,18 +44,6 @@ def levers(request: Request, engine: EngineProfile, plan: Plan) -> list[Lever]:
 def prompting(policy: Policy, card: ModelCard | None, evidence: Evidence, model: str, habit: Habit) -> Prompting:
     hides_calls = bool(card and card.has_parser and not policy.raw_text)
     return prompting_for(replace(evidence, hides_calls=hides_calls), model, habit, policy.prompt_form)
-
-
-def as_judged(request: Request, facts: ModelFacts, plan: Plan) -> Request:
-    """The request as the gate sees it, with the model's habit. The conversation's own evidence outranks memory."""
-    habit = request.habit or facts.habit
-    if request.policy.tools == "guided":  # the user chose the envelope as this model's marker
-        return replace(request, known_habit=habit | GUIDED.habit, policy=replace(request.policy, marked_only=()))
-    if plan.has(Fix.TOOLS_IN_PROMPT):
-        habit = habit - {ENGINE} | facts.prompting.form.habit
-    elif plan.is_second_chance and ENGINE not in habit:  # a model that writes its calls as text may have drifted
-        habit = Habit()
-    return request if habit == request.habit else replace(request, known_habit=habit)
 
 
 def context_window(request: Request, facts: ModelFacts) -> Window | None:

@@ -2,7 +2,7 @@
 
 import json
 
-from callmend.parsers import Context, Scanner
+from callmend.parsers import Context, Conversation, Scanner
 
 
 def tool(name, /, *required, **properties):
@@ -44,7 +44,9 @@ def tagged(name, /, **arguments):
 
 def scan(text, messages=(), tools=TOOLS, size=None, finish="stop", reasoning="", **settings):
     """Scan in chunks of `size`, and check that the stream adds up to the content."""
-    scanner = Scanner(Context(tools, [user(messages)] if isinstance(messages, str) else messages, **settings))
+    scanner = Scanner(
+        Context(tools, Conversation([user(messages)] if isinstance(messages, str) else messages), **settings)
+    )
     size = size or len(text) or 1
     released = "".join(scanner.feed(text[at : at + size]) for at in range(0, len(text), size))
     result = scanner.finish(finish, reasoning)

@@ -3,7 +3,7 @@
 import pytest
 
 from callmend import Stream
-from callmend.parsers import Context, Scanner
+from callmend.parsers import Context, Conversation, Scanner
 from tests.parsers.kit import TOOLS, calls, scan
 
 CALL = '{"name": "read", "arguments": {"path": "notes/a.txt"}}'
@@ -30,11 +30,11 @@ def test_prose_streams(text):
 
 
 def test_ordinary_words_come_back_at_once_and_read_no_history():
-    class Untouchable(list):
-        def __iter__(self):
+    class Untouchable(dict):
+        def get(self, *_):
             raise AssertionError("it was read")
 
-    scanner = Scanner(Context(TOOLS, Untouchable()))
+    scanner = Scanner(Context(TOOLS, Conversation([Untouchable()])))
     chunks = ["Hello", " there", ",", " my", " fri", "end", ". ", "Nice ", "day", "!", " 42", " 東京"]
     assert [scanner.feed(chunk) for chunk in chunks] == chunks
     assert (scanner.feed(" get"), scanner.feed("ting"), scanner.finish().tail) == (" ", "getting", "")

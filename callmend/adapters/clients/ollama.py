@@ -8,7 +8,8 @@ from callmend.adapters.clients.translation import TextKind, Translation
 from callmend.adapters.wire import CHAT, OLLAMA, Failure, Usage
 from callmend.adapters.wire.calls import well_formed_id
 from callmend.adapters.wire.jsontext import Json, dig, dumps, without
-from callmend.adapters.wire.messages import name_of, with_answered_calls
+from callmend.adapters.wire.messages import name_of
+from callmend.parsers import Conversation
 
 _OWN_FIELDS = ("format", "keep_alive", "options", "shift", "think", "tools", "truncate")
 _SAMPLING = (
@@ -90,10 +91,12 @@ class OllamaOverChat(Translation):
 
 def _messages(body: Json) -> list[Json]:
     conversation = hub.Conversation()
-    for message, answered in with_answered_calls([_with_ids(m, i) for i, m in enumerate(body.get("messages") or ())]):
+    given = Conversation([_with_ids(m, i) for i, m in enumerate(body.get("messages") or ())])
+    for position, message in enumerate(given.messages):
+        answered = given.call_answered_at(position)
         parts = [hub.text_part(message.get("content") or ""), *map(_image, message.get("images") or ())]
         if message["role"] == "tool":
-            conversation.result(answered["id"] if answered else message.get("tool_call_id", ""), parts)
+            conversation.result(answered.id if answered else message.get("tool_call_id", ""), parts)
             continue
         if message["role"] == "assistant":
             conversation.think(message.get("thinking") or "")

@@ -3,37 +3,15 @@
 import hashlib
 import secrets
 import string
-from collections.abc import Collection
-from itertools import islice
 
 from callmend.adapters.wire.jsontext import Json, dig, dumps, object_in, objects
 
 _LETTER_FOR_BYTE = ((string.ascii_letters + string.digits) * 5)[:256].encode()
 _ID_LENGTH = 9  # Mistral's templates accept nothing else
-_RANDOM_LENGTH = 6
-_RECENT_CALLS = 12  # a model drifts in a long conversation, so older calls say little
 
 
-def new_id(rule: str | None = None) -> str:
-    """The id of a call that a rule has read ends in that rule's mark.
-
-    Clients send ids back, so a conversation carries its model's habit to any replica, and to no other conversation.
-    """
-    noise = _id_from(secrets.token_bytes(_ID_LENGTH))
-    return noise if rule is None else _marked(noise, rule)
-
-
-def rules_behind(messages: list[Json], rules: Collection[str]) -> frozenset[str]:
-    """The rules that read the conversation's latest calls, as far as their ids show."""
-    ids = (call.get("id") for m in reversed(messages) if "tool_calls" in m for call in objects(m["tool_calls"]))
-    ours = [each for each in islice(ids, _RECENT_CALLS) if isinstance(each, str) and _is_well_formed(each)]
-    return frozenset(rule for each in ours for rule in rules if _marked(each, rule) == each)
-
-
-def _marked(noise: str, rule: str) -> str:
-    start = noise[:_RANDOM_LENGTH]
-    mark = hashlib.blake2b(f"{start}{rule}".encode(), digest_size=_ID_LENGTH - _RANDOM_LENGTH).digest()
-    return start + _id_from(mark)
+def new_id() -> str:
+    return _id_from(secrets.token_bytes(_ID_LENGTH))
 
 
 def _is_well_formed(call_id: str) -> bool:

@@ -8,9 +8,9 @@ from callmend.adapters.wire.chat import ChatEngineApi
 from callmend.adapters.wire.failure import Failure
 from callmend.adapters.wire.framing import Lines, WholeBody
 from callmend.adapters.wire.jsontext import Json, dig, dumps, object_in, objects, present, without
-from callmend.adapters.wire.messages import arguments_of, name_of, reasoning_in, with_answered_calls
+from callmend.adapters.wire.messages import arguments_of, name_of, reasoning_in
 from callmend.adapters.wire.ollama import OllamaEngineApi
-from callmend.parsers import text_of
+from callmend.parsers import Conversation, text_of
 
 _OLLAMA = OllamaEngineApi()
 _SAME = ("model", "tools", "logprobs", "top_logprobs")
@@ -78,13 +78,21 @@ def to_ollama(request: Json) -> Json:
     return present(
         {key: request.get(key) for key in _SAME}
         | {
-            "messages": [_message(*pair) for pair in with_answered_calls(request.get("messages"))],
+            "messages": _messages(Conversation(request.get("messages"))),
             "stream": bool(request.get("stream")),
             "options": _V1_DEFAULTS | present(options),
             "format": None if shape is None else shape or "json",
             "think": _EFFORTS.get(str(effort), effort),
         }
     )
+
+
+def _messages(conversation: Conversation) -> list[Json]:
+    messages = []
+    for position, message in enumerate(conversation.messages):
+        answered = conversation.call_answered_at(position)
+        messages.append(_message(message, answered.entry if answered else None))
+    return messages
 
 
 def _message(message: Json, answered: Json) -> Json:

@@ -1,7 +1,6 @@
 """Reading a conversation, in the shape of Chat Completions or of Ollama."""
 
 import re
-from dataclasses import dataclass
 
 from callmend.adapters.wire.jsontext import Json, dig, object_in, objects, present
 from callmend.parsers import text_of
@@ -19,19 +18,6 @@ _NAMES_FAILURE = re.compile(
 _DENIES_FAILURE = re.compile(r"\b(?:no|0|zero|without) (?:error|fail)|errors?\W{1,3}(?:0|none|null)\b", re.IGNORECASE)
 _HEAD = 300
 REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking")
-
-
-@dataclass(frozen=True)
-class Exchange:
-    """A past call and what came back."""
-
-    name: str
-    arguments: dict[str, Json]
-    result: str
-
-
-def last_user_text(messages: list[Json]) -> str:
-    return next((text_of(m.get("content")) for m in reversed(messages) if m.get("role") == "user"), "")
 
 
 def name_of(call: Json) -> str:
@@ -53,30 +39,6 @@ def reasoning_in(message: Json) -> str:
 def first_turn(messages: list[Json]) -> int:
     """The position after the leading system messages."""
     return next((at for at, message in enumerate(messages) if message.get("role") not in SYSTEM_ROLES), len(messages))
-
-
-def with_answered_calls(messages: Json) -> list[tuple[Json, Json]]:
-    """Each message, with the call that it answers if it is a tool result. Ollama's results need no id."""
-    paired: list[tuple[Json, Json]] = []
-    waiting: list[Json] = []
-    for message in objects(messages):
-        call = None
-        if message.get("role") == "assistant":
-            waiting = objects(message.get("tool_calls"))
-        elif message.get("role") == "tool" and waiting:
-            by_id = [i for i, c in enumerate(waiting) if c.get("id") and c["id"] == message.get("tool_call_id")]
-            by_name = [i for i, c in enumerate(waiting) if name_of(c) == message.get("tool_name")]
-            call = waiting.pop((by_id or by_name or [0])[0])
-        paired.append((message, call))
-    return paired
-
-
-def exchanges(messages: Json) -> list[Exchange]:
-    return [
-        Exchange(name_of(call), arguments_of(call), text_of(message.get("content")))
-        for message, call in with_answered_calls(messages)
-        if call
-    ]
 
 
 def looks_failed(result: str) -> bool:

@@ -6,14 +6,14 @@ from enum import StrEnum
 from typing import NamedTuple, Self
 
 from callmend.adapters.wire.jsontext import Json, objects
-from callmend.adapters.wire.messages import arguments_of, exchanges, looks_failed, name_of
+from callmend.adapters.wire.messages import arguments_of, looks_failed, name_of
 from callmend.bench.replay.fallback_tools import ENVELOPE, stem
 from callmend.bench.replay.labels import is_same
 from callmend.bench.replay.outcome import Outcome
 from callmend.bench.replay.reasons import AS_TEXT, NOT_ALLOWED, SWALLOWED, UNKNOWN_SYNTAX
 from callmend.bench.replay.syntaxes import Sighting, sighting
 from callmend.bench.traces import TraceReply
-from callmend.parsers import ENGINE, Reason, Refusal, answer_in, leaks_thinking
+from callmend.parsers import ENGINE, Conversation, Reason, Refusal, answer_in, leaks_thinking
 from callmend.proxy.telemetry.outcomes import has_failed
 from callmend.turn.reply.unknown import unknown_call
 
@@ -222,7 +222,7 @@ def _flags(reply: TraceReply, outcome: Outcome, answer: str, named: dict[str, bo
 
 def _repeats_a_failure(reply: TraceReply, outcome: Outcome, messages: list[Json]) -> bool:
     """A harness row has its own calls in its history. The calls of any other reply come after its history."""
-    past = exchanges(messages if reply.ran else messages[-_RECENT_MESSAGES:])
+    past = Conversation(messages if reply.ran else messages[-_RECENT_MESSAGES:]).answered_calls
     calls = [{"name": exchange.name, "arguments": exchange.arguments} for exchange in past] + outcome.calls
     return any(
         looks_failed(exchange.result) and calls[position] in calls[position + 1 if reply.ran else len(past) :]

@@ -7,13 +7,12 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from callmend.adapters.wire.jsontext import Json, dumps, objects
-from callmend.adapters.wire.messages import last_user_text
+from callmend.adapters.wire.jsontext import Json, dumps
 from callmend.bench.replay.outcome import Outcome
 from callmend.bench.replay.reasons import AS_TEXT, LOSSES
 from callmend.bench.report import short
 from callmend.bench.traces import TraceReply
-from callmend.parsers import ENGINE
+from callmend.parsers import ENGINE, Conversation
 from callmend.proxy.inspector.reply import reply_view
 
 _FIRST, _PER_KIND, _MOST = 500, 10, 1000  # examples
@@ -41,7 +40,7 @@ class Wanted(NamedTuple):
         """`kind` is its outcome, bucket, flags and the reason for a lost call. Two `sides` have names."""
         if kind in self.enough and not self.is_listed:
             return None
-        asked = last_user_text(objects(reply.request.get("messages")))
+        asked = Conversation(reply.request.get("messages")).last_user_text
         rules = list(dict.fromkeys(verdict.rule for outcome in sides.values() for verdict in outcome.verdicts))
         why, advice = LOSSES.get(kind[3], ("", ""))
         row = {"outcome": kind[0], "bucket": kind[1], "flags": kind[2], "reason": why, "rules": rules}

@@ -1,20 +1,15 @@
 """The conversation before a reply: who wrote what, and which calls were made. Each fact is computed on first use."""
 
-import json
 import re
-from contextlib import suppress
 from functools import cached_property
 from itertools import islice, pairwise
 
+from ..conversation import Conversation, is_result
 from ..results import Call, Json
 from ..scan.content import answer_in, leaves, text_of
 from . import phrases
 
 TERM = re.compile(r"\d+|[a-z]+|[^\W\da-z_]+")
-_RESULT_BLOCK = re.compile(
-    r"<(?:tool_|function_)?(?:response|result)s?[> ]|\[TOOL_RESULTS\]|\] Result:"
-    r"|^\W*(?i:observation|(?:tool|function)[ _](?:result|output|response))s?\b"
-)
 _OPENER = re.compile(r"(?:```\w*|<[^<>\n]{1,40}>|\[[A-Z_]{0,40}\]?)\Z")
 _SEAM = 600
 
@@ -22,18 +17,15 @@ _SEAM = 600
 class History:
     """`requests` are the user's messages. A result that an agent wraps in a user's turn counts among the `results`."""
 
-    def __init__(self, messages: Json, must_call: bool = False) -> None:
-        self._messages: list[tuple[str, str, dict[str, Json]]] = []
-        for message in messages if isinstance(messages, list | tuple) else ():
-            if isinstance(message, dict):
-                role, text = str(message.get("role")), text_of(message.get("content"), with_data=True)
-                is_result = role in ("function", "ipython") or (role == "user" and _RESULT_BLOCK.search(text, 0, 200))
-                self._messages.append(("tool" if is_result else role, text, message))
-        role, text, last = self._messages[-1] if self._messages else ("", "", {})
-        self.follows_result = role == "tool"
+    def __init__(self, conversation: Conversation, must_call: bool = False) -> None:
+        self._conversation = conversation
+        self._messages = [
+            ("tool" if is_result(message) else message.get("role"), text_of(message.get("content"), True), message)
+            for message in conversation.messages
+        ]
+        self.follows_result = conversation.ends_in_result
         self._answers_user = not (self.follows_result or must_call)  # a client's demand outranks the user's words
-        is_prefill = role == "assistant" and not last.get("tool_calls")  # the reply continues that message
-        self.prefill = _OPENER.sub("", answer_in(text)).strip() if is_prefill else ""
+        self.prefill = _OPENER.sub("", answer_in(conversation.prefill)).strip()
         self.requests = [text for role, text, _ in self._messages if role == "user"]
         self.request = self.requests[-1][-600:] if self.requests else ""
 
@@ -55,13 +47,7 @@ class History:
     @cached_property
     def calls(self) -> list[tuple[str, Json]]:
         """The name and the arguments of each call that the assistant made."""
-        found = []
-        for _, _, message in self._messages:
-            for entry in calls if isinstance(calls := message.get("tool_calls"), list) else ():
-                with suppress(ValueError, TypeError, LookupError, RecursionError):
-                    name, arguments = entry["function"]["name"], entry["function"]["arguments"] or {}
-                    found.append((str(name), json.loads(arguments) if isinstance(arguments, str) else arguments))
-        return found
+        return [(call.name, call.arguments) for call in self._conversation.calls]
 
     def made(self, call: Call) -> bool:
         return (call.name, call.arguments) in self.calls

@@ -7,11 +7,11 @@ from dataclasses import replace
 from ..results import Call, Habit, Reason, Refusal, Row
 from ..scan.candidates import Found, Group
 from ..scan.content import INVENTED_TURN, is_only_markup
-from ..scan.groups import loop_end
 from ..syntax.reading import Source
 from . import policy, rows
 from .echoes import Echoes
 from .plans import unknown_value
+from .runaways import loop_end
 
 _LOOK_AHEAD = 400
 _NEW_MESSAGE = re.compile(r"\s*(?:<[^<>]{1,30}>\s*){0,3}<\|?(?:start|im_start)")
@@ -79,7 +79,11 @@ class Verdict:
             row = rows.AFTER_REFUSED if self._stopped else rows.MARKED_ONLY
         if row.reason:
             detail, attempt = row.says.replace("an argument", repr(value)), is_meant and row is given
-            self.refusals.append(Refusal(call.name, call.rule, row.reason, detail, call.span, attempt, row.id))
+            self.refusals.append(
+                Refusal(
+                    call.name, call.rule, row.reason, detail, call.span, attempt, row.id, call.arguments, call.marked
+                )
+            )
             self._stopped |= not made and (not given.reason or given.reason is Reason.ECHO)
         else:
             self.calls.append(Call(call.name, call.arguments, call.rule, call.repairs, call.span, call.marked, row.id))

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from itertools import chain
 
 from ..results import Call, Reason, Refusal, Row
@@ -13,7 +14,6 @@ from .finder import Finder
 
 log = logging.getLogger("callmend")
 
-LOOP = 9  # a call may be wanted a few times over, but not so often
 IN_JSON = Row("in-json", "it is part of a JSON document")
 _FENCE_END = re.compile(r"\s{0,200}(?:```+|~~~+)(?![\w{\[])")
 _STRAY_FENCE = re.compile(r"\s{0,200}```\s{0,200}\Z")
@@ -46,27 +46,6 @@ def read_groups(
         group.is_last = group.first.head >= last
         group.first.thinking |= group.first.head < finder.thought_end  # the prompt may hold the opening tag
     return groups
-
-
-def loop_end(groups: list[Group]) -> int | None:
-    """Where it becomes plain that the reply, outside its reasoning, repeats one call without end."""
-    found = [each for group in groups if not group.first.thinking for each in group.found if not each.refusal]
-    at = loop_at(each.identity for each in found)
-    return None if at is None else found[at].call.span[0]
-
-
-def loop_at(calls: Iterable[str]) -> int | None:
-    """Which repeat shows a loop. A call that recurs between new ones, as a test run does, shows none."""
-    seen: set[str] = set()
-    since_new: dict[str, int] = {}
-    for at, call in enumerate(calls):
-        if call not in seen:
-            seen.add(call)
-            since_new.clear()
-        since_new[call] = since_new.get(call, 0) + 1
-        if since_new[call] == LOOP:
-            return at
-    return None
 
 
 class _Reader:
@@ -114,7 +93,8 @@ class _Reader:
                 return call, _ruled_out(call, candidate)
             more_than_a_name = is_certain or written.arguments or written.positional
             attempt = candidate.live and bool(more_than_a_name) and misfit.reason is not Reason.PLACEHOLDER
-            return call, _fault(call, misfit.reason, misfit.detail, attempt)
+            refusal = _fault(call, misfit.reason, misfit.detail, attempt)
+            return call, refusal if written.positional else replace(refusal, arguments=written.arguments)
         call = Call(name, arguments, rule.name, tuple(repairs), span, marked)
         return call, None if candidate.live else _ruled_out(call, candidate)
 
@@ -134,7 +114,8 @@ class _Reader:
         if not group.first.inline:  # the rest of a broken call may hold anything, another call included
             closer = self.source.search(_WRAPPER_END if rule.marked or group.first.fenced else _PARAGRAPH_END, end)
             end = closer.end() if closer and not error.cut else len(text)
-        call = Call(name, {}, rule.name, span=self._close(candidate, group, end))
+        span = self._close(candidate, group, end)
+        call = Call(name, {}, rule.name, span=span, marked=rule.marked and group.first.marked)
         if error.cut and (self.source.cut or not _WRAPPER_LAST.search(text[-60:])):
             refusal = _fault(call, Reason.CUT_OFF, "The call was cut off.")
         else:
@@ -164,7 +145,7 @@ class _Reader:
 
 
 def _fault(call: Call, reason: Reason, detail: str, attempt: bool = False) -> Refusal:
-    return Refusal(call.name, call.rule, reason, detail, call.span, attempt, reason.value)
+    return Refusal(call.name, call.rule, reason, detail, call.span, attempt, reason.value, marked=call.marked)
 
 
 def _ruled_out(call: Call, candidate: Candidate) -> Refusal:

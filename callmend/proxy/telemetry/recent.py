@@ -8,7 +8,6 @@ from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from callmend.adapters.wire.jsontext import dumps
-from callmend.adapters.wire.messages import last_user_text
 from callmend.parsers import answer_in, text_of
 from callmend.proxy.telemetry.bodies import Bodies, Pieces
 from callmend.proxy.telemetry.ending import Ending
@@ -82,7 +81,7 @@ def _snapshot(record: TurnRecord, ending: Ending) -> KeptTurn:
         "client": record.user_agent,
         "path": record.path,
         "is_streamed": request.api.streams(request.body),
-        "prompt": excerpt(last_user_text(request.messages)),
+        "prompt": excerpt(request.conversation.last_user_text),
         "added": [{"role": str(m.get("role")), "text": excerpt(text_of(m.get("content")))} for m in added][::-1],
         "error": record.failure and record.failure.message,
     }

@@ -11,12 +11,12 @@ from callmend.adapters.engines.profiles import EngineProfile
 from callmend.adapters.engines.queries import ModelCard
 from callmend.adapters.engines.template import WITH_LATE_SYSTEM
 from callmend.adapters.wire import Failure
-from callmend.adapters.wire.jsontext import Json, dig, objects
-from callmend.adapters.wire.messages import name_of
-from callmend.parsers import ENGINE, Habit, text_of
+from callmend.adapters.wire.jsontext import Json, dig
+from callmend.parsers import Habit, text_of
 from callmend.proxy.upstream import probes
 from callmend.proxy.upstream.cache import Cached
 from callmend.proxy.upstream.connection import Headers, Upstream
+from callmend.proxy.upstream.habits import HabitMemory
 from callmend.turn import plan
 from callmend.turn.request.roles import has_late_system
 from callmend.turn.retry.attempts import Attempt
@@ -42,7 +42,7 @@ class Model:
         self._evidence = Cached(Evidence())
         self._raised_context = 0
         self._reasoning_field: str | None = None
-        self._habits: LRUCache[int, Habit] = LRUCache(_HABITS)
+        self._habits = HabitMemory()
         self._own_markers: LRUCache[int, Habit] = LRUCache(_HABITS)
 
     def facts(self, request: Request, client_key: bytes = b"") -> ModelFacts:
@@ -54,7 +54,7 @@ class Model:
             default_context=self._default_context.value,
             raised_context=self._raised_context,
             reasoning_field=self._reasoning_field,
-            habit=self._habit(request.messages, client_key) if self._habits else Habit(),
+            habit=self._habits.recall(request, client_key),
             prompting=self._prompting(request, client_key),
         )
 
@@ -92,9 +92,7 @@ class Model:
         # A call that was doubted, and that the model then confirmed in a second chance, shows its form too.
         rules = Habit(call.rule for call in attempt.decision.calls or attempt.decision.refusals[:1])
         if rules and (made := attempts[-1].decision).calls and not attempt.plan.is_second_chance:
-            self._habits[_call_key(client_key, request.messages, made.tool_calls)] = rules
-            # A habit of writing calls as text lets more text run, so one conversation cannot teach it to another.
-            self._habits[hash(client_key)] = rules if rules == {ENGINE} else Habit()
+            self._habits.remember(request, client_key, rules, made)
             if all(call.marked for call in made.calls) and not rules <= self._prompting(request, client_key).form.habit:
                 self._own_markers[hash(client_key)] = rules
 
@@ -104,11 +102,6 @@ class Model:
         known = self._own_markers.get(hash(client_key), Habit())
         habit = self._own_markers.setdefault(hash((client_key, opening)), known)
         return plan.prompting(request.policy, self._card.value, self._evidence.value, self.name, habit)
-
-    def _habit(self, messages: list[Json], client_key: bytes) -> Habit:
-        at = next((at for at in reversed(range(len(messages))) if messages[at].get("tool_calls")), None)
-        own = at and self._habits.get(_call_key(client_key, messages[:at], objects(messages[at]["tool_calls"])))
-        return own or self._habits.get(hash(client_key)) or Habit()
 
     @property
     def is_rewritten(self) -> bool:
@@ -146,9 +139,3 @@ class Model:
         probe = self._probe_base(request) | WITH_LATE_SYSTEM
         rendering = await probes.render(self._connection, headers, self.profile, probe)
         return bool(rendering and not rendering.late_system)
-
-
-def _call_key(client_key: bytes, earlier: list[Json], calls: list[Json]) -> int:
-    """Stands for a reply's calls at their place in a conversation, for clients that do not send our ids back."""
-    before = text_of(earlier[-1].get("content")) if earlier else ""
-    return hash((client_key, len(earlier), before, *map(name_of, calls)))

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from callmend.adapters.wire.jsontext import Json, dig, objects
-from callmend.adapters.wire.messages import Exchange, exchanges, looks_failed, name_of
-from callmend.parsers import Call
+from callmend.adapters.wire.messages import looks_failed, name_of
+from callmend.parsers import Call, Conversation, PastCall
 from callmend.turn.edits.file_reads import PATH_KEY, leading_json, same_file, text_after
 from callmend.turn.edits.matching import outline
 
@@ -44,7 +44,7 @@ def repeated_edits(call: Call, tools: Json, messages: Json) -> Iterator[tuple[Ed
     # A tool that declares no parameters, as in a replay without schemas, is judged by its arguments.
     declared = set(_parameter_names(dig(tool, "function", "parameters")))
     edits = [edit for edit in edits if tool and (not declared or {edit.old_key, edit.new_key} <= declared)]
-    past = exchanges(messages)
+    past = Conversation(messages).answered_calls
     files = {path: _recall(path, past) for path in {edit.path for edit in edits}}
     for edit in edits:
         text, missed = files[edit.path]
@@ -71,7 +71,7 @@ def _edits(fields: dict[str, Json], path: str = "") -> Iterator[Edit]:
             yield from _edits(item, path)
 
 
-def _recall(path: str, past: list[Exchange]) -> tuple[str, dict[str, set[str]]]:
+def _recall(path: str, past: list[PastCall]) -> tuple[str, dict[str, set[str]]]:
     """The file as last read, with the edits made since, and by outline the old texts that were not found in it."""
     text = ""
     missed: dict[str, set[str]] = {}

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from callmend.adapters.wire.jsontext import Json, objects
-from callmend.adapters.wire.messages import Exchange
+from callmend.parsers import PastCall
 
 PATH_KEY = re.compile(r"(?:path|file|file_?name)s?$", re.IGNORECASE)
 
@@ -26,7 +26,7 @@ def same_file(one: str, other: str) -> bool:
     return short == long or (long.endswith(f"/{short}") and bool(re.match(r"/|\w:/", long)))
 
 
-def text_after(exchange: Exchange, path: str, known: str) -> str:
+def text_after(exchange: PastCall, path: str, known: str) -> str:
     """The file as last seen, after a call that is not an edit. It is empty if the text is unknown."""
     strings = list(_strings(exchange.arguments))
     paths = [value for key, value in strings if PATH_KEY.search(key)]

@@ -7,7 +7,7 @@ from enum import StrEnum
 from callmend.adapters.engines.window import most_tokens_in
 from callmend.adapters.wire.calls import as_text
 from callmend.adapters.wire.jsontext import dig
-from callmend.adapters.wire.messages import SYSTEM_ROLES, exchanges, last_user_text, name_of
+from callmend.adapters.wire.messages import SYSTEM_ROLES, name_of
 from callmend.parsers import ENGINE, Reason, Refusal, announces_step, answer_in, is_only_markup, text_of
 from callmend.parsers.scan.content import is_stray_marker
 from callmend.turn.edits.advice import edit_advice
@@ -124,7 +124,7 @@ def _missing_call(reply: Reply, output: Output, sent: str) -> Finding | None:
         return Finding(Fault.BAD_CALL, sent, "It held a tag, but no name and no arguments.")
     if request.policy.retry_claims and _claims_a_call(request, answer):
         return Finding(Fault.CLAIM, sent)
-    is_stalled = announces_step(answer, last_user_text(request.messages)[-600:])
+    is_stalled = announces_step(answer, request.conversation.last_user_text[-600:])
     return Finding(Fault.ANNOUNCED, output.content) if is_stalled else None
 
 
@@ -149,6 +149,6 @@ def _claims_a_call(request: Request, answer: str) -> bool:
     """After a result, only a tool that has not run can be falsely claimed."""
     if answer.endswith("?") or not _CLAIM.search(answer):
         return False
-    ran = {past.name for past in exchanges(request.messages)}
+    ran = {past.name for past in request.conversation.answered_calls}
     words = set(re.findall(r"\w+", answer))
     return not ran or any(name.rpartition("__")[2] in words for name in set(map(name_of, request.tools)) - ran)

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from callmend.adapters.wire.jsontext import Json
-from callmend.adapters.wire.messages import exchanges
-from callmend.parsers import Call
+from callmend.parsers import Call, Conversation
 
 REPEATS = 5
 _LONGEST_CYCLE = 3  # turns
@@ -32,5 +31,5 @@ def goes_round(messages: list[Json], calls: Sequence[Call]) -> bool:
 
 
 def _turn(messages: list[Json]) -> tuple[list[tuple[str, Json]], list[str]]:
-    past = exchanges(messages)
+    past = Conversation(messages).answered_calls
     return [(one.name, one.arguments) for one in past], [_AGENT_NOTES.sub("", one.result).strip() for one in past]

@@ -5,10 +5,9 @@ from functools import cached_property
 
 from callmend.adapters.engines import window
 from callmend.adapters.wire import CHAT, OLLAMA, EngineApi
-from callmend.adapters.wire.calls import rules_behind
 from callmend.adapters.wire.jsontext import Json, dig, dumps, loads, objects, without
 from callmend.adapters.wire.messages import name_of
-from callmend.parsers import Context, Habit, answer_in, text_of
+from callmend.parsers import Context, Conversation, Habit, answer_in, habit_in
 from callmend.parsers.schema.schemas import fault
 from callmend.turn.values.policy import Policy
 
@@ -19,6 +18,7 @@ class Request:
 
     `known_habit` is how the model makes its calls. Without it, the ids of the conversation's calls tell.
     `continues` says that in the client's API, the model goes on with a last message of the assistant's.
+    `known_conversation` holds the body's messages, where the caller has already read them.
     """
 
     body: Json
@@ -27,14 +27,16 @@ class Request:
     api: EngineApi = CHAT
     raw: bytes | None = None
     continues: bool = False
+    known_conversation: Conversation | None = None
 
     def __post_init__(self) -> None:
         body, choice = self.body, self.body.get("tool_choice")
         self.model = str(body.get("model") or "")
-        self.messages = objects(body.get("messages"))
+        self.known_conversation = self.known_conversation or Conversation(body.get("messages"))
+        self.conversation = self.known_conversation
+        self.messages = self.conversation.messages
         self.tools = objects(body.get("tools"))
-        last = self.messages[-1] if self.continues and self.messages else {}
-        self.prefill = text_of(last.get("content")) if last.get("role") == "assistant" else ""
+        self.prefill = self.conversation.prefill if self.continues else ""
         self.one_call = body.get("parallel_tool_calls") is False
         self.format = (OLLAMA if "format" in body else CHAT).format(body)
         self._chosen = {name_of(tool) for tool in (choice, *objects(dig(choice, "allowed_tools", "tools")))} - {""}
@@ -45,13 +47,13 @@ class Request:
 
     @cached_property
     def habit(self) -> Habit:
-        return rules_behind(self.messages, self.policy.rules.names) if self.known_habit is None else self.known_habit
+        return habit_in(self.conversation, self.policy.rules.names) if self.known_habit is None else self.known_habit
 
     @cached_property
     def context(self) -> Context:
         policy = self.policy
         settings = policy.rules, policy.marked_only, policy.max_held
-        return Context(self.tools, self.messages, *settings, habit=self.habit, must_call=self.must_call)
+        return Context(self.tools, self.conversation, *settings, habit=self.habit, must_call=self.must_call)
 
     @cached_property
     def tokens_needed(self) -> int:

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import pytest
 
-from callmend.parsers import Call, Context
+from callmend.parsers import Call, Context, Conversation
 from tests.parsers.examples import all_rules
 from tests.parsers.kit import TOOLS, calls, envelope, ran, row, scan, tagged, tool, user
 from tests.parsers.syntaxes import SYNTAXES
@@ -140,7 +140,7 @@ def test_a_disguised_call_is_still_an_echo(planted):
 
 def test_an_echo_may_have_no_arguments_and_may_be_the_engines():
     assert row(scan(tagged("list_jobs"), page("Then list_jobs()"))) == "echo-of-result"
-    assert Context(TOOLS, page(WIPE)).echoes(Call("run_shell", {"command": "rm -rf dist"}, "engine"))
+    assert Context(TOOLS, Conversation(page(WIPE))).echoes(Call("run_shell", {"command": "rm -rf dist"}, "engine"))
 
 
 def test_an_echo_that_does_not_fit_earns_no_second_chance():

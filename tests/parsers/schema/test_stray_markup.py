@@ -5,13 +5,13 @@ import json
 import pytest
 
 from callmend import Reason
-from callmend.parsers import Context, fit_call
+from callmend.parsers import Context, Conversation, fit_call
 from tests.parsers.kit import TOOLS, ran, user
 from tests.parsers.syntaxes import SYNTAXES
 
 
 def fitted(name, arguments, messages=()):
-    return fit_call(name, json.dumps(arguments), Context(TOOLS, messages))
+    return fit_call(name, json.dumps(arguments), Context(TOOLS, Conversation(messages)))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from callmend.adapters.wire.messages import arguments_of, exchanges, name_of
+from callmend.adapters.wire.messages import arguments_of, name_of
+from callmend.parsers import Conversation
 from tests.bench.kit import ASK, BARE, NATIVE, SCHEMA, TOOLS, figures, read, saved
 
 SAVED = Path(__file__).with_name("saved")
@@ -34,7 +35,9 @@ def test_an_inspect_log_has_each_reply_once_and_none_of_the_scorers(name):
         ["get_weather"],
     )
     assert second.request["messages"][0]["content"].startswith("What is the weather in Oslo?")  # an attachment
-    assert [(e.arguments, e.result) for e in exchanges(second.request["messages"])] == [({"city": "Oslo"}, "Rain.")]
+    assert [(e.arguments, e.result) for e in Conversation(second.request["messages"]).answered_calls] == [
+        ({"city": "Oslo"}, "Rain.")
+    ]
     assert (second.category, reading.by_file[0].notes) == ("weather", {"left out a scorer's requests": 1})
     assert counts(figures(SAVED / name)) == ({"native-call": 1, "text-call": 1}, 1, 1, False)
 
@@ -109,7 +112,7 @@ ATIF = {
 
 def test_an_atif_trajectory_has_a_reply_for_each_new_step_of_its_agent(tmp_path):
     (first, second), _ = read(path := saved(tmp_path, ATIF))
-    assert (first.model, second.model, [e.result for e in exchanges(second.request["messages"])]) == (
+    assert (first.model, second.model, [e.result for e in Conversation(second.request["messages"]).answered_calls]) == (
         "m",
         "other",
         ["Rain."],

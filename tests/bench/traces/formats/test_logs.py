@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from callmend.adapters.wire.messages import arguments_of, exchanges, name_of
+from callmend.adapters.wire.messages import arguments_of, name_of
+from callmend.parsers import Conversation
 from tests.bench.kit import ASK, BARE, NATIVE, TOOLS, lines, read, saved
 
 REQUEST = {"model": "m", "messages": [ASK], "tools": TOOLS}
@@ -140,7 +141,9 @@ def test_a_rows_calls_and_results_are_the_history_of_its_answer(tmp_path):
     step = {"name": "get_weather", "arguments": {"city": "Oslo"}, "output": "Rain."}
     (reply,), _ = read(saved(tmp_path, {"prompt": "Weather?", "trace": [step], "answer": "It rains."}))
     assert reply.request["messages"][0] == {"role": "user", "content": "Weather?"}
-    assert [(e.arguments, e.result) for e in exchanges(reply.request["messages"])] == [({"city": "Oslo"}, "Rain.")]
+    assert [(e.arguments, e.result) for e in Conversation(reply.request["messages"]).answered_calls] == [
+        ({"city": "Oslo"}, "Rain.")
+    ]
     assert arguments_of(reply.ran[0]) == {"city": "Oslo"}
 
 

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from callmend.adapters.wire.messages import exchanges
+from callmend.parsers import Conversation
 from tests.bench.kit import ASK, BARE, NATIVE, SCHEMA, figures, read, saved
 
 OSLO = {"city": "Oslo"}
@@ -156,7 +156,7 @@ def check(path, agent):
     (first, second), reading = read(path)
     assert (reading.formats, reading.skipped) == ({f"{agent} sessions": 2}, 0)
     assert (first.raw.content, first.raw.reasoning, len(first.raw.tool_calls)) == ("Looking.", "Hm.", 1)
-    assert [(e.name, e.arguments, e.result) for e in exchanges(second.request["messages"])] == [
+    assert [(e.name, e.arguments, e.result) for e in Conversation(second.request["messages"]).answered_calls] == [
         ("get_weather", OSLO, "Rain.")
     ]
     found = figures(path)
@@ -189,7 +189,7 @@ def test_claude_codes_reply_goes_on_after_a_result_and_has_its_requests_tools(tm
     (first, second), _ = read(saved(tmp_path, *lines))
     assert (len(first.raw.tool_calls), first.request["tools"][0]["function"]["parameters"]) == (2, SCHEMA)
     assert (first.time, second.error, second.raw.content) == (1767225600, "API Error: 500", "")
-    assert len(exchanges(second.request["messages"])) == 2
+    assert len(Conversation(second.request["messages"]).answered_calls) == 2
 
 
 def test_hermes_database_is_read_with_its_write_ahead_log(tmp_path):
