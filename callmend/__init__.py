@@ -1,14 +1,20 @@
 """Recover the tool calls that a language model wrote as text. docs/parsing.md describes these names."""
 
 from collections.abc import Sequence
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from .parsers import Call, Context, Conversation, Habit, Reason, Refusal, Result, RuleError, Rules, Scanner
 from .parsers.syntax.reading import Rule, Source, Unreadable, Written
 
+if TYPE_CHECKING:
+    from .middleware import Middleware
+    from .transport import Transport
+
 __all__ = [
     "Call",
     "Habit",
+    "Middleware",
     "Reason",
     "Refusal",
     "Result",
@@ -17,10 +23,21 @@ __all__ = [
     "Rules",
     "Source",
     "Stream",
+    "Transport",
     "Unreadable",
     "Written",
     "parse",
 ]
+
+# These bring in the whole proxy, so each is imported when it is first used.
+_LAZY_MODULES = {"Middleware": ".middleware", "Transport": ".transport"}
+
+if not TYPE_CHECKING:  # or type checkers would accept any name
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY_MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_LAZY_MODULES[name], __name__), name)
 
 
 class Stream(Scanner):

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib import metadata
 
+import httpx
 from fastapi import FastAPI, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.requests import ClientDisconnect
@@ -28,11 +29,13 @@ _METRICS = "/callmend/metrics"
 
 
 class Proxy(FastAPI):
-    def __init__(self, settings: Settings) -> None:
+    """`transport` reaches the engines in place of the proxy's own connections."""
+
+    def __init__(self, settings: Settings, transport: httpx.AsyncBaseTransport | None = None) -> None:
         is_shown = settings.inspector and (settings.api_key or is_loopback(settings.host))
         recent = RecentTurns(settings.max_inspector_bytes) if is_shown else None
         self.telemetry = Telemetry(settings, recent)
-        self._engines = routes.Engines(settings, self.telemetry)
+        self._engines = routes.Engines(settings, self.telemetry, transport)
         self.inspector = Inspector(self._engines, recent) if recent else None
         self._guard = Guard(settings)
         super().__init__(lifespan=self._lifespan, openapi_url=None, version=metadata.version("callmend"))
@@ -67,31 +70,33 @@ class Proxy(FastAPI):
         return Response(generate_latest(self.telemetry.registry), media_type=CONTENT_TYPE_LATEST)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """Guards every request. Few go through FastAPI's layers, which add to each chunk of a stream."""
+        """Guard and answer a request. Few go through FastAPI's layers, which add to each chunk of a stream."""
         if scope["type"] != "http":
             return await super().__call__(scope, receive, send)
         client = Client(scope, receive, send)
         is_ours = client.path in (HEALTH, STATUS, _METRICS)
+        is_inspector = not is_ours and f"{client.path}/".startswith(INSPECTOR)
+        if not is_inspector and self._guard.allows_origin(client):
+            client = Client(scope, receive, with_readable_errors(client, send))
         try:
-            if not is_ours and f"{client.path}/".startswith(INSPECTOR):
+            if is_inspector:
                 return await self._inspect(client)
-            if self._guard.allows_origin(client):
-                client = Client(scope, receive, with_readable_errors(client, send))
             self._guard.check(client)
             if is_ours:
                 await super().__call__(scope, receive, send)
             else:
                 await self._engines.answer(client)
-        except ClientDisconnect:
-            pass
-        except Failure as failure:
-            log.warning("%s %r status=%d", client.method, client.path[:100], failure.status)
-            await _refuse(client, failure)
         except asyncio.CancelledError:  # the server's own doing, once the grace is over
             await _refuse(client, Failure(503, "callmend is shutting down."))
-        except Exception:
-            log.exception("%s %r failed", client.method, client.path[:100])
-            await _refuse(client, Failure(500, "callmend failed on this request. Its log has the details."))
+        except Exception as error:
+            await _report(client, error)
+
+    async def answer(self, client: Client) -> None:
+        """Answer a request with no guard, for a host that has its own."""
+        try:
+            await self._engines.answer(client)
+        except Exception as error:
+            await _report(client, error)
 
     async def _inspect(self, client: Client) -> None:
         if not self.inspector:
@@ -101,6 +106,16 @@ class Proxy(FastAPI):
             )
         self._guard.check_inspector(client)
         await self.inspector.answer(client)
+
+
+async def _report(client: Client, error: Exception) -> None:
+    """Log why a request failed, and tell the client unless it has gone."""
+    if isinstance(error, Failure):
+        log.warning("%s %r status=%d", client.method, client.path[:100], error.status)
+        await _refuse(client, error)
+    elif not isinstance(error, ClientDisconnect):
+        log.error("%s %r failed", client.method, client.path[:100], exc_info=error)
+        await _refuse(client, Failure(500, "callmend failed on this request. Its log has the details."))
 
 
 async def _refuse(client: Client, failure: Failure) -> None:

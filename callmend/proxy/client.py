@@ -56,7 +56,7 @@ class Client:
                 self._body_is_read.set()
             if message["type"] == "http.disconnect":
                 raise ClientDisconnect
-            yield message["body"]
+            yield message.get("body", b"")
 
     async def whole_body(self, limit: int) -> bytes:
         """Decoded. The limit holds both before and after."""

@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from urllib.parse import parse_qs
 
+import httpx
+
 from callmend.adapters.clients import (
     ChatPassThrough,
     ClientApi,
@@ -152,11 +154,13 @@ ROUTES: dict[tuple[str, str], Callable[[Services, Client], Awaitable[None]]] = {
 class Engines:
     """Every engine, and the choice among them. A single engine gets each request with no question asked first."""
 
-    def __init__(self, settings: Settings, telemetry: Telemetry) -> None:
+    def __init__(self, settings: Settings, telemetry: Telemetry, transport: httpx.AsyncBaseTransport | None) -> None:
         self.settings, self.telemetry = settings, telemetry
         each = settings.by_engine()
         # With several, nobody can tell which of them a client's key is meant for.
-        self.all = {one.upstream: Services(one, Engine(Upstream(one, len(each) > 1)), telemetry) for one in each}
+        self.all = {
+            one.upstream: Services(one, Engine(Upstream(one, len(each) > 1, transport)), telemetry) for one in each
+        }
         self.router = Router(settings, (services.engine.connection for services in self.all.values()))
 
     async def answer(self, client: Client) -> None:

@@ -54,7 +54,9 @@ class WholeResponse:
 
 
 class Upstream:
-    def __init__(self, settings: Settings, hides_client_key: bool = False) -> None:
+    def __init__(
+        self, settings: Settings, hides_client_key: bool = False, transport: httpx.AsyncBaseTransport | None = None
+    ) -> None:
         self.url = settings.upstream
         self.timeout = settings.timeout
         self.max_frame_bytes = settings.max_frame_bytes
@@ -63,7 +65,7 @@ class Upstream:
         self._timeouts = {"timeout": {"connect": _CONNECT_SECONDS, "read": settings.timeout}}
         # The transport is used without a client, so no redirect is followed and no cookie or header is added.
         # Our session verifies TLS. `verify` only concerns a session that the transport would make itself.
-        self._transport = AiohttpTransport(client=_session, verify=False)
+        self._transport = transport or AiohttpTransport(client=_session, verify=False)
 
     async def close(self) -> None:
         await self._transport.aclose()

@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 
 import anyio
+import httpx
 from starlette.types import ASGIApp, Message, Scope
 
 from callmend.proxy.app import Proxy
@@ -14,8 +15,8 @@ from callmend.settings import Settings
 _BUFFERED_MESSAGES = 64
 
 
-class Exchange:
-    """One request, with the part that a server plays in it. `read` and `leave` may be called from any thread."""
+class PendingRequest:
+    """One request to the proxy, whose server we play. `read` and `leave` may be called from any thread."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop, body: bytes) -> None:
         self._loop = loop
@@ -28,13 +29,13 @@ class Exchange:
             await app(scope, self._receive, self._send)
 
     def read(self, seconds: float | None) -> Future[Message]:
-        """The application's next message. Fails with `TimeoutError`, or with `EOFError` if none will come."""
+        """Read the application's next message. This fails with `TimeoutError`, or with `EOFError` if none will come."""
         if self._has_left.is_set():
             raise EOFError
         return asyncio.run_coroutine_threadsafe(self._read(seconds), self._loop)
 
     def leave(self) -> None:
-        """As when a connection closes, the application stops the model."""
+        """Tell the application that its client has gone, so that it stops the model."""
         with suppress(RuntimeError):  # the loop has ended
             self._loop.call_soon_threadsafe(self._has_left.set)
             self._loop.call_soon_threadsafe(self._receiver.close)
@@ -56,24 +57,25 @@ class Exchange:
             await self._sender.send(message)
 
 
-class EmbeddedProxy:
-    def __init__(self, settings: Settings) -> None:
-        self._app = Proxy(settings)
+class ProxyThread:
+    def __init__(self, settings: Settings, transport: httpx.AsyncBaseTransport | None) -> None:
+        self._app = Proxy(settings, transport)
         self._loop = asyncio.new_event_loop()
         self._stopping = asyncio.Event()
-        self._running: dict[asyncio.Task[None], Exchange] = {}
+        self._running: dict[asyncio.Task[None], PendingRequest] = {}
         self._thread = threading.Thread(target=self._live, name="callmend", daemon=True)
         self._thread.start()
 
     @property
     def is_alive(self) -> bool:
-        """A forked process has the object, but not its thread."""
+        """Whether the thread runs. A forked process has this object, but not its thread."""
         return self._thread.is_alive()
 
-    def ask(self, scope: Scope, body: bytes) -> Exchange:
-        exchange = Exchange(self._loop, body)
-        self._loop.call_soon_threadsafe(self._begin, exchange, scope)
-        return exchange
+    def ask(self, scope: Scope, body: bytes) -> PendingRequest:
+        """Start a request. It is answered in a copy of the caller's context variables."""
+        pending = PendingRequest(self._loop, body)
+        self._loop.call_soon_threadsafe(self._begin, pending, scope)
+        return pending
 
     def stop(self) -> None:
         if self.is_alive:
@@ -81,9 +83,9 @@ class EmbeddedProxy:
             if threading.current_thread() is not self._thread:  # the garbage collector runs on any
                 self._thread.join()
 
-    def _begin(self, exchange: Exchange, scope: Scope) -> None:
-        task = self._loop.create_task(exchange.run(self._app, scope))
-        self._running[task] = exchange
+    def _begin(self, pending: PendingRequest, scope: Scope) -> None:
+        task = self._loop.create_task(pending.run(self._app, scope))
+        self._running[task] = pending
         task.add_done_callback(self._running.pop)
 
     def _live(self) -> None:
@@ -92,8 +94,8 @@ class EmbeddedProxy:
 
     async def _serve(self) -> None:
         await self._stopping.wait()
-        for task, exchange in self._running.items():
-            exchange.leave()
+        for task, pending in self._running.items():
+            pending.leave()
             task.cancel()
         await asyncio.gather(*self._running, return_exceptions=True)
         await self._app.close()
