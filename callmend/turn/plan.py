@@ -4,13 +4,14 @@ import math
 from dataclasses import replace
 
 from callmend.adapters.engines import window
-from callmend.adapters.engines.evidence import Evidence, Prompting, prompting_for
+from callmend.adapters.engines.evidence import Evidence, Prompting
 from callmend.adapters.engines.levers import Lever
 from callmend.adapters.engines.profiles import EngineProfile
 from callmend.adapters.engines.queries import ModelCard
 from callmend.adapters.engines.window import Window
 from callmend.adapters.wire.jsontext import dig
 from callmend.parsers import Habit
+from callmend.turn.prompt_form import prompting_for
 from callmend.turn.values import Fix, ModelFacts, Plan, Request
 from callmend.turn.values.policy import Policy
 

@@ -12,7 +12,7 @@ HERMES, GENERAL, MISTRAL = "<tool_call>", "<function_call>", "[TOOL_CALLS]"
 
 def marker(engine):
     """The one that the latest prompt asks for."""
-    return re.search(r"user asks, .*:\n(<\w+>|\[\w+\])", engine.chats[-1].body["messages"][0]["content"])[1]
+    return re.search(r"[Cc]all.*:\n(<\w*call>|\[\w*CALLS\])", engine.chats[-1].body["messages"][0]["content"])[1]
 
 
 def llama_server(engine):

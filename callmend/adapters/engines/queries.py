@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import PureWindowsPath
 from typing import Generic, TypeVar
 
-from callmend.adapters.engines.evidence import TELLING_TOKENS
+from callmend.adapters.engines.evidence import TELLING_TOKENS, telling_tokens_in
 from callmend.adapters.wire.chat_over_ollama import to_ollama
 from callmend.adapters.wire.jsontext import Json, dig, objects
 
@@ -98,7 +98,7 @@ def _card(shown: Json, model: str) -> ModelCard | None:
 
 
 def _tokens(vocabulary: Json) -> Json:
-    return {"tokens": frozenset(t for t in TELLING_TOKENS if isinstance(vocabulary, list) and t in vocabulary)}
+    return {"tokens": telling_tokens_in(vocabulary)}
 
 
 def _ollama_evidence(shown: Json, model: str) -> Json:

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from callmend.adapters.engines.evidence import Evidence, Prompting, prompting_for
+from callmend.adapters.engines.evidence import Evidence, Prompting
 from callmend.adapters.engines.forms import FORMS
+from callmend.turn.prompt_form import prompting_for
 from callmend.turn.request.tools_in_prompt import with_tools_in_prompt
 from tests.support.chat import QUESTION, READ, TOOLS, WAYS, WEATHER
 
