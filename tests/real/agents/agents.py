@@ -118,7 +118,7 @@ def openclaw(url, model):
 # Each read holds a number, because XML gives only strings and several agents refuse "50" for 50.
 AGENTS = {
     "codex": Agent(
-        Npm("@openai/codex", "0.177.3"),
+        Npm("@openai/codex", "0.177.4"),
         codex,
         lambda path: Call("exec_command", {"cmd": f"cat {path}", "max_output_tokens": 500}),
     ),
@@ -128,7 +128,7 @@ AGENTS = {
         lambda path: Call("Read", {"file_path": path, "limit": 50}),
     ),
     "pi": Agent(
-        Npm("@earendil-works/pi-coding-agent", "1.10.0"),
+        Npm("@earendil-works/pi-coding-agent", "1.11.0"),
         pi,
         lambda path: Call("read", {"path": path, "limit": 50}),
     ),
