@@ -116,8 +116,10 @@ class _Reader:
             end = closer.end() if closer and not error.cut else len(text)
         span = self._close(candidate, group, end)
         call = Call(name, {}, rule.name, span=span, marked=rule.marked and group.first.marked)
-        if error.cut and (self.source.cut or not _WRAPPER_LAST.search(text[-60:])):
+        if error.cut and self.source.cut:
             refusal = _fault(call, Reason.CUT_OFF, "The call was cut off.")
+        elif error.cut and not _WRAPPER_LAST.search(text[-60:]):  # no limit stopped it, so the model can do better
+            refusal = _fault(call, Reason.CUT_OFF, f"The call was cut off: {error.detail}.", attempt=True)
         else:
             refusal = _fault(call, Reason.MALFORMED, f"The call is malformed: {error.detail}.", attempt=True)
         group.found.append(Found(call, text[candidate.head : end], refusal))

@@ -20,7 +20,6 @@ _EMPTY: tuple[Json, ...] = (None, [], {}, "", "null", "[]", "{}", '""')
 _BEFORE_OBJECT = re.compile(r"[\s,]*+(?:<[^<>]{1,40}>|```|\[ARGS\])?\s*+(?:json)?\s*+(?=\{)")
 _AFTER_OBJECT = re.compile(r"(?:[\s}\]`\",;)]|<[^<>]{1,40}>)*+")
 _LOST_BRACE = re.compile(r"""\s*+"?[\w-]++"\s*:""")
-_LAST_NUMBER = re.compile(r'":\s*-?[\d.]+\s*\Z')
 _PAIR = re.compile(r"\s*+\w+=")
 _NAME_THEN_ARGUMENTS = re.compile(r"([\w.:-]++)>?\s*+((?:[({]|\[ARGS\]|<(?![|/])|\w+=).*)", re.DOTALL)
 
@@ -37,8 +36,7 @@ def fit_engine_call(name: str, arguments: Json, tools: OfferedTools, messages: J
                 written = replace(written, arguments=cleaned, repairs=[*written.repairs, "stray-markup"])
             fitted.append(fit(written, tools, is_certain=True))
     except Unreadable as error:
-        # A last number may be whole, with only the brace lost. The model can say so in a second chance.
-        if cut or (error.cut and not _LAST_NUMBER.search(str(arguments)[-100:])):
+        if cut:
             return [Refusal(name, ENGINE, Reason.CUT_OFF, f"The call to {name} was cut off.", row=Reason.CUT_OFF.value)]
         detail = f"The call to {name} is malformed: {error.detail}."
         return [Refusal(name, ENGINE, Reason.MALFORMED, detail, attempt=True, row=Reason.MALFORMED.value)]

@@ -129,7 +129,9 @@ def test_a_damaged_engine_call_is_mended(arguments):
 @pytest.mark.parametrize(
     ("arguments", "cut", "reason"),
     [
-        ('{"path": "a', False, Reason.CUT_OFF),
+        ('{"path": "a', False, Reason.MALFORMED),
+        (r'{"path": "C:\"}', False, Reason.MALFORMED),
+        ('{"path": "a', True, Reason.CUT_OFF),
         ('{"path": "a", "offset": 1', True, Reason.CUT_OFF),
         ('{"path": "a", "offset": 1', False, Reason.MALFORMED),
         ('{"path": "a"', True, Reason.CUT_OFF),
@@ -138,7 +140,7 @@ def test_a_damaged_engine_call_is_mended(arguments):
         ('{"path": "a"} or b', False, Reason.MALFORMED),
         ("[" * 3000, False, Reason.MALFORMED),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_an_engine_call_is_never_completed(arguments, cut, reason):
     refusal = fitted("read", arguments, cut)
