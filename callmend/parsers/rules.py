@@ -63,11 +63,11 @@ class Rules:
         try:
             for pattern in (rule.head, *rule.wrappers):
                 re.compile(rewritten(pattern, partial=True))
-            reads_sample = _reads_sample(rule, rules)
+            problem = _problem_with_sample(rule, rules)
         except re.error as error:
             raise RuleError(f"{where}: bad pattern: {error}.") from error
-        if not reads_sample:
-            raise RuleError(f"{where}: it does not read its own `sample` as a call to get_weather.")
+        if problem:
+            raise RuleError(f"{where}: it does not read its own `sample` as a call to get_weather. {problem}")
         return rules
 
     def with_file(self, text: str, source: str) -> "Rules":
@@ -92,9 +92,18 @@ class Rules:
         return rules
 
 
-def _reads_sample(rule: Rule, rules: Rules) -> bool:
+def _problem_with_sample(rule: Rule, rules: Rules) -> str:
+    """Say why the rule does not read its sample, or return "" if it does."""
     tools = OfferedTools(
         [{"name": "get_weather", "parameters": {"properties": {"city": {}}, "additionalProperties": True}}]
     )
     groups = read_groups(Source(rule.sample, tools), Finder(tools, rules.lexicon, rules.names))
-    return any(each.call.rule == rule.name and not each.refusal for group in groups for each in group.found)
+    found = [each for group in groups for each in group.found]
+    own = [each for each in found if each.call.rule == rule.name]
+    if any(not each.refusal for each in own):
+        return ""
+    if own and own[0].refusal:
+        return own[0].refusal.detail
+    if found:
+        return f"The rule {found[0].call.rule!r} reads it instead, so the marker that opens this one does not match."
+    return "No call starts in it. Compare the marker that opens a call with the sample, spaces included."

@@ -54,7 +54,11 @@ def test_each_grammar_can_be_described(grammar, opener, body):
         ("<<run {name}>>", "<<run>>", "{name}"),
         ("{value}", "", "`argument` must hold"),
         ('"acme"', '"json"', "is taken"),
-        ("<<run get_weather>>", "<<walk get_weather>>", "its own `sample`"),
+        ("<<run get_weather>>", "<<walk get_weather>>", "its own `sample` as a call to get_weather. No call starts"),
+        ("<<run get_weather>>", "<<run get_time>>", "There is no tool named 'get_time'"),
+        ("Paris<<end>>", "Paris<<stop>>", "the value of 'city' must end with <<end>>"),
+        ("{value}<<end>>", "{value}", "nothing would end a value"),
+        ("{key}: {value}", "[{key}]{value}[/{key}]", "use the tagged grammar"),
         ("[[rule]]", "[[rules]]", "unknown key 'rules'"),
     ],
 )

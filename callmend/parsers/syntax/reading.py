@@ -27,6 +27,11 @@ class Source:
             self._found[pattern] = at, found
         return found
 
+    def past(self, pattern: re.Pattern[str], at: int) -> int:
+        """The position after what the pattern matches at `at`, or `at` if it does not match."""
+        found = pattern.match(self.text, at)
+        return found.end() if found else at
+
 
 @dataclass(slots=True)
 class Written:

@@ -82,7 +82,7 @@ def test_a_value_is_never_shortened(syntax, text, finish):
     [
         ({}, "`argument` is missing"),
         ({"argument": "{value} as {key}"}, "`argument` must end with"),
-        ({"argument": "{key}{value}"}, "`argument` must end with"),
+        ({"argument": "{key}{value}"}, "nothing would end the key"),
         ({"argument": "{key}: {value}", "separator": ""}, "`separator` must be text"),
         ({"grammar": "header", "separator": ","}, "only for the pairs grammar"),
         ({"grammar": []}, "`grammar` must be text"),

@@ -29,7 +29,7 @@ _FOLD = re.compile(r"(?<=\S)\n(\n*)(?=\S)")
 
 
 @dataclass(frozen=True)
-class Layout:
+class PairStyle:
     """Patterns for what stands before a value, between two arguments, and after the last."""
 
     opener: str
@@ -57,7 +57,9 @@ class Layout:
         return re.compile(rf"\s*+(?:{self.separator}\s*+)?(?:{self.closes.pattern})")
 
 
-YAML = Layout(rf"{KEY}:(?!\S)", close=r"</\w*(?:call|use|tool|function)s?>|\[/[A-Z_]+\]|<\|\w+\|>|(?<![^\n])```(?!\w)")
+YAML = PairStyle(
+    rf"{KEY}:(?!\S)", close=r"</\w*(?:call|use|tool|function)s?>|\[/[A-Z_]+\]|<\|\w+\|>|(?<![^\n])```(?!\w)"
+)
 
 
 def read_yaml(source: Source, head: re.Match[str]) -> list[Written]:
@@ -67,7 +69,7 @@ def read_yaml(source: Source, head: re.Match[str]) -> list[Written]:
     return [call]
 
 
-def read(source: Source, head: re.Match[str], layout: Layout, at: int | None = None) -> list[Written]:
+def read(source: Source, head: re.Match[str], style: PairStyle, at: int | None = None) -> list[Written]:
     """Values have no quotes, so text that might continue a value makes the call malformed."""
     text, at = source.text, head.end() if at is None else at
     if react := _REACT.match(text, head.start()):  # a rule that opens with `Action:` hides the built-in one
@@ -75,24 +77,24 @@ def read(source: Source, head: re.Match[str], layout: Layout, at: int | None = N
     declared = set(map(fold, source.tools.parameters(head["name"])))
     named: dict[str, Json] = {}
     positional: list[Json] = []
-    while not _is_over(source, head, layout, at):
-        if not (opener := (layout.next if named or positional else layout.first).match(text, at)):
-            is_open = source.cut or layout.close or _may_go_on(source.tools.parameters(head["name"]), named)
+    while not _is_over(source, head, style, at):
+        if not (opener := (style.next if named or positional else style.first).match(text, at)):
+            is_open = source.cut or style.close or _may_go_on(source.tools.parameters(head["name"]), named)
             if _NEXT_PART.match(text, at) or not is_open:
                 break
             raise Unreadable("an argument was expected; a value of several lines must be indented", at)
         key = opener.groupdict().get("key")
         if _NEXT_PART.match(text, at) and fold(key or "") not in declared:
             break
-        at = _lines_end(text, layout, opener) if layout.separator == LINE else _part_end(source, head, layout, opener)
+        at = _lines_end(text, style, opener) if style.separator == LINE else _part_end(source, head, style, opener)
         value = _value(text[opener.end() : at], 0, at)
         if key is None:
             positional.append(value)
         elif named.setdefault(key, value) != value:
             raise Unreadable(f"{key!r} is given twice", at)
-    if closer := layout.ends.match(text, at):
-        at = closer.end() if layout is not YAML else at
-    elif (source.cut and not text[at : at + 80].strip()) or (layout.close and at == len(text)):
+    if closer := style.ends.match(text, at):
+        at = closer.end() if style is not YAML else at
+    elif (source.cut and not text[at : at + 80].strip()) or (style.close and at == len(text)):
         raise Unreadable("the call is not closed", len(text), cut=True)
     return [Written(head["name"], named, at, positional, unquoted=True)]
 
@@ -107,10 +109,10 @@ def _may_go_on(parameters: dict[str, Json], named: dict[str, Json]) -> bool:
     return isinstance(named[key], Raw) and not is_atom
 
 
-def _is_over(source: Source, head: re.Match[str], layout: Layout, at: int) -> bool:
+def _is_over(source: Source, head: re.Match[str], style: PairStyle, at: int) -> bool:
     """At the closer, at the next call, or at the end of the paragraph."""
     text = source.text
-    if layout.ends.match(text, at) or (not layout.close and _BREAK.match(text, at)):
+    if style.ends.match(text, at) or (not style.close and _BREAK.match(text, at)):
         return True
     line = _NEXT_LINE.match(text, at)
     if not line:
@@ -119,7 +121,7 @@ def _is_over(source: Source, head: re.Match[str], layout: Layout, at: int) -> bo
     return bool(follows and source.tools.find(follows["name"])) or bool(_BREAK.match(text, at) and line[2][0] in "<`")
 
 
-def _part_end(source: Source, head: re.Match[str], layout: Layout, opener: re.Match[str]) -> int:
+def _part_end(source: Source, head: re.Match[str], style: PairStyle, opener: re.Match[str]) -> int:
     """The next argument, the closer or the end of the line, outside any quotes or brackets that open the value."""
     text = source.text
     start = _past(_SPACE, text, opener.end())
@@ -131,24 +133,24 @@ def _part_end(source: Source, head: re.Match[str], layout: Layout, opener: re.Ma
     def next_of(pattern: re.Pattern[str], at: int) -> int:
         return found.start() if (found := source.search(pattern, at)) else len(text)
 
-    line_end, closer = next_of(_LINE_END, start), next_of(layout.closes, start)
-    end = min(next_of(layout.next, start), line_end, closer)
+    line_end, closer = next_of(_LINE_END, start), next_of(style.closes, start)
+    end = min(next_of(style.next, start), line_end, closer)
     if end == closer < line_end:
-        after = _past(layout.closes, text, closer)
-        if next_of(layout.closes, after) < min(line_end, next_of(head.re, after)):
+        after = _past(style.closes, text, closer)
+        if next_of(style.closes, after) < min(line_end, next_of(head.re, after)):
             raise Unreadable("a value that holds the closer needs quotes", line_end)
     return end
 
 
-def _lines_end(text: str, layout: Layout, opener: re.Match[str]) -> int:
+def _lines_end(text: str, style: PairStyle, opener: re.Match[str]) -> int:
     """The end of the line, or of the lines below it that are indented further."""
     end = _past(_LINE, text, opener.end())
-    if closer := layout.ends_line.search(text, opener.end(), end):
+    if closer := style.ends_line.search(text, opener.end(), end):
         return closer.start()
     own_line = opener[0].rpartition("\n")[2]
     indent, listed = len(own_line) - len(own_line.lstrip()), not text[opener.end() : end].strip()
     while line := _NEXT_LINE.match(text, end):
-        if len(line[1]) <= indent and not (listed and line[2].startswith("- ") and not layout.next.match(text, end)):
+        if len(line[1]) <= indent and not (listed and line[2].startswith("- ") and not style.next.match(text, end)):
             break
         end = line.end()
     return end
