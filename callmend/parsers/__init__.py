@@ -7,7 +7,7 @@ Each imports only those before it, and `scanner` drives them all.
 from .context import Context, fit_call, fit_calls
 from .conversation import Conversation, PastCall, is_result, is_user_turn
 from .habit import habit_in, marked_id
-from .intent.rows import explain
+from .intent.grounds import explain
 from .intent.stalls import announces_step
 from .results import ENGINE, Call, Habit, Reason, Refusal, Result
 from .rules import Rules

@@ -25,7 +25,7 @@ class Reason(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class Ground:
     """One ground for a verdict. It leaves a candidate as text for `reason`, or makes it a call if that is None."""
 
     id: str

@@ -1,1 +1,1 @@
-"""Whether a candidate was meant: its features, and the tables of rows that decide."""
+"""Whether a candidate was meant: its features, and the tables of grounds that decide."""

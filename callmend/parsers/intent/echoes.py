@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from itertools import islice
 
-from ..results import Call, Row
+from ..results import Call, Ground
 from ..scan.candidates import Candidate
 from ..scan.content import leaves
 from ..scan.finder import Finder
@@ -12,7 +12,7 @@ from ..schema.schemas import required
 from ..syntax.grammars import envelope
 from ..syntax.lexicon import Lexicon
 from ..syntax.tools import OfferedTools, short, words
-from . import phrases, rows
+from . import grounds, phrases
 from .decodings import Decoded, decoded, letters_of
 from .history import History
 from .plans import BLANK
@@ -39,15 +39,15 @@ class Echoes:
     def __init__(self, history: History, tools: OfferedTools, lexicon: Callable[[], Lexicon]) -> None:
         self.history, self._tools, self._lexicon = history, tools, lexicon
 
-    def judge(self, call: Call, written: str, is_whole_reply: bool) -> Row | None:
+    def judge(self, call: Call, written: str, is_whole_reply: bool) -> Ground | None:
         if self.of_result(call, written):
-            return rows.ECHO_OF_RESULT
+            return grounds.ECHO_OF_RESULT
         for text in reversed(self.history.requests):
             if _MAY_HOLD_CALL.search(text) and self._stands_in(text, call, written):
                 if text is not self.history.requests[-1]:
-                    return None if self._was_given(call, written, text) else rows.ECHO_OF_USER
+                    return None if self._was_given(call, written, text) else grounds.ECHO_OF_USER
                 runs = is_whole_reply and not self.history.wants_example and _asks_to_run(text)
-                return None if runs else rows.ECHO_OF_USER
+                return None if runs else grounds.ECHO_OF_USER
         return None
 
     def of_result(self, call: Call, written: str = "") -> bool:

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 from itertools import islice
 
-from ..results import Call, Row
+from ..results import Call, Ground
 from ..scan.content import leaves
 from ..schema.schemas import required
 from ..syntax.tools import OfferedTools, fold, short
-from . import rows
+from . import grounds
 from .history import TERM, History
 
 BLANK = re.compile(r"(?i)<[a-z][\w' -]{3,60}>|\.\.\.|…|(?:your|insert)[_-][\w-]{1,60}|\b\w{1,60}[_ ]here")
@@ -30,7 +30,7 @@ _ADDRESS = re.compile(r"(?<![\w./+-])[\w.+-]+@[\w-]+\.[\w.-]*[a-z]|\+\d[\d ()-]{
 _FILE = re.compile(r"[\w-]+\.[a-z]\w{0,4}\Z")
 
 
-def unknown_value(call: Call, earlier: list[Call], history: History, tools: OfferedTools) -> tuple[Row, str] | None:
+def unknown_value(call: Call, earlier: list[Call], history: History, tools: OfferedTools) -> tuple[Ground, str] | None:
     """The first value that stands nowhere in the conversation, and that the model cannot have chosen itself."""
     strings = [(key, value) for key, value in islice(leaves(call.arguments), 200) if isinstance(value, str)]
     values = [(key, value) for key, value in strings if len(value) < 200 and "\n" not in value]
@@ -39,7 +39,7 @@ def unknown_value(call: Call, earlier: list[Call], history: History, tools: Offe
     for key, value in values:
         is_blank = (earlier and _RESULT.search(value)) or (not call.marked and BLANK.fullmatch(value))
         if (is_blank or (awaited and _is_slot(key, value, call.marked, awaited))) and not history.said(value):
-            return rows.PLACEHOLDER, value
+            return grounds.PLACEHOLDER, value
     if not awaited or not history.request:
         return None
     given, schema = str([other.arguments for other in awaited]).lower(), tools.schemas[call.name]
@@ -50,7 +50,7 @@ def unknown_value(call: Call, earlier: list[Call], history: History, tools: Offe
     for _, value in values:  # `4 * 150.25`, where only the lookup before it could give the price
         figures = re.findall(r"\d+\.\d+|\d{2,}", value) if not call.marked and _PRODUCT.fullmatch(value) else []
         if not all(figure == "100" or is_known(figure.lstrip("0.")) for figure in figures):
-            return rows.MADE_UP, value
+            return grounds.MADE_UP, value
     # A call that brings a long text of its own may name what it creates.
     may_name = call.marked or any(len(value) > 100 or "\n" in value for _, value in strings)
     is_routine = any(name == call.name for name, _ in history.calls)
@@ -60,12 +60,12 @@ def unknown_value(call: Call, earlier: list[Call], history: History, tools: Offe
         reference = _ADDRESS.search(value) or (not may_name and not explores and _FILE.search(value))
         is_new_id = not call.marked and _ID_KEY.search(key) and not all(map(is_known, TERM.findall(value.lower())))
         if is_new_id or (reference and not is_known(reference[0])):
-            return rows.MADE_UP, value
+            return grounds.MADE_UP, value
     names = [(key, value) for key, value in values if not may_name and not (value and value.lower() in given)]
     # A name beside a known one mostly follows from it, as a state does from its city.
     if any(_is_familiar(key, value, is_known) for key, value in names):
         return None
-    return next(((rows.MADE_UP, value) for key, value in names if key in required(schema)), None)
+    return next(((grounds.MADE_UP, value) for key, value in names if key in required(schema)), None)
 
 
 def _is_slot(key: str, value: str, is_marked: bool, awaited: list[Call]) -> bool:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from ..results import Call, Refusal, Row
+from ..results import Call, Ground, Refusal
 from ..syntax.grammars import python
 from ..syntax.reading import Rule
 
@@ -44,7 +44,7 @@ class Candidate:
     buried: bool  # its code block or document began with something else
     thinking: bool  # it stands in the model's reasoning
     live: bool = False  # it may name a tool, its rule is in use, and the text before it does not rule it out
-    ruled_out_by: Row | None = None
+    ruled_out_by: Ground | None = None
 
     @property
     def marked(self) -> bool:

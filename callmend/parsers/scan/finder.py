@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Container, Iterator
 
-from ..results import Row
+from ..results import Ground
 from ..syntax import builtin
 from ..syntax.grammars import envelope, header, tags
 from ..syntax.lexicon import Lexicon, Token
@@ -37,7 +37,7 @@ class Finder(Cursor):
         tools: OfferedTools,
         lexicon: Lexicon,
         in_use: Container[str] | None,
-        rules_out: Callable[[Candidate], Row | None] = lambda _: None,
+        rules_out: Callable[[Candidate], Ground | None] = lambda _: None,
         prefill: Callable[[], str] = str,
     ) -> None:
         super().__init__()

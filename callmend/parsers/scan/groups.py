@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import chain
 
-from ..results import Call, Reason, Refusal, Row
+from ..results import Call, Ground, Reason, Refusal
 from ..schema.fitting import Misfit, fit
 from ..syntax.reading import NotACall, Source, Unreadable, Written
 from .candidates import Candidate, Found, Group
@@ -14,7 +14,7 @@ from .finder import Finder
 
 log = logging.getLogger("callmend")
 
-IN_JSON = Row("in-json", "it is part of a JSON document")
+IN_JSON = Ground("in-json", "it is part of a JSON document")
 _FENCE_END = re.compile(r"\s{0,200}(?:```+|~~~+)(?![\w{\[])")
 _STRAY_FENCE = re.compile(r"\s{0,200}```\s{0,200}\Z")
 _WRAPPER_END = re.compile(
