@@ -36,7 +36,7 @@ PYPI = {
     "tools": ["huggingface_hub", "gguf", "safetensors", "ml_dtypes"],
     "transformers": ["transformers[serving]==5.27.1", "torch==2.13.0"],
     "mlx-lm": ["mlx-lm==0.32.2", "mlx[cpu]"],
-    "vllm": ["--requirement", HERE / "vllm-server.txt"],
+    "vllm": ["--requirement", HERE / "vllm-server.txt", "--editable", HERE.parents[2]],
 }
 # Installed without their dependencies, which would bring several gigabytes for a GPU.
 PYPI_ALONE = {"vllm": ["vllm==0.36.0", "xgrammar==0.2.9", "compressed-tensors==0.20.1"]}
@@ -211,11 +211,11 @@ def mlx_lm(folder):
     return served(command, "/health", PATH=os.environ["PATH"])
 
 
-def scripted_vllm(folder):
+def scripted_vllm(folder, *flags):
     """The model is named "m", and has the folder's tokenizer and template."""
     command = [program("vllm", "python"), HERE / "scripted_vllm.py", "--model", folder, "--served-model-name", "m"]
-    command += ["--max-model-len", "8192", "--enable-auto-tool-choice", "--tool-call-parser", "hermes"]
-    return served(command, "/v1/models", VLLM_TARGET_DEVICE="cpu", VLLM_NO_USAGE_STATS="1")
+    command += ["--max-model-len", "8192", "--enable-auto-tool-choice", "--tool-call-parser", "hermes", *flags]
+    return served(command, "/script", VLLM_TARGET_DEVICE="cpu", VLLM_NO_USAGE_STATS="1")
 
 
 def template(name):

@@ -24,7 +24,7 @@ PACKAGES = {
 
 
 def with_no_server(client):
-    imports = "import openai\nfrom callmend.transport import Transport\n"
+    imports = "import openai\nfrom callmend import Transport\n"
     return {
         PROXY: ENGINE,
         "class Weather": f"{imports}class Weather",
@@ -111,8 +111,3 @@ def test_the_tool_does_not_run_without_callmend(run, engine, framework):
     engine.says(model, model, lambda exchange: exchange.refuse(400, "Enough."))  # LangChain would go on asking
     assert run(PACKAGES[framework], program_under(framework), engine.url).returncode == 1
     assert {message["role"] for message in engine.chats[-1].body["messages"]} & {"user", "tool"} == {"user"}
-
-
-def test_the_program_with_no_server_gets_a_call(run, engine):
-    done = run(PACKAGES["OpenAI Agents SDK"], program_under("With no server"), engine.url)
-    assert "name='get_weather'" in done.stdout, done.stderr

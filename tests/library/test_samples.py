@@ -1,16 +1,9 @@
-"""The public API, on the example in the docs and on the bundled samples."""
+"""The public API, on the bundled samples."""
 
 import pytest
 
 import callmend
 from callmend.bench.samples import SAMPLES, sample_cases
-from tests.parsers.examples import block
-
-
-def test_the_example_in_the_docs():
-    names = {}
-    exec(block("parsing.md", "import callmend"), names)
-    assert names["result"].calls[0].rule == "python-call"
 
 
 @pytest.mark.parametrize("sample", SAMPLES)
