@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from callmend import Result, parse
+from callmend import InputError, Result, parse
 from callmend.cli.console import console, visible
 from callmend.cli.loading import load_settings
 from callmend.cli.rules import ConfigOption, ModelOption, RuleFilesOption, RulesOption
@@ -32,9 +32,12 @@ def command(
     policy = load_settings(config, {"rules": rules, "rule_files": rule_files}).policy(model)
     offered, messages = read_tools(tools), _messages(tools)
     text = read_text(reply, newline="")  # a carriage return inside a value is part of it
-    result = parse(
-        text, offered, messages, finish_reason=finish_reason, rules=policy.rules, marked_only=policy.marked_only
-    )
+    try:
+        result = parse(
+            text, offered, messages, finish_reason=finish_reason, rules=policy.rules, marked_only=policy.marked_only
+        )
+    except InputError as error:
+        raise UserError(str(error)) from None
     if as_json:
         typer.echo(json.dumps({key: value for key, value in asdict(result).items() if key != "tail"}, indent=2))
     else:

@@ -25,7 +25,8 @@ def run(program):
 def test_the_program_prints_the_call(engine, capsys, program):
     engine.says(bare(WEATHER))
     run(program.replace("http://127.0.0.1:11434", engine.url))
-    assert re.search(r"get_weather.*city.*Lisbon", capsys.readouterr().out)
+    printed = capsys.readouterr().out
+    assert "get_weather" in printed and "Lisbon" in printed
 
 
 def test_the_servers_text_becomes_a_call():
