@@ -13,7 +13,8 @@ from callmend.proxy.upstream.probes import identify
 from callmend.proxy.upstream.routing import Router
 from callmend.settings import Settings
 
-DEFAULT_PORTS = (8080, 1234, 8000, 30000)  # llama-server and mlx-lm, LM Studio, vLLM, SGLang
+# llama-server and mlx-lm, the port that llama-server moves to, LM Studio, vLLM, SGLang, KoboldCpp
+DEFAULT_PORTS = (8080, 9931, 1234, 8000, 30000, 5001)
 _SEARCH_SECONDS = 1
 
 

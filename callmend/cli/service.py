@@ -26,7 +26,9 @@ class Manager(StrEnum):
 _PLATFORMS = {"linux": Manager.SYSTEMD, "darwin": Manager.LAUNCHD}
 _NEXT_STEPS = {
     Manager.SYSTEMD: "Save this as ~/.config/systemd/user/callmend.service, and run:\n"
-    "  systemctl --user enable --now callmend",
+    "  systemctl --user enable --now callmend\n"
+    "To keep it running while you are logged out, also run:\n"
+    "  loginctl enable-linger",
     Manager.LAUNCHD: f"Save this as ~/Library/LaunchAgents/{_LABEL}.plist, and run:\n"
     f"  launchctl bootstrap gui/$(id -u) ~/Library/LaunchAgents/{_LABEL}.plist",
 }
@@ -78,6 +80,14 @@ def _quoted(word: str) -> str:
 
 def _property_list(words: list[str], seconds: int) -> str:
     log = str(Path.home() / "Library/Logs/callmend.log")
-    job = {"Label": _LABEL, "ProgramArguments": words, "KeepAlive": True, "ExitTimeOut": seconds}
+    job = {
+        "Label": _LABEL,
+        "ProgramArguments": words,
+        "RunAtLoad": True,
+        # launchd cannot tell exit codes apart, so any wider rule would restart a bad setting for ever.
+        "KeepAlive": {"Crashed": True},
+        "ProcessType": "Interactive",  # or launchd throttles its CPU and its I/O
+        "ExitTimeOut": seconds,
+    }
     private_logs = {"StandardOutPath": log, "StandardErrorPath": log, "Umask": 0o077}  # it holds the inspector's link
     return plistlib.dumps(job | private_logs, sort_keys=False).decode()

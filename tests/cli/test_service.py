@@ -13,7 +13,7 @@ def test_the_unit_runs_this_installation_with_the_settings_file(monkeypatch, cap
     start = next(line for line in unit.splitlines() if line.startswith("ExecStart="))
     assert (code, sys.executable in start, "TimeoutStopSec=65" in unit) == (0, True, True)
     assert start.endswith(f' serve --config "{tmp_path}/my \\x22100%%\\x22 $$HOME.toml"')
-    assert ("systemctl --user" in advice, "CALLMEND_API_KEY" in advice, "hunter2" in unit + advice) == (
+    assert ("enable-linger" in advice, "CALLMEND_API_KEY" in advice, "hunter2" in unit + advice) == (
         True,
         True,
         False,
@@ -24,4 +24,9 @@ def test_the_launchd_job_is_a_command_that_works(monkeypatch, capsys, users_sett
     job = plistlib.loads(run(monkeypatch, capsys, "service", "launchd")[1].encode())
     users_settings.write_text("prot = 1")  # made afterwards, and found all the same
     started = subprocess.run(job["ProgramArguments"], capture_output=True, text=True, timeout=60)
-    assert (job["KeepAlive"], f"Unknown setting prot in {users_settings}" in started.stderr) == (True, True)
+    assert f"Unknown setting prot in {users_settings}" in started.stderr
+
+
+def test_the_launchd_job_starts_at_once_at_full_speed_and_does_not_loop_on_a_bad_setting(monkeypatch, capsys):
+    job = plistlib.loads(run(monkeypatch, capsys, "service", "launchd")[1].encode())
+    assert (job["RunAtLoad"], job["ProcessType"], job["KeepAlive"]) == (True, "Interactive", {"Crashed": True})
