@@ -23,6 +23,7 @@ class ModelList:
         self.names: list[str] = []
         self.failure: Failure | None = None
         self.is_missing = False  # the engine answers, but has no such list
+        self.has_answered = False  # at any time, with a list or with none
         self._engine = engine
         self._read_at: float | None = None
         self._reading: asyncio.Task[None] | None = None
@@ -44,9 +45,11 @@ class ModelList:
             answer = await self._engine.fetch("/v1/models", [], seconds=LISTING_SECONDS)
             self.is_missing = answer.status == 404
             if answer.body is None and not self.is_missing:
-                advice = " Give it its upstream_key." * (answer.status in (401, 403))
+                advice = " Give it its upstream_key." if answer.status in (401, 403) else ""
                 raise Failure(502, f"The engine at {self._engine.url} lists no models (HTTP {answer.status}).{advice}")
-            self.names, self.failure = [str(entry.get("id")) for entry in objects(dig(answer.body, "data"))], None
+            self.names = [str(entry.get("id")) for entry in objects(dig(answer.body, "data"))]
+            self.failure = None
+            self.has_answered = True
         except Failure as failure:
             self.failure = failure
         self._read_at = time.monotonic()
@@ -85,11 +88,18 @@ class Router:
             await self.refresh()
         if found := self.known(model):
             return found
-        if faults := self.faults():
-            raise Failure(502, f"No engine that answers has the model {model[:100]!r}. {faults}")
-        if unlisted := [url for url, models in self.lists.items() if models.is_missing]:
-            return unlisted[0]
+        return self._engine_for_unlisted(model)
+
+    def _engine_for_unlisted(self, model: str) -> str:
+        """Return the first engine that has no list, for a model that no list holds. Raises a `Failure` otherwise."""
+        without_list = [url for url, models in self.lists.items() if models.is_missing]
+        # An engine that has never answered may be the model's own. Another engine would answer with the wrong model.
+        are_all_known = all(models.has_answered for models in self.lists.values())
+        if without_list and are_all_known:
+            return without_list[0]
         advice = 'Use a name from /v1/models, or set its upstream in a [models."GLOB"] table.'
+        if faults := self.faults():
+            raise Failure(502, f"No engine that answers lists the model {model[:100]!r}. {faults} {advice}")
         raise Failure(404, f"The model {model[:100]!r} was not found on any engine. {advice}")
 
 

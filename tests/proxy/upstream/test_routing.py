@@ -67,6 +67,19 @@ def test_an_engine_with_no_list_gets_the_names_that_no_other_has(both, engine, l
     assert (ask(both(), "any").status_code, engine.chats) == (200, [])
 
 
+@pytest.mark.parametrize("was_seen", [True, False])
+def test_an_engine_with_no_list_stays_reachable_when_another_stops(both, engine, llama, was_seen):
+    del llama.routes["/v1/models"]
+    if not was_seen:
+        engine.stop()
+    proxy = both()
+    HTTP.get(f"{proxy}/callmend/status")  # it reads every list
+    engine.stop()
+    assert (ask(proxy, "one").status_code, llama.chats) == (502, [])
+    # An engine that never answered may serve any name.
+    assert ask(proxy, "any").status_code == (200 if was_seen else 502)
+
+
 def names_at(proxy):
     listed, tags = (HTTP.get(proxy + path).json() for path in ("/v1/models", "/api/tags"))
     names = [entry["name"] for entry in tags["models"]]
