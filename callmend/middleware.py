@@ -4,7 +4,6 @@ from typing import Any
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from callmend.proxy import routes
 from callmend.proxy.app import Proxy
 from callmend.proxy.client import Client
 from callmend.proxy.embedded import embedded_settings
@@ -34,7 +33,7 @@ class Middleware:
         if scope["type"] == "http":
             path = scope["path"].removeprefix(mount_prefix(scope))
             # Outside /v1, our routes would be ways around a check of keys that goes by the path.
-            if path.startswith("/v1/") and (scope["method"], path) in routes.ROUTES:
+            if path.startswith("/v1/") and self._proxy.handles(scope["method"], path):
                 return await self._mend(path, scope, receive, send)
         return await self._app(scope, receive, send)
 

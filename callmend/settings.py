@@ -62,10 +62,17 @@ def _names_a_form(name: str) -> str:
     return name
 
 
+def _usable_path(path: Path) -> Path:
+    """Expand a leading `~`, and refuse the one character that no path can hold."""
+    if "\0" in str(path):
+        raise ValueError("a path cannot hold a NUL character")
+    # pathlib's expanduser would raise at an unknown user.
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 T = TypeVar("T")
 Several = Annotated[tuple[T, ...], BeforeValidator(as_list)]
-# pathlib's expanduser would raise at an unknown user.
-UserPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111
+UserPath = Annotated[Path, AfterValidator(_usable_path)]
 Positive = Annotated[int, Field(gt=0)]
 Address = Annotated[str, AfterValidator(engine_root)]
 Key = Annotated[SecretStr, AfterValidator(_fits_a_header)]
@@ -134,6 +141,8 @@ class Settings(ModelSettings):
     max_held_chars: Positive = Policy.max_held
     max_record_bytes: Positive = 256 * 2**20
     max_inspector_bytes: Positive = 32 * 2**20
+    max_stored_bytes: int = Field(default=128 * 2**20, ge=0)
+    max_stored_seconds: Positive = 24 * 3600
     models: dict[str, ModelTable] = {}
 
     def by_engine(self) -> list["Settings"]:

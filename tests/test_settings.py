@@ -46,6 +46,8 @@ def test_the_upstream_may_be_given_loosely(given):
         ('[models.a]\nupstream_key = "hunter2"', "needs the upstream"),
         ('[engines]\nupstream = "a"', "two brackets"),
         ('[models.qwen2.5]\ntools = "prompt"', "a dot in quotes"),
+        ('rule_files = ["a\\u0000.toml"]', "Bad value for rule_files .* NUL"),
+        ('record = "~a\\u0000"', "Bad value for record .* NUL"),
         ("record = false", "a file's path"),
         ("port = ", "not valid TOML.*"),
     ],

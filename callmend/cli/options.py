@@ -52,6 +52,8 @@ _HELP = {
         "max_held_chars": "Most text held back.",
         "max_record_bytes": "Size at which a recording is rotated.",
         "max_inspector_bytes": "Memory for the inspector's turns.",
+        "max_stored_bytes": "Memory for stored Responses.",
+        "max_stored_seconds": "How long an unused one stays.",
         "idle_timeout": "Seconds that a client may be silent.",
         "shutdown_grace": "Seconds for turns to end.",
     },

@@ -91,6 +91,10 @@ class Proxy(FastAPI):
         except Exception as error:
             await _report(client, error)
 
+    def handles(self, method: str, path: str) -> bool:
+        """Tell whether callmend has a part in a route, beyond relaying it."""
+        return self._engines.handles(method, path)
+
     async def answer(self, client: Client) -> None:
         """Answer a request with no guard, for a host that has its own."""
         try:

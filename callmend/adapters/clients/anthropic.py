@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from callmend.adapters.clients.anthropic_request import hosted_tools, to_chat
+from callmend.adapters.clients.anthropic_request import to_chat
+from callmend.adapters.clients.anthropic_tools import hosted_tools
 from callmend.adapters.clients.translation import TextKind, Translation
 from callmend.adapters.wire import Failure
 from callmend.adapters.wire.calls import new_id
@@ -94,10 +95,18 @@ class Messages(Translation):
             "content": list(self._blocks),
             "stop_reason": _CUT_SHORT.get(self.finish_reason, "tool_use" if has_calls else "end_turn"),
             "stop_sequence": None,
-            "usage": {
-                "input_tokens": dig(self.usage, "prompt_tokens") or 0,
-                "output_tokens": dig(self.usage, "completion_tokens") or 0,
-            },
+            "usage": self._usage(),
+        }
+
+    def _usage(self) -> Json:
+        """Count tokens as Anthropic does: `input_tokens` leaves out the cached ones, and clients add the two up."""
+        prompt = dig(self.usage, "prompt_tokens") or 0
+        cached = min(dig(self.usage, "prompt_tokens_details", "cached_tokens") or 0, prompt)
+        return {
+            "input_tokens": prompt - cached,
+            "cache_read_input_tokens": cached,
+            "cache_creation_input_tokens": 0,
+            "output_tokens": dig(self.usage, "completion_tokens") or 0,
         }
 
     def _start(self, block: Json) -> Json:

@@ -3,63 +3,51 @@
 import re
 
 from callmend.adapters.clients import hub
-from callmend.adapters.wire import CHAT
+from callmend.adapters.clients.anthropic_tools import tool_fields
 from callmend.adapters.wire.jsontext import Json, dig, objects, without
 from callmend.adapters.wire.messages import looks_failed
 from callmend.parsers import text_of
 
-_OWN_FIELDS = (
-    *("cache_control", "container", "context_management", "mcp_servers", "metadata", "output_config"),
-    *("service_tier", "stop_sequences", "system", "thinking", "tool_choice", "tools"),
+_TRANSLATED_FIELDS = ("output_config", "stop_sequences", "system", "thinking", "tool_choice", "tools")
+# These mean nothing to an engine, and some are private: `safeguards` lists the user's folders and rules.
+_FIELDS_FOR_ANTHROPIC = (
+    *("cache_control", "container", "context_management", "mcp_servers"),
+    *("metadata", "safeguards", "service_tier"),
 )
 _BILLING_LINE = re.compile(r"\Ax-anthropic-billing-header:.*\n*")
 _NOT_CONTENT = ("thinking", "redacted_thinking", "tool_use", "tool_result")
-_CHOICES = {"auto": "auto", "any": "required", "none": "none"}
-
-
-def hosted_tools(body: Json) -> list[str]:
-    return [str(tool.get("type")) for tool in objects(body.get("tools")) if _is_hosted(tool)]
 
 
 def to_chat(body: Json) -> Json:
     schema = dig(body, "output_config", "format", "schema")
-    chat = without(body, *_OWN_FIELDS) | {
+    chat = without(body, *_TRANSLATED_FIELDS, *_FIELDS_FOR_ANTHROPIC) | {
         "messages": _messages(body),
         "stop": body.get("stop_sequences"),
         "response_format": hub.schema_format(schema) if schema else None,
     }
-    if tools := [tool for tool in objects(body.get("tools")) if not _is_hosted(tool)]:
-        choice = body.get("tool_choice") or {}
-        chat["tools"] = [hub.function_tool(t["name"], t.get("description"), t.get("input_schema")) for t in tools]
-        chat["tool_choice"] = (
-            hub.named_choice(choice["name"]) if "name" in choice else _CHOICES.get(choice.get("type", ""))
-        )
-        chat["parallel_tool_calls"] = False if choice.get("disable_parallel_tool_use") else None
-    return CHAT.without_thinking(chat) if dig(body, "thinking", "type") == "disabled" else chat
-
-
-def _is_hosted(tool: Json) -> bool:
-    return tool.get("type") not in (None, "custom")
+    is_thinking_off = dig(body, "thinking", "type") == "disabled"
+    effort = "none" if is_thinking_off else dig(body, "output_config", "effort")
+    return hub.with_effort(chat | tool_fields(body), effort)
 
 
 def _messages(body: Json) -> list[Json]:
-    conversation = hub.Conversation()
-    conversation.say("system", _system(body.get("system")))
+    builder = hub.MessageBuilder()
+    builder.say("system", _system(body.get("system")))
     for message in body["messages"]:
         for block in objects(message["content"]):
             match block["type"]:
                 case "thinking":
-                    conversation.think(block["thinking"])
+                    builder.think(block["thinking"])
                 case "tool_use":
-                    conversation.call(block["id"], block["name"], block.get("input"))
+                    builder.call(block["id"], block["name"], block.get("input"))
                 case "tool_result":
-                    conversation.result(block["tool_use_id"], _result(block))
-        conversation.say(message["role"], _parts(message["content"]))
-    return conversation.messages()
+                    builder.result(block["tool_use_id"], _result(block))
+        builder.say(message["role"], _parts(message["content"]))
+    return builder.messages()
 
 
 def _system(content: Json) -> list[Json]:
-    """Claude Code's billing line changes from one request to another, which would void the prompt cache."""
+    """Translate the system prompt without Claude Code's billing line, whose changes would void the prompt cache."""
     texts = (_BILLING_LINE.sub("", text_of([part])) for part in _parts(content))
     return [hub.text_part(text) for text in texts if text]
 
@@ -67,13 +55,21 @@ def _system(content: Json) -> list[Json]:
 def _result(block: Json) -> list[Json]:
     parts = _parts(block.get("content"))
     # Chat Completions has no error flag, so the text has to say it.
-    return [hub.text_part("Error:"), *parts] if block.get("is_error") and not looks_failed(text_of(parts)) else parts
+    if block.get("is_error") and not looks_failed(text_of(parts)):
+        return [hub.text_part("Error:"), *parts]
+    return parts
 
 
 def _parts(content: Json) -> list[Json]:
     if isinstance(content, str):
         return [hub.text_part(content)]
-    return [_part(block) for block in content or () if block["type"] not in _NOT_CONTENT]
+    parts = []
+    for block in content or ():
+        if block["type"] == "document":
+            parts += _document(block)
+        elif block["type"] not in _NOT_CONTENT:
+            parts.append(_part(block))
+    return parts
 
 
 def _part(block: Json) -> Json:
@@ -87,10 +83,21 @@ def _part(block: Json) -> Json:
             return hub.image_part(f"data:{source['media_type']};base64,{source['data']}")
         case "image", "url":
             return hub.image_part(source["url"])
-        case "document", "text":
-            return hub.text_part("\n".join(filter(None, (block.get("title"), block.get("context"), source["data"]))))
+        case "image", _:
+            return hub.unreadable_part("An image", dig(source, "file_id"))
         case "search_result", _:
             return hub.text_part(f"{block.get('title')} ({block.get('source')})\n{text_of(block['content'])}")
-        case "image" | "document", kind if kind != "content":
-            raise hub.cannot_carry(f"this {block['type']} block")
-    return hub.as_text_part(block)
+    return hub.json_part(block)
+
+
+def _document(block: Json) -> list[Json]:
+    heading = [hub.text_part(block[key]) for key in ("title", "context") if block.get(key)]
+    source = block["source"]
+    match source["type"]:
+        case "text":
+            return [*heading, hub.text_part(source["data"])]
+        case "content":
+            return [*heading, *_parts(source["content"])]
+        case "base64":
+            return [*heading, hub.file_part(source["data"], None, source.get("media_type") or "")]
+    return [*heading, hub.unreadable_part("A file", source.get("url"), source.get("file_id"))]

@@ -43,9 +43,10 @@ class OllamaOverChat(Translation):
             "tools": body.get("tools") or None,
             "max_tokens": options["num_predict"] if (options.get("num_predict") or 0) > 0 else None,
             "response_format": _response_format(body.get("format")),
-            "reasoning_effort": think if isinstance(think, str) else None,
         }
-        return CHAT.without_thinking(chat) if think is False else chat
+        if think is False:
+            return CHAT.without_thinking(chat)
+        return hub.with_effort(chat, think if isinstance(think, str) else None)
 
     def encode(self, event: Json) -> bytes:
         return OLLAMA.enframe(dumps(event))
@@ -90,7 +91,7 @@ class OllamaOverChat(Translation):
 
 
 def _messages(body: Json) -> list[Json]:
-    conversation = hub.Conversation()
+    conversation = hub.MessageBuilder()
     given = Conversation([_with_ids(m, i) for i, m in enumerate(body.get("messages") or ())])
     for position, message in enumerate(given.messages):
         answered = given.call_answered_at(position)

@@ -1,10 +1,15 @@
-"""OpenAI's Responses API, without stored state."""
+"""OpenAI's Responses API."""
 
 import itertools
+import json
+import re
+import secrets
 import time
 from collections.abc import Iterator
 
-from callmend.adapters.clients.responses_request import FlatTools, Origin, to_chat
+from callmend.adapters.clients.responses_request import input_items, to_chat
+from callmend.adapters.clients.responses_store import NOTHING_STORED, OwnResponses
+from callmend.adapters.clients.responses_tools import BUILTIN_TOOLS, FlatTools, Origin
 from callmend.adapters.clients.translation import TextKind, Translation
 from callmend.adapters.wire import Failure
 from callmend.adapters.wire.calls import argument_text, new_id
@@ -18,7 +23,10 @@ _ECHOED: Json = {
     "metadata": {},
     "model": "",
     "parallel_tool_calls": True,
+    "previous_response_id": None,
+    "reasoning": None,
     "temperature": None,
+    "text": {"format": {"type": "text"}},
     "tool_choice": "auto",
     "tools": [],
     "top_p": None,
@@ -28,22 +36,37 @@ _TEXT_ITEMS: dict[TextKind, tuple[Json, Json]] = {
     "text": ({"type": "message", "role": "assistant"}, {"type": "output_text", "annotations": [], "logprobs": []}),
     "reasoning": ({"type": "reasoning", "summary": []}, {"type": "reasoning_text"}),
 }
+_ID_PREFIXES = {"message": "msg", "reasoning": "rs", "function_call": "fc", "custom_tool_call": "ctc"}
+_INPUT_OPENS = re.compile(r'\s*\{\s*"input"\s*:\s*"')
+_WHOLE_CHARACTERS = re.compile(
+    r"""(?:
+        [^"\\]+                                      # plain text
+      | \\["\\/bfnrt]                                # \n
+      | \\u(?![dD][89abAB])[0-9a-fA-F]{4}            # \u00e9
+      | \\u[dD][89abAB][0-9a-fA-F]{2}\\u[0-9a-fA-F]{4}  # \ud83d\ude00, whose halves must not be parted
+    )*+""",
+    re.VERBOSE,
+)
 
 
 class Responses(Translation):
     name = "responses"
     carries_broken_arguments = True
 
-    def __init__(self, body: Json) -> None:
+    def __init__(self, body: Json, stored: OwnResponses = NOTHING_STORED) -> None:
+        self._stored = stored
+        self._is_stored = body.get("store") is not False
         super().__init__(body)
-        self._head = {"id": f"resp_{new_id()}", "object": "response", "created_at": int(time.time())}
+        self._head = {"id": _new_id("resp"), "object": "response", "created_at": int(time.time())}
         self._numbers = itertools.count()
         self._output: list[Json] = []
+        self._free_form = _FreeFormInput()
 
     def to_chat(self, body: Json) -> Json:
-        self._toolbox = FlatTools(body)
-        self.left_out = self._toolbox.hosted
-        return to_chat(body, self._toolbox)
+        self._input = self._stored.written_out(body.get("previous_response_id"), input_items(body))
+        self._tools = FlatTools(body.get("tools"), self._input)
+        self.left_out = self._tools.hosted
+        return to_chat(body, self._input, self._tools)
 
     def fails_in_stream(self, failure: Failure) -> bool:
         """Codex compacts only after a `response.failed` event."""
@@ -71,30 +94,39 @@ class Responses(Translation):
         yield self._finish_item({"content": [part]})
 
     def call_begins(self, call: Json) -> Iterator[Json]:
-        origin = self._origin(call)
-        kind, key = ("custom_tool_call", "input") if origin.is_free_form else ("function_call", "arguments")
-        item = {"type": kind, "call_id": call.get("id") or new_id(), "name": origin.name, key: ""}
-        yield self._add_item(item | ({"namespace": origin.namespace} if origin.namespace else {}))
+        kind = self._origin(call).kind
+        if kind == "function":
+            yield self._add_call(call, "function_call", arguments="")
+        elif kind == "custom":
+            self._free_form = _FreeFormInput()
+            yield self._add_call(call, "custom_tool_call", input="")
+        # A built-in tool's item holds its arguments as an object, so it waits until they are whole.
 
     def call_grows(self, call: Json, piece: str) -> Iterator[Json]:
-        if not self._origin(call).is_free_form:
+        kind = self._origin(call).kind
+        if kind == "function":
             yield self._item_event("function_call_arguments.delta", delta=piece)
+        elif kind == "custom" and (text := self._free_form.read(piece)):
+            yield self._item_event("custom_tool_call_input.delta", delta=text)
 
     def call_ends(self, call: Json) -> Iterator[Json]:
-        origin, key, event, text = self._origin(call), "arguments", "function_call_arguments", argument_text(call)
-        if origin.is_free_form:
-            key, event = "input", "custom_tool_call_input"
-            text = given if isinstance(given := arguments_of(call).get("input"), str) else text
-            yield self._item_event(f"{event}.delta", delta=text)
-        yield self._item_event(f"{event}.done", name=origin.name, **{key: text})
-        yield self._finish_item({key: text})
+        kind = self._origin(call).kind
+        if kind == "function":
+            yield from self._end_function_call(call)
+        elif kind == "custom":
+            yield from self._end_free_form_call(call)
+        else:
+            yield from self._builtin_call(call, kind)
 
     def closing(self) -> Iterator[Json]:
+        self._store(self.result())
         response = self.result()
         yield self._event(response["status"], response=response)
 
     def failing(self, failure: Failure) -> Iterator[Json]:
         error = {"code": OVERFLOW_CODE if failure.is_overflow else "server_error", "message": failure.message}
+        # The client may yet refer to the items that it got before the failure.
+        self._store(self._response("failed") | {"error": error})
         yield self._event("failed", response=self._response("failed") | {"error": error})
 
     def result(self) -> Json:
@@ -115,11 +147,47 @@ class Responses(Translation):
             return self._response("incomplete") | {"usage": usage, "incomplete_details": {"reason": reason}}
         return self._response("completed") | {"usage": usage}
 
+    def _store(self, response: Json) -> None:
+        if self._is_stored:
+            self._is_stored = self._stored.keep(response, self._input)
+
     def _origin(self, call: Json) -> Origin:
-        return self._toolbox.origins.get(name_of(call), Origin(name_of(call)))
+        return self._tools.origin(name_of(call))
+
+    def _end_function_call(self, call: Json) -> Iterator[Json]:
+        text = argument_text(call)
+        yield self._item_event("function_call_arguments.done", name=self._origin(call).name, arguments=text)
+        yield self._finish_item({"arguments": text})
+
+    def _end_free_form_call(self, call: Json) -> Iterator[Json]:
+        given = arguments_of(call).get("input")
+        text = given if isinstance(given, str) else argument_text(call)
+        if rest := text[self._free_form.length :]:
+            yield self._item_event("custom_tool_call_input.delta", delta=rest)
+        yield self._item_event("custom_tool_call_input.done", name=self._origin(call).name, input=text)
+        yield self._finish_item({"input": text})
+
+    def _builtin_call(self, call: Json, kind: str) -> Iterator[Json]:
+        fields = BUILTIN_TOOLS[kind].item_fields(arguments_of(call))
+        if fields is None:
+            # A malformed item makes clients reject the whole response. To a function call, they answer with an error.
+            yield self._add_call(call, "function_call", arguments="")
+            yield self._item_event("function_call_arguments.delta", delta=argument_text(call))
+            yield from self._end_function_call(call)
+        else:
+            yield self._add_item({"type": f"{kind}_call", "call_id": call.get("id") or new_id()} | fields)
+            yield self._finish_item({})
+
+    def _add_call(self, call: Json, item_type: str, **fields: Json) -> Json:
+        origin = self._origin(call)
+        item = {"type": item_type, "call_id": call.get("id") or new_id(), "name": origin.name} | fields
+        if origin.namespace:
+            item["namespace"] = origin.namespace
+        return self._add_item(item)
 
     def _add_item(self, item: Json) -> Json:
-        self._output.append(item | {"id": f"item_{new_id()}", "status": "in_progress"})
+        item_id = _new_id(_ID_PREFIXES.get(item["type"], "item"))
+        self._output.append(item | {"id": item_id, "status": "in_progress"})
         return self._event("output_item.added", output_index=len(self._output) - 1, item=self._output[-1])
 
     def _finish_item(self, fields: Json) -> Json:
@@ -135,5 +203,33 @@ class Responses(Translation):
 
     def _response(self, status: str) -> Json:
         echoed = {key: self.asked.get(key, default) for key, default in _ECHOED.items()}
-        blank = {"error": None, "incomplete_details": None, "usage": None, "store": False}
+        blank = {"error": None, "incomplete_details": None, "usage": None, "store": self._is_stored}
         return self._head | echoed | blank | {"status": status, "output": list(self._output)}
+
+
+class _FreeFormInput:
+    """Reads a free-form tool's text out of the arguments `{"input": "..."}` while they arrive."""
+
+    def __init__(self) -> None:
+        self.length = 0  # of the text read so far
+        self._unread = ""
+        self._is_open = False
+
+    def read(self, piece: str) -> str:
+        """Return the text that this piece of the arguments adds."""
+        self._unread += piece
+        if not self._is_open and (opening := _INPUT_OPENS.match(self._unread)):
+            self._is_open = True
+            self._unread = self._unread[opening.end() :]
+        whole = _WHOLE_CHARACTERS.match(self._unread) if self._is_open else None
+        if not whole:
+            return ""
+        self._unread = self._unread[whole.end() :]
+        text: str = json.loads(f'"{whole[0]}"', strict=False)
+        self.length += len(text)
+        return text
+
+
+def _new_id(prefix: str) -> str:
+    """Make an id that cannot be guessed, since it opens a stored conversation to any client with the same key."""
+    return f"{prefix}_{secrets.token_hex(16)}"

@@ -1,10 +1,9 @@
 """A Responses request, as a Chat Completions one."""
 
-from dataclasses import dataclass
-
 from callmend.adapters.clients import hub
-from callmend.adapters.wire import CHAT, Failure
-from callmend.adapters.wire.jsontext import Json, dig, objects, without
+from callmend.adapters.clients.responses_tools import FlatTools, flat_name, past_call
+from callmend.adapters.wire import Failure
+from callmend.adapters.wire.jsontext import Json, dig, without
 from callmend.parsers import text_of
 
 _OWN_FIELDS = (
@@ -13,88 +12,97 @@ _OWN_FIELDS = (
     *("prompt_cache_retention", "reasoning", "safety_identifier", "service_tier", "store", "stream_options", "text"),
     *("tool_choice", "tools", "parallel_tool_calls", "top_logprobs", "truncation"),
 )
-_STATEFUL_FIELDS = ("previous_response_id", "conversation", "background", "prompt")
-_NO_REFERENCES = (
-    "callmend keeps no state, so it cannot look up an item_reference. Set store to false, and the client sends the "
-    "items themselves. In the Vercel AI SDK: providerOptions: { openai: { store: false } }."
+# What to do in place of each feature that callmend lacks.
+_UNSUPPORTED = {
+    "conversation": "Use previous_response_id, or send the whole history as input.",
+    "background": "Leave it out, and stream the response if it takes long.",
+    "prompt": "Send the prompt's text as instructions.",
+}
+_RESULT_ITEMS = (
+    *("function_call_output", "custom_tool_call_output", "tool_search_output"),
+    *("shell_call_output", "local_shell_call_output", "apply_patch_call_output"),
 )
-_EFFORTS = {"minimal": "low", "xhigh": "high"}
 
 
-@dataclass(frozen=True)
-class Origin:
-    """How the client knows a tool."""
-
-    name: str
-    namespace: str | None = None
-    is_free_form: bool = False
+def input_items(body: Json) -> list[Json]:
+    """Read the request's `input` as a list of items. It may also be the user's text alone."""
+    items = body.get("input") or []
+    return [{"role": "user", "content": items}] if isinstance(items, str) else list(items)
 
 
-class FlatTools:
-    """The request's tools as plain functions, and the way back."""
-
-    def __init__(self, body: Json) -> None:
-        self.functions: dict[str, Json] = {}
-        self.origins: dict[str, Origin] = {}
-        self.hosted: list[str] = []
-        extras = [item for item in objects(body.get("input")) if item.get("type") == "additional_tools"]
-        for holder in (body, *extras):
-            self._add(holder.get("tools"), None)
-
-    def _add(self, tools: Json, namespace: str | None) -> None:
-        for tool in objects(tools):
-            kind = tool.get("type", "function")
-            if kind == "namespace":
-                self._add(tool.get("tools"), tool["name"])
-            elif kind in ("function", "custom"):
-                name = _flat_name(tool["name"], namespace)
-                schema = _free_form_schema(tool) if kind == "custom" else tool.get("parameters")
-                self.functions[name] = hub.function_tool(name, tool.get("description"), schema)
-                self.origins[name] = Origin(tool["name"], namespace, kind == "custom")
-            else:
-                self.hosted.append(str(kind))
-
-
-def to_chat(body: Json, toolbox: FlatTools) -> Json:
-    for field in _STATEFUL_FIELDS:
+def to_chat(body: Json, items: list[Json], tools: FlatTools) -> Json:
+    """Translate a request. `items` is its whole conversation, with whatever it refers to written out."""
+    for field, advice in _UNSUPPORTED.items():
         if body.get(field):
-            raise Failure(
-                400, f"callmend keeps no state, so it cannot honour {field}. Send the whole history as input."
-            )
-    effort = dig(body, "reasoning", "effort")
+            raise Failure(400, f"callmend does not support the field {field}. {advice}")
     chat = without(body, *_OWN_FIELDS) | {
-        "messages": _messages(body),
+        "messages": _messages(body.get("instructions"), items),
         "max_tokens": body.get("max_output_tokens"),
         "response_format": _response_format(dig(body, "text", "format")),
-        "reasoning_effort": _EFFORTS.get(effort, effort),
     }
-    if toolbox.functions:
-        chat["tools"] = list(toolbox.functions.values())
-        chat["tool_choice"] = _tool_choice(body.get("tool_choice"))
-        chat["parallel_tool_calls"] = body.get("parallel_tool_calls")
-    return CHAT.without_thinking(chat) if effort == "none" else chat
+    return hub.with_effort(chat | tools.chat_fields(body), dig(body, "reasoning", "effort"))
 
 
-def _messages(body: Json) -> list[Json]:
-    conversation = hub.Conversation()
-    conversation.say("system", _parts(body.get("instructions")))
-    items = body.get("input") or []
-    for item in [{"role": "user", "content": items}] if isinstance(items, str) else items:
-        match item.get("type", "message"):
-            case "message":
-                conversation.say(item["role"], _parts(item.get("content")))
-            case "reasoning":
-                conversation.think(text_of(item.get("content")) or text_of(item.get("summary")))
-            case "function_call" | "custom_tool_call" as kind:
-                arguments = item.get("arguments") if kind == "function_call" else {"input": item.get("input", "")}
-                conversation.call(item["call_id"], _flat_name(item["name"], item.get("namespace")), arguments)
-            case "function_call_output" | "custom_tool_call_output":
-                conversation.result(item["call_id"], _parts(item.get("output")))
-            case "item_reference":
-                raise Failure(400, _NO_REFERENCES)
-            case kind if kind != "additional_tools":
-                conversation.say("assistant" if kind.endswith("_call") else "user", [hub.as_text_part(item)])
-    return conversation.messages()
+def _messages(instructions: Json, items: list[Json]) -> list[Json]:
+    builder = hub.MessageBuilder()
+    builder.say("system", _parts(instructions))
+    answered = {item.get("call_id") for item in items if item.get("type") in _RESULT_ITEMS}
+    waiting: dict[str, str] = {}  # by id, the names of the latest calls that no result refers to
+    for item in items:
+        kind = item.get("type", "message")
+        if kind == "message":
+            builder.say(item["role"], _parts(item.get("content")))
+            if item["role"] == "user":
+                waiting.clear()
+        elif kind == "reasoning":
+            builder.think(text_of(item.get("content")) or text_of(item.get("summary")))
+        elif kind in _RESULT_ITEMS:
+            _add_result(builder, item, waiting)
+        elif call := past_call(item):
+            name, arguments = call
+            builder.call(item["call_id"], name, arguments)
+            if item["call_id"] not in answered:
+                waiting[item["call_id"]] = name
+        elif kind != "additional_tools":
+            builder.say("assistant" if kind.endswith("_call") else "user", [hub.json_part(item)])
+    return builder.messages()
+
+
+def _add_result(builder: hub.MessageBuilder, item: Json, waiting: dict[str, str]) -> None:
+    """Add a tool's result. One without `call_id` answers the first waiting call that its name, if any, fits."""
+    name = flat_name(item["name"], item.get("namespace")) if item.get("name") else None
+    call_id = item.get("call_id")
+    if not call_id:
+        call_id = next((each for each in waiting if name in (None, waiting[each])), None)
+        waiting.pop(call_id or "", None)
+    if call_id:
+        builder.result(call_id, _result_parts(item))
+    else:
+        # Templates refuse a result that follows no call, so it stands in a user's turn, marked as a result.
+        label = f"[A result of the tool {name}]" if name else "[A result of a tool]"
+        builder.say("user", [hub.text_part(label), *_result_parts(item)])
+
+
+def _result_parts(item: Json) -> list[Json]:
+    output = item.get("output")
+    match item["type"]:
+        case "shell_call_output" if not isinstance(output, str):
+            return [hub.text_part(_command_result(each)) for each in output]
+        case "apply_patch_call_output" if item.get("status") == "failed":
+            return [hub.text_part("Error: the patch was not applied."), *_parts(output)]
+        case "apply_patch_call_output":
+            return _parts(output or "The patch was applied.")
+        case "tool_search_output":
+            found = list(FlatTools(item.get("tools"), []).functions)
+            return _parts(f"These tools are available now: {', '.join(found)}." if found else "No tool was found.")
+    return _parts(output)
+
+
+def _command_result(result: Json) -> str:
+    """Write what one shell command printed, and how it ended."""
+    timed_out = dig(result, "outcome", "type") == "timeout"
+    ending = "Error: the command timed out." if timed_out else f"Exit code: {dig(result, 'outcome', 'exit_code')}"
+    return "\n".join(filter(None, [ending, result.get("stdout"), result.get("stderr")]))
 
 
 def _parts(content: Json) -> list[Json]:
@@ -104,34 +112,21 @@ def _parts(content: Json) -> list[Json]:
 
 
 def _part(part: Json) -> Json:
-    if isinstance(text := part.get("text", part.get("refusal")), str):
+    text = part.get("text", part.get("refusal"))
+    if isinstance(text, str):
         return hub.text_part(text)
-    if part["type"] == "input_image" and part.get("image_url"):
-        return hub.image_part(part["image_url"])
-    raise hub.cannot_carry(f"this {part['type']} part")
-
-
-def _flat_name(name: str, namespace: str | None) -> str:
-    return f"{namespace.rstrip('_')}__{name}" if namespace and namespace != "functions" else name
-
-
-def _free_form_schema(tool: Json) -> Json:
-    grammar = dig(tool, "format", "definition")
-    description = "The tool's whole input, as plain text." + (f" Its grammar:\n{grammar}" if grammar else "")
-    return {
-        "type": "object",
-        "properties": {"input": {"type": "string", "description": description}},
-        "required": ["input"],
-    }
-
-
-def _tool_choice(choice: Json) -> Json:
-    if not isinstance(choice, dict):
-        return choice
-    if choice.get("type") == "allowed_tools":
-        tools = list(filter(None, map(_tool_choice, objects(choice.get("tools")))))
-        return {"type": "allowed_tools", "allowed_tools": {"mode": choice.get("mode", "auto"), "tools": tools}}
-    return hub.named_choice(_flat_name(choice["name"], choice.get("namespace"))) if "name" in choice else None
+    match part["type"]:
+        case "input_image" if part.get("image_url"):
+            return hub.image_part(part["image_url"])
+        case "input_image":
+            return hub.unreadable_part("An image", part.get("file_id"))
+        case "input_file" if part.get("file_data"):
+            return hub.file_part(part["file_data"], part.get("filename"))
+        case "input_file":
+            return hub.unreadable_part("A file", part.get("filename"), part.get("file_url"), part.get("file_id"))
+        case "input_audio":
+            return hub.unreadable_part("An audio recording")
+    return hub.json_part(part)
 
 
 def _response_format(shape: Json) -> Json:

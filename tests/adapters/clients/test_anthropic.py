@@ -4,8 +4,11 @@ import pytest
 
 from callmend.adapters.clients import Messages
 from callmend.adapters.wire import Event, Failure
+from tests.support.chat import HTTP, QUESTION, bare
 
 TOOLS = [{"name": "read", "input_schema": {"type": "object"}}, {"type": "web_search_20250305", "name": "web_search"}]
+PLACEHOLDER = {"name": "DeferredToolPlaceholder", "input_schema": {"type": "object"}, "defer_loading": True}
+PDF = {"type": "base64", "media_type": "application/pdf", "data": "JVBERi0xLjQK"}
 IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}
 
 
@@ -51,9 +54,36 @@ def test_thinking_can_be_switched_off():
     assert (body["reasoning_effort"], body["chat_template_kwargs"]["enable_thinking"]) == ("none", False)
 
 
-def test_a_pdf_is_refused_rather_than_dropped():
-    with pytest.raises(Failure, match="document"):
-        chat(messages=[{"role": "user", "content": [{"type": "document", "source": {"type": "base64", "data": ""}}]}])
+@pytest.mark.parametrize(("effort", "sent"), [("low", "low"), ("high", "high"), ("max", "high")])
+def test_the_effort_of_thinking_reaches_the_engine(effort, sent):
+    assert chat(output_config={"effort": effort})["reasoning_effort"] == sent
+    assert chat(output_config={"effort": effort}, thinking={"type": "disabled"})["reasoning_effort"] == "none"
+
+
+@pytest.mark.parametrize(
+    ("status", "complaint"),
+    [(400, '"m" does not support thinking'), (500, "Unexpected reasoning effort high.")],
+)
+def test_an_effort_that_the_engine_refuses_is_dropped(engine, proxy, status, complaint):
+    engine.script = lambda e: e.refuse(status, complaint) if "reasoning_effort" in e.asked else e.say("Hi.")
+    request = {"model": "m", "max_tokens": 9, "messages": QUESTION, "output_config": {"effort": "high"}}
+    assert HTTP.post(f"{proxy}/v1/messages", json=request).json()["content"] == [{"type": "text", "text": "Hi."}]
+
+
+@pytest.mark.parametrize(
+    ("block", "shown"),
+    [
+        ({"type": "document", "source": PDF}, "A file (application/pdf)"),
+        ({"type": "document", "source": {"type": "url", "url": "https://a.test/b"}}, "A file (https://a.test/b)"),
+        ({"type": "document", "source": {"type": "file", "file_id": "f1"}}, "A file (f1)"),
+        ({"type": "image", "source": {"type": "file", "file_id": "f2"}}, "An image (f2)"),
+    ],
+)
+def test_what_no_engine_can_read_gets_a_note_in_its_place(block, shown):
+    result = {"type": "tool_result", "tool_use_id": "a", "content": [block]}
+    messages = chat(messages=[{"role": "user", "content": [result, block]}])["messages"]
+    note = f"[{shown} stood here. This model cannot read it.]"
+    assert [message["content"] for message in messages] == [note, note]
 
 
 @pytest.mark.parametrize(
@@ -72,10 +102,64 @@ def test_a_block_with_no_counterpart_is_carried_as_text(block):
     ] == [True] * 2
 
 
-def test_a_block_that_no_model_could_read_is_rejected_by_name():
-    block = {"type": "web_search_tool_result", "content": [{"encrypted_content": "x"}]}
-    with pytest.raises(Failure, match="web_search_tool_result"):
-        chat(messages=[{"role": "assistant", "content": [block]}])
+def test_a_hosted_tools_result_keeps_what_a_model_can_read():
+    found = {"title": "Tides", "encrypted_content": "CIPHER", "document": {"source": PDF}}
+    block = {"type": "web_search_tool_result", "content": [found]}
+    text = chat(messages=[{"role": "assistant", "content": [block]}])["messages"][0]["content"]
+    assert ("Tides" in text, "CIPHER" in text, PDF["data"] in text) == (True, False, False)
+    assert text.count("cannot read it") == 2
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"tools": TOOLS[1:]},
+        {"tools": [TOOLS[1], PLACEHOLDER]},
+        {"tools": TOOLS, "tool_choice": {"type": "tool", "name": "web_search"}},
+    ],
+)
+def test_a_web_search_is_not_answered_from_the_models_memory(fields):
+    with pytest.raises(Failure, match="hosted tool web_search_20250305") as caught:
+        chat(**fields)
+    assert caught.value.status == 400
+
+
+def test_what_claude_code_sends_for_anthropics_servers_stays_out():
+    body = chat(tools=[TOOLS[0], PLACEHOLDER], safeguards=[{"home_dir": "/home/me"}])
+    assert body.keys() == {"messages", "tools"}
+    assert [tool["function"]["name"] for tool in body["tools"]] == ["read"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "written", "typed"),
+    [
+        ("bash_20250124", "bash", {"restart": "true"}, {"restart": True}),
+        ("text_editor_20250124", "str_replace_editor", {"command": "undo_edit", "path": "a"}, {}),
+        (
+            "text_editor_20250728",
+            "str_replace_based_edit_tool",
+            {"command": "insert", "path": "a", "insert_line": "3", "insert_text": "x"},
+            {"insert_line": 3},
+        ),
+        ("memory_20250818", "memory", {"command": "rename", "old_path": "a", "new_path": "b"}, {}),
+    ],
+)
+def test_a_tool_that_the_client_runs_is_offered_with_its_schema(engine, proxy, kind, name, written, typed):
+    engine.says(bare((name, written)))
+    request = {"model": "m", "max_tokens": 99, "messages": QUESTION, "tools": [{"type": kind, "name": name}]}
+    (block,) = HTTP.post(f"{proxy}/v1/messages", json=request).json()["content"]
+    assert (block["name"], block["input"], len(engine.chats)) == (name, written | typed, 1)
+
+
+def test_a_tool_that_drives_a_screen_is_refused_by_name():
+    with pytest.raises(Failure, match="computer_20250124"):
+        chat(tools=[TOOLS[0], {"type": "computer_20250124", "name": "computer"}])
+
+
+def test_cached_tokens_are_counted_once():
+    usage = {"prompt_tokens": 100, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 80}}
+    reply = json.loads(Messages({"messages": []}).whole(Event({"choices": [], "usage": usage})))
+    assert (reply["usage"]["input_tokens"], reply["usage"]["cache_read_input_tokens"]) == (20, 80)
 
 
 def test_unreadable_arguments_become_text_and_never_an_empty_input():

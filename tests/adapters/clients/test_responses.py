@@ -1,6 +1,8 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from callmend.adapters.clients import Responses
 from callmend.adapters.wire import Failure
@@ -56,10 +58,11 @@ def test_options_are_renamed_and_unknown_fields_kept():
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ({"previous_response_id": "r"}, "previous_response_id"),
-        ({"input": [{"type": "item_reference", "id": "x"}]}, "store: false"),
-        ({"input": [{"role": "user", "content": [{"type": "input_file", "file_id": "f"}]}]}, "input_file"),
-        ({"input": [{"type": "function_call"}]}, "call_id"),
+        ({"conversation": "c"}, "previous_response_id"),
+        ({"background": True}, "background"),
+        ({"previous_response_id": ["r"]}, "shape"),
+        ({"input": ["Hi"]}, "shape"),
+        ({"input": [{"type": "function_call", "name": "read"}]}, "call_id"),
         ({"input": 7}, "shape"),
     ],
 )
@@ -109,3 +112,64 @@ def test_a_reply_cut_by_the_limit_is_incomplete(engine, proxy):
     engine.says({"text": "And so", "finish": "length"})
     response = HTTP.post(proxy + "/v1/responses", json={"model": "m", "input": "Go"}).json()
     assert (response["status"], response["incomplete_details"]) == ("incomplete", {"reason": "max_output_tokens"})
+
+
+@pytest.mark.parametrize(
+    ("part", "shown"),
+    [
+        (
+            {"type": "input_file", "filename": "a.pdf", "file_data": "data:application/pdf;base64,JVBERi0xLjQK"},
+            "A file (a.pdf, application/pdf)",
+        ),
+        ({"type": "input_file", "file_data": "JVBERi0xLjQK"}, "A file"),
+        ({"type": "input_file", "file_id": "file-1"}, "A file (file-1)"),
+        ({"type": "input_image", "file_id": "file-2"}, "An image (file-2)"),
+        ({"type": "input_audio", "input_audio": {"data": "AAAA", "format": "wav"}}, "An audio recording"),
+    ],
+)
+def test_what_no_engine_can_read_gets_a_note_in_its_place(part, shown):
+    items = [{"role": "user", "content": [part]}, {"type": "function_call_output", "call_id": "a", "output": [part]}]
+    note = f"[{shown} stood here. This model cannot read it.]"
+    assert [message["content"] for message in chat(input=items)["messages"]] == [note, note]
+
+
+def test_a_text_file_is_read_out():
+    part = {"type": "input_file", "filename": "a.csv", "file_data": "data:text/csv;charset=utf-8;base64,77u/YSzDqQ=="}
+    assert chat(input=[{"role": "user", "content": [part]}])["messages"][0]["content"] == "a.csv\na,é"
+
+
+def test_a_result_without_an_id_answers_the_call_that_waits_for_it():
+    calls = [
+        {"type": "function_call", "call_id": call_id, "name": name, "arguments": "{}"}
+        for call_id, name in (("1", "read"), ("2", "read"), ("3", "write"))
+    ]
+    results = [
+        {"type": "function_call_output", "name": "write", "output": "third"},
+        {"type": "function_call_output", "call_id": None, "output": "second"},
+        {"type": "function_call_output", "call_id": "1", "output": "first"},
+        {"type": "function_call_output", "name": "timer", "output": "It rang."},
+    ]
+    _, *answers, unasked = chat(input=calls + results)["messages"]
+    assert {answer["tool_call_id"]: answer["content"] for answer in answers} == {
+        "1": "first",
+        "2": "second",
+        "3": "third",
+    }
+    assert unasked == {"role": "user", "content": "[A result of the tool timer]\nIt rang."}
+
+
+@given(st.text(min_size=1), st.integers(1, 9), st.booleans())
+def test_a_free_form_input_streams_as_its_own_text_however_it_is_cut(text, size, is_ascii):
+    api = Responses({"input": "Go", "tools": [PATCH]})
+    arguments = json.dumps({"input": text}, ensure_ascii=is_ascii)
+    call = {"id": "a", "function": {"name": "apply_patch", "arguments": arguments}}
+    list(api.call_begins(call))
+    pieces = [arguments[at : at + size] for at in range(0, len(arguments), size)]
+    assert "".join(event["delta"] for piece in pieces for event in api.call_grows(call, piece)) == text
+    done, finished = api.call_ends(call)
+    assert done["input"] == finished["item"]["input"] == text
+
+
+def test_a_websocket_is_declined_with_the_status_at_which_codex_gives_up(engine, proxy):
+    answer = HTTP.get(proxy + "/v1/responses", headers={"connection": "upgrade", "upgrade": "websocket"})
+    assert (answer.status_code, engine.seen) == (426, [])
