@@ -26,7 +26,7 @@ CATEGORIES = ("live_simple", "live_multiple", "live_parallel", NO_CALL)
 
 
 def calls_made(url, model, question):
-    """None if the request fails, or a call's arguments are not JSON."""
+    """Ask the question and return the calls, or None if the request fails or a call's arguments are not JSON."""
     tools = convert_to_tool(question["function"], GORILLA_TO_OPENAPI, ModelStyle.OPENAI_COMPLETIONS)
     body = {"model": model, "messages": question["question"][0], "tools": tools}
     body |= {"temperature": 0, "seed": 42, "max_tokens": 256}

@@ -36,15 +36,20 @@ def frame(is_ollama, streams, text, is_last):
     choice = {"index": 0, "delta" if streams else "message": message, "finish_reason": "stop" if is_last else None}
     body = HEAD | {"object": "chat.completion.chunk" if streams else "chat.completion", "choices": [choice]}
     data = orjson.dumps(body | {"usage": USAGE} if is_last else body)
-    return b"data: " + data + (b"\n\ndata: [DONE]\n\n" if is_last else b"\n\n") if streams else data
+    if not streams:
+        return data
+    ending = b"data: [DONE]\n\n" if is_last else b""
+    return b"data: " + data + b"\n\n" + ending
 
 
 async def chat(request):
     counts["requests"] += 1
     raw = await request.read()
     act, tag, n, gap = (group.decode() for group in ORDER.match(raw, raw.rfind(b"ORDER act=")).groups())
-    is_ollama, streams = request.path == "/api/chat", re.search(rb'"stream": ?true', raw) is not None
-    tokens, gap = tokens_of(act, tag, int(n)), int(gap) / 1000
+    is_ollama = request.path == "/api/chat"
+    streams = re.search(rb'"stream": ?true', raw) is not None
+    tokens = tokens_of(act, tag, int(n))
+    gap = int(gap) / 1000
     if act == "refuse":
         return web.json_response({"error": f"busy with {tag}"}, status=503)
     is_faulty = act in ("reset", "garbage", "stall")

@@ -15,13 +15,16 @@ from benchmarks.rig import callmend
 
 
 def tool_loops(tools, url, model, is_short):
-    """tool-eval-bench gives each scenario 0, 1 or 2 points. Its own total leaves out those that end in an error."""
+    """Run tool-eval-bench, and add up its points, since its own total leaves out scenarios that end in an error."""
     command = [tools / "tool-eval-bench", "run", "--base-url", url, "--model", model, "--json-file", "scores.json"]
     command += ["--seed", "42", "--timeout", "1800", "--backend-kwargs", '{"max_tokens": 256}']
-    command += ["--no-probe-engine", "--no-warmup", "--no-preflight", *["--short"] * is_short]
+    command += ["--no-probe-engine", "--no-warmup", "--no-preflight"]
+    if is_short:
+        command.append("--short")
     with tempfile.TemporaryDirectory() as folder:
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-        if not (scores := Path(folder, "scores.json")).exists():
+        scores = Path(folder, "scores.json")
+        if not scores.exists():
             sys.exit(f"tool-eval-bench failed:\n{done.stderr[-1000:]}")
         points = [scenario["points"] for scenario in json.loads(scores.read_text())["scores"]["scenario_results"]]
     return {f"tool-eval-bench, {len(points)} scenarios, of 100": round(50 * sum(points) / len(points))}

@@ -19,7 +19,7 @@ async def large_call(session, proxy, lines):
 
 
 def check(pieces, lines):
-    """Only once the clock has stopped, or this work would count as a pause."""
+    """Check that the call came whole. Do so once the clock has stopped, or this work would count as a pause."""
     frames = b"".join(pieces).split(b"\n\n")
     (frame,) = (orjson.loads(frame[6:]) for frame in frames if b'"function"' in frame)
     arguments = orjson.loads(frame["choices"][0]["delta"]["tool_calls"][0]["function"]["arguments"])
@@ -27,7 +27,7 @@ def check(pieces, lines):
 
 
 async def longest_pause(session, proxy, during):
-    """Of a stream with a token every 10 ms."""
+    """Measure the longest pause in a stream that has a token every 10 ms, until `during` is done."""
     times = []
     async with session.post(proxy.url + PATH, json=request("prose", "word", 100_000, gap_ms=10)) as response:
         async for _ in response.content.iter_any():
@@ -55,7 +55,8 @@ async def main(proxy):
 
         print("| Argument | CPU, s | Peak memory added, MB | Longest pause of another stream, ms |\n|---|--:|--:|--:|")
         for title, size in {"100 KB": 100_000, "1 MB": 1_000_000}.items():
-            cpu, memory = proxy.cpu_seconds, proxy.megabytes
+            cpu = proxy.cpu_seconds
+            memory = proxy.megabytes
             lines = size // len(content_of("big", 1))
             call = asyncio.ensure_future(large_call(session, proxy, lines))
             pause, peak = await asyncio.gather(longest_pause(session, proxy, call), peak_megabytes(proxy, call))

@@ -23,7 +23,7 @@ CALL = "write_file(path='a.txt')"
 
 
 def after_reading(page):
-    """The page holds the call's name and value, so it has to be parsed."""
+    """Make a conversation whose result holds the call's name and value, so that the page has to be parsed."""
     return [{"role": "tool", "content": f"write_file a.txt {page}"}]
 
 

@@ -24,7 +24,7 @@ ROUNDS = 3
 
 
 class Run(NamedTuple):
-    """Of the whole command, start-up included. The memory is that of its largest process."""
+    """The cost of one whole command, start-up included. The memory is that of its largest process."""
 
     seconds: float
     cpu_seconds: float
@@ -39,13 +39,15 @@ def measure(checkout: Path, trace: Path, *options: str) -> Run:
         assert run.stdout
         printed = run.stdout.read()
         usage = os.wait4(run.pid, 0)[2]
-    seconds, megabytes = time.perf_counter() - began, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    seconds = time.perf_counter() - began
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)  # macOS counts bytes, Linux KB
     return Run(seconds, usage.ru_utime + usage.ru_stime, megabytes, json.loads(printed)["replies"])
 
 
 def write(trace: Path, paths: list[Path], replies: int) -> None:
-    """Lines from all over the files. In a process of its own, since a child's peak memory starts from its parent's."""
-    if not (child := os.fork()):
+    """Write a trace of lines from all over the files."""
+    child = os.fork()  # a measured command's peak memory starts from this process's, which must stay small
+    if not child:
         lines = [line + "\n" for path in paths for line in read_text(path).split("\n") if line]
         lines *= math.ceil(replies / len(lines))
         with trace.open("w", encoding="utf-8") as file:
@@ -61,14 +63,16 @@ def main() -> None:
     parser.add_argument("--replies", type=int, default=13_000)
     given = parser.parse_args()
     ways = {"One job": (ROOT, "--jobs", "1"), "Two jobs": (ROOT, "--jobs", "2")}
-    ways |= {"The other checkout": (given.against,)} if given.against else {}
+    if given.against:
+        ways["The other checkout"] = (given.against,)
 
     with tempfile.TemporaryDirectory() as folder:
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ["PYTHONPYCACHEPREFIX"] = folder
         for checkout, *_ in ways.values():  # so that no timed run has to compile
             measure(checkout, SAMPLES["lab"])
-        write(trace := Path(folder, "trace.jsonl"), given.files, given.replies)
+        trace = Path(folder, "trace.jsonl")
+        write(trace, given.files, given.replies)
         rounds = [[measure(checkout, trace, *options) for checkout, *options in ways.values()] for _ in range(ROUNDS)]
         runs = {name: sorted(each)[ROUNDS // 2] for name, *each in zip(ways, *rounds, strict=True)}
         write(trace, given.files, given.replies * 5)
@@ -80,7 +84,8 @@ def main() -> None:
     one = runs["One job"]
     print(f"\nTwo jobs are {one.seconds / runs['Two jobs'].seconds:.2f} times as fast as one.")
     if other := runs.get("The other checkout"):
-        by_clock, by_cpu = other.seconds / one.seconds, other.cpu_seconds / one.cpu_seconds
+        by_clock = other.seconds / one.seconds
+        by_cpu = other.cpu_seconds / one.cpu_seconds
         print(f"One job is {by_clock:.2f} times as fast as {given.against}, and {by_cpu:.2f} times by CPU time.")
 
 

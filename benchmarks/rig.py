@@ -35,7 +35,7 @@ class Server:
 
 @contextmanager
 def running(*command, env=None, log=subprocess.DEVNULL):
-    """`{port}` in the command stands for a free port."""
+    """Run a server until the block ends. `{port}` in the command stands for a free port."""
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     words = [str(word).replace("{port}", str(port)) for word in command]

@@ -16,7 +16,9 @@ from benchmarks.rig import callmend, mock_engine, request
 
 ACTS = {"prose": 40, "call": 35, "invented": 4, "refuse": 4, "reset": 4, "garbage": 4, "stall": 0.2, "leave": 8.8}
 PATHS = ("/v1/chat/completions", "/api/chat", "/v1/responses", "/v1/messages")
-CLIENTS, STAGES, TIMEOUT_SECONDS = 32, 10, 3
+CLIENTS = 32
+STAGES = 10
+TIMEOUT_SECONDS = 3
 GROWTH_MB = 5
 INSPECTOR_BYTES = 2**20  # full from the start, so that growth is a leak
 RAN = re.compile(r'"name": ?"write_file", ?"(?:arguments|input)"|"partial_json"')
@@ -32,9 +34,11 @@ def shaped(path, body):
 
 
 async def one(session, url, number):
-    """The act, and what went wrong if anything did."""
-    dice, tag = random.Random(number), f"tag{number}x"
-    (act,), path = dice.choices(list(ACTS), list(ACTS.values())), dice.choice(PATHS)
+    """Send one random request. Return its act, and what went wrong if anything did."""
+    dice = random.Random(number)
+    tag = f"tag{number}x"
+    (act,) = dice.choices(list(ACTS), list(ACTS.values()))
+    path = dice.choice(PATHS)
     order = request(
         "stall" if act == "leave" else act, tag, dice.randint(1, 3), kilobytes=0, stream=dice.random() < 0.7
     )
@@ -51,18 +55,23 @@ async def one(session, url, number):
         return act, "crossed"
     if act in ("prose", "call") and not tags:
         return act, "lost"
-    is_right = bool(RAN.search(text)) == (act == "call") and has_failed == (act not in ("prose", "call", "invented"))
+    has_call = RAN.search(text) is not None
+    should_fail = act not in ("prose", "call", "invented")
+    is_right = has_call == (act == "call") and has_failed == should_fail
     return act, None if is_right else "wrong"
 
 
 async def soak(proxy, total):
-    acts, faults, memory = Counter(), Counter(), []
+    acts = Counter()
+    faults = Counter()
+    memory = []
 
     async def client(session, numbers):
         for number in numbers:
             act, fault = await one(session, proxy.url, number)
             acts[act] += 1
-            faults.update([f"{act}: {fault}"] if fault else [])
+            if fault:
+                faults[f"{act}: {fault}"] += 1
 
     for stage in range(STAGES):
         numbers = iter(range(stage * total // STAGES, (stage + 1) * total // STAGES))

@@ -47,7 +47,9 @@ class Round(NamedTuple):
 
 
 async def seconds_to_first_token(session, url, body, tokens):
-    began, first, text = time.perf_counter(), None, b""
+    first = None
+    text = b""
+    began = time.perf_counter()
     async with session.post(f"{url}/v1/chat/completions", data=body) as response:
         async for data in response.content.iter_any():
             text += data
@@ -64,15 +66,20 @@ async def one_round(session, engine, server, load):
             return (await response.json())["requests"]
 
     body = orjson.dumps(request("prose", "tok9", load.tokens, load.gap_ms, load.kilobytes))
-    sent, cpu, began = await engine_requests(), server.cpu_seconds, time.perf_counter()
+    sent_before = await engine_requests()
+    cpu_before = server.cpu_seconds
+    began = time.perf_counter()
     asks = [seconds_to_first_token(session, server.url, body, load.tokens) for _ in range(load.requests)]
     firsts = await asyncio.gather(*asks) if load.at_once else [await ask for ask in asks]
-    wall, cpu, sent = time.perf_counter() - began, server.cpu_seconds - cpu, await engine_requests() - sent
+    wall = time.perf_counter() - began
+    cpu = server.cpu_seconds - cpu_before
+    sent = await engine_requests() - sent_before
     return Round(median(firsts), cpu / load.requests, wall, sent / load.requests)
 
 
 async def measure(servers):
-    rounds, dice = defaultdict(list), random.Random(0)
+    rounds = defaultdict(list)
+    dice = random.Random(0)
     connector = aiohttp.TCPConnector(limit=0, force_close=True)
     async with aiohttp.ClientSession(connector=connector, headers=HEADERS) as session:
         for title, load in LOADS.items():

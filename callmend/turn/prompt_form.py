@@ -27,13 +27,16 @@ def prompting_for(evidence: Evidence, name: str, habit: Habit = frozenset(), set
 
     `habit` holds the rules by which the model's calls have come, where no prompt had asked for those.
     """
-    if setting in _BY_NAME:
-        form, why = _BY_NAME[setting], "the setting prompt_form names it"
-    elif evidence.hides_calls:
-        form, why = GENERAL, "the engine's parser would consume the model's own tags"
-    else:
-        form, why = _by_evidence(evidence, name, habit)
+    form, why = _choose(evidence, name, habit, setting)
     return Prompting(form, why, _turn_markers(evidence, form))
+
+
+def _choose(evidence: Evidence, name: str, habit: Habit, setting: str) -> tuple[Form, str]:
+    if setting in _BY_NAME:
+        return _BY_NAME[setting], "the setting prompt_form names it"
+    if evidence.hides_calls:
+        return GENERAL, "the engine's parser would consume the model's own tags"
+    return _by_evidence(evidence, name, habit)
 
 
 def _by_evidence(evidence: Evidence, name: str, habit: Habit) -> tuple[Form, str]:

@@ -19,7 +19,8 @@ from callmend.settings import ModelSettings
 from callmend.turn.values import Output
 from callmend.turn.values.policy import ToolsMode
 
-_TOOL, _CITY = "get_weather", "Paris"
+_TOOL = "get_weather"
+_CITY = "Paris"
 TRIAL_TOKENS = 256  # enough for a little thinking, and under a minute on a CPU
 _AGENT_CONTEXT = 16_384  # a coding agent's instructions and tools alone can take 10,000 tokens
 _PIECE = re.compile(r"<[^<>\s]+>|\[[A-Z_/]+\]|\w+|.", re.DOTALL)
@@ -108,7 +109,7 @@ def _wrapper(prompt: str) -> str | None:
     return " ".join(opening[1].split()) if opening and without_call else None
 
 
-class Verdict(StrEnum):
+class Health(StrEnum):
     NATIVE = "native"
     HIDDEN_TOOLS = "hidden-tools"
     LOST_CALL = "lost-call"
@@ -136,21 +137,21 @@ class Checkup:
     modes: dict[ToolsMode, Trial] = field(default_factory=dict)
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> Health:
         if self.template and self.template.dropped:
-            return Verdict.HIDDEN_TOOLS
+            return Health.HIDDEN_TOOLS
         if self.direct.is_right:
-            return Verdict.NATIVE
+            return Health.NATIVE
         if self.mended.is_right:
-            return Verdict.LOST_CALL
-        return Verdict.ERROR if self.direct.failure and self.mended.failure else Verdict.NO_CALL
+            return Health.LOST_CALL
+        return Health.ERROR if self.direct.failure and self.mended.failure else Health.NO_CALL
 
     @property
     def untried_modes(self) -> list[ToolsMode]:
         if self.mended.is_right or self.mended.status in OUTAGES:
             return []
         # A template that drops results may pass this one trial, and fail at the next turn.
-        useless = {self.settings.tools, "native" if self.verdict == Verdict.HIDDEN_TOOLS else None}
+        useless = {self.settings.tools, "native" if self.verdict == Health.HIDDEN_TOOLS else None}
         return [mode for mode in MODES if mode not in useless]
 
     @property
@@ -171,21 +172,22 @@ class Checkup:
             return "The engine rejects tools for this model."
         if self.template and self.template.dropped:
             return f"The template silently drops {', '.join(self.template.dropped)}."
-        if self.verdict == Verdict.LOST_CALL and self.direct.failure:
+        if self.verdict == Health.LOST_CALL and self.direct.failure:
             return "The engine rejects the request, and callmend finds a form that it takes."
-        if self.verdict == Verdict.NO_CALL and self.working_mode:
+        if self.verdict == Health.NO_CALL and self.working_mode:
             return "The model makes the right call only in another mode."
         server = "callmend in front of the engine" if self.is_behind_callmend else "engine"
         return {
-            Verdict.NATIVE: f"The {server} returns this model's calls.",
-            Verdict.LOST_CALL: f"The {server} returns no usable call, and callmend does.",
-            Verdict.NO_CALL: "The model did not make the right call.",
-            Verdict.ERROR: "The trial request failed.",
+            Health.NATIVE: f"The {server} returns this model's calls.",
+            Health.LOST_CALL: f"The {server} returns no usable call, and callmend does.",
+            Health.NO_CALL: "The model did not make the right call.",
+            Health.ERROR: "The trial request failed.",
         }[self.verdict]
 
     def fixes(self, options: str = "") -> list[str]:
         """`options` name the engine and the settings, for the commands that a fix suggests."""
-        fixes, words = [self._main_fix(options)], f"{shlex.quote(self.model)}{options}"
+        fixes = [self._main_fix(options)]
+        words = f"{shlex.quote(self.model)}{options}"
         if self.working_mode:
             fixes.append(f"To compare the modes on more requests: `callmend eval {words}`")
         if self.direct.only_thought or self.mended.only_thought:
@@ -197,13 +199,13 @@ class Checkup:
         return fixes
 
     def _main_fix(self, options: str) -> str:
-        is_hidden = self.verdict == Verdict.HIDDEN_TOOLS
+        is_hidden = self.verdict == Health.HIDDEN_TOOLS
         if self.is_behind_callmend and self.direct.is_right:
             return "None is needed for this call, if your agent uses this address."
         if is_hidden and self.settings.tools == "native" and self.working_mode in (None, "auto"):
             return 'Remove tools = "native" from the settings, so that callmend puts the tools in the prompt.'
         if self.mended.is_right:
-            if self.verdict == Verdict.NATIVE:
+            if self.verdict == Health.NATIVE:
                 return "None is needed for this call. callmend leaves such replies as they are."
             return "Point your agent at callmend" + (", which puts the tools in the prompt." if is_hidden else ".")
         if mode := self.working_mode:
@@ -212,10 +214,11 @@ class Checkup:
             return f"Check the model's name. To examine every model on the engine: `callmend doctor{options}`"
         if self.mended.failure:
             return "See the error above, and the engine's log."
-        if self.verdict == Verdict.NATIVE:
+        if self.verdict == Health.NATIVE:
             return "The trial failed through callmend alone. Check the settings for this model."
-        advice = " Choose a model that was trained to call tools, or a larger one."
-        return "No mode got the call." + advice * (not self.mended.only_thought)
+        if self.mended.only_thought:
+            return "No mode got the call."
+        return "No mode got the call. Choose a model that was trained to call tools, or a larger one."
 
     def _context_fix(self) -> str:
         if not self.card:

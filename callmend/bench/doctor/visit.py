@@ -51,11 +51,15 @@ class Doctor:
                 try:
                     raw, failure, _ = await chat(trial_request(model, tokens))
                 except Failure as outage:
-                    raw, failure = Output(), outage
+                    raw = Output()
+                    failure = outage
                 return Trial(raw, failure, round(time.perf_counter() - began, 2))
 
-        settings, asked, template, context = self.settings.for_model(model), {"model": model}, None, None
-        direct, mended = await trial(Arm.DIRECT), await trial(settings.tools)
+        settings = self.settings.for_model(model)
+        asked = {"model": model}
+        direct = await trial(Arm.DIRECT)
+        mended = await trial(settings.tools)
+        template = context = None
         if direct.failure and rejects_tools(direct.failure):
             template = Template(refuses_tools=True)
         elif rendering := await _if_told(probes.render_tools(self.engine, [], self.profile, asked)):

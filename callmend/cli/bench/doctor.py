@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from callmend.adapters.wire import Failure
-from callmend.bench.doctor.checkup import TRIAL_TOKENS, Checkup, Template, Trial, Verdict
+from callmend.bench.doctor.checkup import TRIAL_TOKENS, Checkup, Health, Template, Trial
 from callmend.bench.doctor.visit import Doctor, visiting
 from callmend.bench.report import short
 from callmend.cli.console import console, errors, visible
@@ -58,8 +58,11 @@ async def _examine(settings: Settings, named: list[str], max_tokens: int, option
     visits: list[tuple[Doctor, Checkup]] = []
     for number, (model, engine) in enumerate(engines.items(), 1):
         async with visiting(engine) as doctor:
-            if not as_json and not (visits and visits[-1][0].settings is engine):
-                console.print("\n" * bool(visits) + _introduction(doctor), soft_wrap=True)
+            is_same_engine = visits and visits[-1][0].settings is engine
+            if not as_json and not is_same_engine:
+                if visits:
+                    console.print()
+                console.print(_introduction(doctor), soft_wrap=True)
             visits.append((doctor, await _with_progress(doctor, model, max_tokens, f"{number} of {len(engines)}")))
         if not as_json:
             _show(visits[-1][1], options)
@@ -67,7 +70,7 @@ async def _examine(settings: Settings, named: list[str], max_tokens: int, option
         models = [checkup.as_json(options) | _engine_json(doctor) for doctor, checkup in visits]
         report = {"models": models, "faults": survey.faults, "shared_names": survey.shared_names}
         typer.echo(json.dumps(_engine_json(visits[0][0]) | report, indent=2))
-    return bool(named or not survey.faults) and all(checkup.verdict != Verdict.ERROR for _, checkup in visits)
+    return bool(named or not survey.faults) and all(checkup.verdict != Health.ERROR for _, checkup in visits)
 
 
 async def _models(engine: Settings) -> list[str]:
@@ -85,7 +88,8 @@ def _engine_json(doctor: Doctor) -> dict[str, object]:
 
 async def _with_progress(doctor: Doctor, model: str, max_tokens: int, place: str) -> Checkup:
     """A terminal shows the trial under way and the time. A log gets the same as a line now and then."""
-    trials, began = ["direct"], time.monotonic()
+    trials = ["direct"]
+    began = time.monotonic()
     work = asyncio.create_task(doctor.examine(model, max_tokens, trials.append))
 
     def line() -> str:
@@ -115,7 +119,7 @@ def _show(checkup: Checkup, options: str) -> None:
     table.add_column(style="dim", no_wrap=True)
     table.add_column(overflow="fold")
     rows = [
-        *([] if checkup.verdict == Verdict.ERROR else _setup_rows(checkup)),
+        *([] if checkup.verdict == Health.ERROR else _setup_rows(checkup)),
         ("Directly", _trial_text(checkup.direct)),
         ("Through callmend", _trial_text(checkup.mended)),
         *((f'tools = "{mode}"', _trial_text(trial)) for mode, trial in checkup.modes.items()),

@@ -32,10 +32,14 @@ def answer_tool(request: Request) -> Json:
 
 
 def schema(request: Request) -> Json:
-    """Any allowed call, several of them, or an answer, as far as the client allows each."""
+    """Build the schema of a reply: one call, several calls or an answer, as far as the client allows each."""
     calls = list(map(_call_schema, request.allowed_tools()))
-    several = [{"type": "array", "items": {"anyOf": calls}, "minItems": 1}] * (not request.one_call)
-    return {"anyOf": [*calls, *several, *([] if request.must_call else [_call_schema(answer_tool(request))])]}
+    replies = calls.copy()
+    if not request.one_call:
+        replies.append({"type": "array", "items": {"anyOf": calls}, "minItems": 1})
+    if not request.must_call:
+        replies.append(_call_schema(answer_tool(request)))
+    return {"anyOf": replies}
 
 
 def _call_schema(tool: Json) -> Json:
@@ -45,14 +49,14 @@ def _call_schema(tool: Json) -> Json:
 
 
 def reminder(request: Request) -> str:
-    """The envelope in a sentence, for a prompt that does not teach it."""
+    """Describe the envelope in a sentence, for a prompt that does not teach it."""
     call = 'Write one JSON object: {"name": ..., "arguments": {...}}.'
     answer = as_json({"name": answer_name(request), "arguments": {MESSAGE: "..."}})
     return call if request.must_call else f"{call} To answer in words, write {answer}."
 
 
 def in_prompt(request: Request, body: Json, prompting: Prompting) -> Json:
-    """The tools in the prompt, with past replies written as the next one must be."""
+    """Put the tools and a worked example into the prompt, and write past replies as the next one must be written."""
 
     def enveloped(message: Json) -> Json:
         if message.get("role") != "assistant":
@@ -62,14 +66,18 @@ def in_prompt(request: Request, body: Json, prompting: Prompting) -> Json:
 
     messages = objects(body.get("messages"))
     start = first_turn(messages)
-    messages = list(map(enveloped, [*messages[:start], *_example(request), *messages[start:]]))
-    form = replace(GUIDED, instructions=GUIDED.instructions.replace("ANSWER", answer_name(request)))
-    body = body | {"messages": messages, "tools": [*request.tools, answer_tool(request)]}
+    messages = [*messages[:start], *_example(request), *messages[start:]]
+    body = body | {"messages": list(map(enveloped, messages)), "tools": [*request.tools, answer_tool(request)]}
+    instructions = GUIDED.instructions.replace("ANSWER", answer_name(request))
+    form = replace(GUIDED, instructions=instructions)
     return with_tools_in_prompt(body, replace(prompting, form=form))
 
 
 def _example(request: Request) -> list[Json]:
-    """Without it, a small model under the schema repeats its call for ever. The single call must come last."""
+    """Write the worked example, without which a small model under the schema repeats its call for ever.
+
+    Nobody said these turns, so only the setting `tools = "guided"` adds them. The single call must come last.
+    """
 
     def step(name: str, arguments: Json, result: str) -> list[Json]:
         call = tool_call("", request.unused_name(name), arguments)

@@ -13,15 +13,17 @@ from callmend.turn.request.roles import in_plain_roles
 
 
 def with_tools_in_prompt(body: Json, prompting: Prompting) -> Json:
+    """Write the tools into the system message, and past calls and results into the text of their messages."""
     messages = [_plain(message, prompting) for message in objects(body.get("messages"))]
+    tools = objects(body.get("tools"))
     # A small model that sees tools writes a call even where it may not, and the client would get that as text.
-    if (tools := objects(body.get("tools"))) and body.get("tool_choice") != "none":
+    if tools and body.get("tool_choice") != "none":
         messages.insert(first_turn(messages), {"role": "system", "content": prompting.form.write_instructions(tools)})
     return without(body, "tools", "tool_choice", "parallel_tool_calls") | {"messages": in_plain_roles(messages)}
 
 
 def _plain(message: Json, prompting: Prompting) -> Json:
-    """The message in a role and shape that every template renders."""
+    """Rewrite a message in a role and a shape that every template renders."""
     text = text_of(message.get("content"))
     if message.get("role") == "tool":
         images = [part for part in objects(message.get("content")) if part.get("type") != "text"]
@@ -34,10 +36,14 @@ def _plain(message: Json, prompting: Prompting) -> Json:
 
 
 def _result(text: str, prompting: Prompting) -> str:
-    """The text as it is, but for what would end the result or the turn. A fence grows, so that nothing ends it."""
+    """Wrap a result in the form's markers, and escape whatever in it would end the result or the turn."""
     opening, closing = prompting.form.result
     if closing.endswith("```"):
-        longer = "`" * max((len(run) - 2 for run in re.findall("```+", text)), default=0)
-        opening, closing = longer + opening, closing + longer
+        # A fence that is longer than any in the text needs no escapes.
+        longest = max(map(len, re.findall("```+", text)), default=2)
+        added = "`" * (longest - 2)
+        opening = added + opening
+        closing += added
     enders = f"{re.escape(closing.strip())}|{prompting.turn_markers}"
-    return opening + re.sub(f"(?={enders}).", lambda first: f"&#{ord(first[0])};", text) + closing
+    escaped = re.sub(f"(?={enders}).", lambda first: f"&#{ord(first[0])};", text)  # </s> becomes &#60;/s>
+    return opening + escaped + closing
