@@ -86,7 +86,7 @@ class OllamaOverChat(Translation):
     def _last_line(self) -> Json:
         line = OLLAMA.closing(self.asked, 0, stream=True) | {"total_duration": time.monotonic_ns() - self._began}
         OLLAMA.set_finish(line, 0, self.finish_reason)
-        OLLAMA.set_usage(line, Usage.of(dig(self.usage, "prompt_tokens"), dig(self.usage, "completion_tokens")))
+        OLLAMA.set_usage(line, CHAT.usage({"usage": self.usage}) or Usage())
         return line
 
 

@@ -57,7 +57,10 @@ class ChatOverOllama(ChatEngineApi):
         if finish_reason and self._streams and self._reports_usage:
             frames.append(frames[0] | {"choices": []})
         if finish_reason and (self._reports_usage or not self._streams):
-            self.set_usage(frames[-1], _OLLAMA.usage(line) or Usage())
+            usage = _OLLAMA.usage(line) or Usage()
+            self.set_usage(frames[-1], usage)
+            if usage.cached_tokens:
+                frames[-1]["usage"]["prompt_tokens_details"] = {"cached_tokens": usage.cached_tokens}
         return [*map(dumps, frames), *([b"[DONE]"] if finish_reason and self._streams else [])]
 
     def _message(self, message: Json) -> Json:

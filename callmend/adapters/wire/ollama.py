@@ -39,7 +39,9 @@ class OllamaEngineApi(EngineApi):
         return message if is_text and "role" in message and not (body.get("done") or body.get("logprobs")) else None
 
     def usage(self, body: Json) -> Usage | None:
-        return Usage.of(body.get("prompt_eval_count"), body.get("eval_count")) if "eval_count" in body else None
+        if "eval_count" not in body:
+            return None
+        return Usage.of(body.get("prompt_eval_count"), body["eval_count"], body.get("prompt_eval_cached_count"))
 
     def chunk(self, head: Json, choice: int, message: Json) -> Json:
         return {
@@ -60,6 +62,8 @@ class OllamaEngineApi(EngineApi):
 
     def set_usage(self, body: Json, usage: Usage) -> None:
         body |= {"prompt_eval_count": usage.prompt_tokens, "eval_count": usage.completion_tokens}
+        if usage.cached_tokens:
+            body["prompt_eval_cached_count"] = usage.cached_tokens
 
     def call(self, call: Json, position: int, stream: bool) -> Json:
         is_numbered = "index" in call or dig(call, "function", "index") is not None

@@ -30,7 +30,11 @@ _NEVER_DROPPED = {
     *("model", "messages", "tools", "tool_choice", "stream", "n", "stop", "user", "options"),
     *("response_format", "format", "max_tokens", "max_completion_tokens"),
 }
-_OTHER_NAMES = {"reasoning_effort": "think|reasoning", "think": "think", "chat_template_kwargs": "chat_template"}
+_OTHER_NAMES = {
+    "reasoning_effort": "think|reasoning|effort",
+    "think": "think",
+    "chat_template_kwargs": "chat_template",
+}
 
 
 def rejects_tools(failure: Failure) -> bool:

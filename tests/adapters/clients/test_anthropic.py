@@ -4,6 +4,7 @@ import pytest
 
 from callmend.adapters.clients import Messages
 from callmend.adapters.wire import Event, Failure
+from callmend.adapters.wire.chat_over_ollama import ChatOverOllama
 from tests.support.chat import HTTP, QUESTION, bare
 
 TOOLS = [{"name": "read", "input_schema": {"type": "object"}}, {"type": "web_search_20250305", "name": "web_search"}]
@@ -62,7 +63,7 @@ def test_the_effort_of_thinking_reaches_the_engine(effort, sent):
 
 @pytest.mark.parametrize(
     ("status", "complaint"),
-    [(400, '"m" does not support thinking'), (500, "Unexpected reasoning effort high.")],
+    [(400, '"m" does not support thinking'), (500, "Unexpected reasoning effort high."), (400, "Unknown effort: high")],
 )
 def test_an_effort_that_the_engine_refuses_is_dropped(engine, proxy, status, complaint):
     engine.script = lambda e: e.refuse(status, complaint) if "reasoning_effort" in e.asked else e.say("Hi.")
@@ -159,6 +160,14 @@ def test_a_tool_that_drives_a_screen_is_refused_by_name():
 def test_cached_tokens_are_counted_once():
     usage = {"prompt_tokens": 100, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 80}}
     reply = json.loads(Messages({"messages": []}).whole(Event({"choices": [], "usage": usage})))
+    assert (reply["usage"]["input_tokens"], reply["usage"]["cache_read_input_tokens"]) == (20, 80)
+
+
+def test_ollamas_count_of_cached_tokens_reaches_the_client():
+    line = {"message": {"content": "Hi."}, "done": True, "done_reason": "stop", "eval_count": 5}
+    line |= {"prompt_eval_count": 100, "prompt_eval_cached_count": 80}
+    (payload,) = ChatOverOllama({}).payloads([json.dumps(line).encode()])
+    reply = json.loads(Messages({"messages": []}).whole(Event(json.loads(payload))))
     assert (reply["usage"]["input_tokens"], reply["usage"]["cache_read_input_tokens"]) == (20, 80)
 
 
