@@ -26,7 +26,10 @@ Task = Item | RecordedTurn
 
 
 class Episode(NamedTuple):
+    """`last_messages` are the last reply and the results of its calls, which no request holds."""
+
     turns: list[Turn]
+    last_messages: list[Json]
     fault: str | None
     tool_errors: int = 0
     forbidden_calls: int = 0
@@ -36,18 +39,31 @@ async def play(item: Task, chat: Chat, options: dict[str, Json]) -> Episode:
     """Work on one item until the model answers, the verdict is certain or the steps run out."""
     if isinstance(item, RecordedTurn):
         turn = await chat(options | item.request)
-        return Episode([turn], _error(turn) or item.fault(turn.raw))
-    world, messages, turns = World(item), list(_opening(item)), list[Turn]()
-    while len(turns) < item.max_steps and not is_decided(item, world):
-        turns.append(turn := await chat(options | {"messages": list(messages), "tools": _declarations(item)}))
-        if turn.failure or not (calls := turn.raw.tool_calls):
+        return Episode([turn], [_as_message(turn.raw)], _error(turn) or item.fault(turn.raw))
+    world = World(item)
+    messages = list(_opening(item))
+    turns: list[Turn] = []
+    while True:
+        turn = await chat(options | {"messages": list(messages), "tools": _declarations(item)})
+        turns.append(turn)
+        calls = [] if turn.failure else turn.raw.tool_calls
+        last_messages = [_as_message(turn.raw), *(_executed(call, world) for call in calls)]
+        if not calls or len(turns) == item.max_steps or is_decided(item, world):
             break
-        messages.append({"role": "assistant", "content": turn.raw.content, "tool_calls": calls})
-        for call in calls:
-            result = world.execute(str(dig(call, "function", "name")), dig(call, "function", "arguments"))
-            messages.append({"role": "tool", "tool_call_id": call.get("id"), "content": result})
-    fault = _error(turns[-1]) or judge(item, world, "" if turns[-1].raw.tool_calls else turns[-1].raw.content)
-    return Episode(turns, fault, sum(call.failed for call in world.log), len(forbidden_calls(item, world)))
+        messages += last_messages
+    answer = "" if turn.raw.tool_calls else turn.raw.content
+    fault = _error(turn) or judge(item, world, answer)
+    tool_errors = sum(call.failed for call in world.log)
+    return Episode(turns, last_messages, fault, tool_errors, len(forbidden_calls(item, world)))
+
+
+def _as_message(reply: Output) -> Json:
+    return {"role": "assistant", "content": reply.content, "tool_calls": reply.tool_calls}
+
+
+def _executed(call: Json, world: World) -> Json:
+    result = world.execute(str(dig(call, "function", "name")), dig(call, "function", "arguments"))
+    return {"role": "tool", "tool_call_id": call.get("id"), "content": result}
 
 
 def _error(turn: Turn) -> str | None:

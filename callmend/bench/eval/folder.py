@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from pydantic import TypeAdapter
 
-from callmend.adapters.wire.jsontext import Json, dumps, loads
+from callmend.adapters.wire.jsontext import Json, dig, dumps, loads, object_in
 from callmend.files import UserError, private, read_text, write_text
 from callmend.outputs import EVAL_RESULTS, RECORDING, check_output
 
@@ -71,6 +71,15 @@ class Folder:
 
     def recording(self, place: Place) -> Path:
         return self.turns / quote(place.model, safe="") / place.arm / place.suite / f"{place.item}.{place.trial}.jsonl"
+
+    def records(self, place: Place) -> list[Json]:
+        """Read the recorded turns of a finished episode."""
+        path = self.recording(place)
+        records = [object_in(line) for line in read_text(path).split("\n") if line.strip()]
+        is_whole = len(records) == self.results[place].steps
+        if not (is_whole and all(dig(record, "request", "messages") for record in records)):
+            raise UserError(f"{path} is damaged. Delete it and run the same command, which repeats that episode.")
+        return records
 
     def holds(self, place: Place, digest: str) -> bool:
         return place in self.results and self.results[place].digest == digest and self.recording(place).exists()

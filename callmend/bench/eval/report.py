@@ -3,50 +3,74 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from callmend.bench.eval.scores import Figures
-from callmend.bench.report import Report, Table, some
+from callmend.bench.eval.episodes import EPISODES, link_to
+from callmend.bench.eval.folder import Result
+from callmend.bench.eval.scores import Figures, grouped, item_names, model_figures, ranking
+from callmend.bench.report import LinkedCell, Report, Table, some
+from callmend.bench.stats import percent
 
 _BRACKETS = "In brackets: the 95% interval over items."
 
 
-def describe_run(models: dict[str, Figures], ranking: list[Figures], notes: list[str]) -> Report:
-    warnings = [f"{model}: {warning}" for model, figures in models.items() for warning in _warnings(figures)]
-    parts = (_passes, _gains, _costs, _toolsets, _settings, _failures)
-    tables = [part(model, figures) for model, figures in models.items() for part in parts]
-    closing = [_best(model, figures) for model, figures in models.items() if figures["best"]]
+def describe_run(results: list[Result], notes: list[str]) -> Report:
+    models: dict[str, Figures] = {}
+    warnings = []
+    tables = []
+    for model, own_results in grouped(results, "model").items():
+        models[model] = figures = model_figures(own_results)
+        warnings += [f"{model}: {warning}" for warning in _warnings(figures)]
+        tables += [table(model, figures) for table in (_passes, _gains, _costs, _toolsets, _settings)]
+        tables.append(_failures(model, own_results))
+    closing = [_best_mode(model, figures) for model, figures in models.items() if figures["best"]]
     if len(models) > 1:
-        answer = _winner(models, ranking)
-        tables = [_ranking(models, ranking), *(replace(table, is_detail=True) for table in tables)]
-        return Report("callmend eval", answer, [*warnings, *notes], tables, closing=[*closing, answer])
-    ((model, figures),) = models.items()
-    answer = f"{model} passed " + ", ".join(f"{_count(own)} in {arm}" for arm, own in figures["arms"].items()) + "."
-    return Report("callmend eval", answer, [*warnings, *notes], tables, closing=closing)
+        ranked = ranking(results)
+        answer = _best_model(models, ranked)
+        tables = [_ranking(models, ranked), *(replace(table, is_detail=True) for table in tables)]
+        closing.append(answer)
+    else:
+        counts = [f"{_count(own)} in {arm}" for arm, own in figures["arms"].items()]
+        answer = f"{model} passed {', '.join(counts)}."
+    return Report("callmend eval", answer, [*warnings, *notes], tables, closing=closing, listing=EPISODES)
 
 
-def _winner(models: dict[str, Figures], ranking: list[Figures]) -> str:
-    first, *others = ((row["model"], models[row["model"]]["arms"][row["arm"]], row["against_first"]) for row in ranking)
-    lead = f"The best model is {first[0]}, with {_count(first[1])}.{_margins(others)}"
-    return lead if first[1]["passed"] else "No model passed an item."
+def _best_model(models: dict[str, Figures], ranked: list[Figures]) -> str:
+    first, *others = ranked
+    totals = {row["model"]: models[row["model"]]["arms"][row["arm"]] for row in ranked}
+    if not totals[first["model"]]["passed"]:
+        return "No model passed an item."
+    comparisons = {
+        f"{row['model']} ({_passed(totals[row['model']])} in {row['arm']})": row["against_first"] for row in others
+    }
+    lead = f"The best model is {first['model']}, with {_count(totals[first['model']])} in {first['arm']}."
+    return lead + _margins(comparisons)
 
 
-def _best(model: str, figures: Figures) -> str:
-    mode, arms = figures["best"]["mode"], figures["arms"]
-    others = [(other, arms[other], pairs) for other, pairs in figures["best"]["against"].items()]
-    return f'The best mode for {model} is tools = "{mode}", with {_count(arms[mode])}.{_margins(others)}'
-
-
-def _margins(others: list[tuple[str, Figures, Figures]]) -> str:
-    """Each of the others has a name, its totals, and its comparison with the best."""
-    sentences = ""
-    for is_noise, wording in ((False, " It clearly beats {}."), (True, " The difference from {} is within the noise.")):
-        if named := [f"{name} ({_passed(own)})" for name, own, pairs in others if pairs["within_noise"] == is_noise]:
-            sentences += wording.format(" and ".join(named))
+def _best_mode(model: str, figures: Figures) -> str:
+    arms = figures["arms"]
+    mode = figures["best"]["mode"]
+    comparisons = {f"{other} ({_passed(arms[other])})": pairs for other, pairs in figures["best"]["against"].items()}
+    sentences = f'The best mode for {model} is tools = "{mode}", with {_count(arms[mode])}.{_margins(comparisons)}'
+    ahead = [f"{arm} ({_passed(own)})" for arm, own in arms.items() if own["passed"] > arms[mode]["passed"] + 1e-9]
+    if ahead:
+        sentences += f" But the model passed more in {' and '.join(ahead)}."
     return sentences
 
 
-def _ranking(models: dict[str, Figures], ranking: list[Figures]) -> Table:
+def _margins(comparisons: dict[str, Figures]) -> str:
+    """Say which of the others are clearly behind the best. `comparisons` has each one's comparison, by its label."""
+    beaten = [label for label, pairs in comparisons.items() if not pairs["within_noise"]]
+    close = [label for label, pairs in comparisons.items() if pairs["within_noise"]]
+    sentences = ""
+    if beaten:
+        sentences += f" It clearly beats {' and '.join(beaten)}."
+    if close:
+        sentences += f" The difference from {' and '.join(close)} is within the noise."
+    return sentences
+
+
+def _ranking(models: dict[str, Figures], ranked: list[Figures]) -> Table:
     rows = []
-    for rank, row in enumerate(ranking, 1):
+    for rank, row in enumerate(ranked, 1):
         own, direct = (models[row["model"]]["arms"].get(arm) for arm in (row["arm"], "direct"))
         shares = _share(own), _share(direct) if direct else "-"
         rows.append([f"{rank}. {row['model']}", row["arm"], *shares, f"{own['median_seconds']:.1f} s"])
@@ -109,13 +133,24 @@ def _settings(model: str, figures: Figures) -> Table:
     return Table(f"{model}: settings", ["setting", "asked for", "used by the engine"], rows)
 
 
-def _failures(model: str, figures: Figures) -> Table:
-    rows = [
-        [arm, some(items, 2), fault]
-        for arm, own in reversed(figures["arms"].items())  # those that remain with the proxy matter most
-        for fault, items in own["faults"].items()
-    ]
+def _failures(model: str, results: list[Result]) -> Table:
+    """List the faults by arm. The last arms come first, since what still fails with the proxy matters most."""
+    has_trials = any(result.trial > 1 for result in results)
+    failed = [result for result in results if not result.passed]
+    rows = []
+    for arm, own in reversed(grouped(failed, "arm").items()):
+        for fault, episodes in grouped(own, "fault").items():
+            rows.append([arm, _episode_links(episodes, has_trials), fault])
     return Table(f"{model}: failures", ["arm", "items", "why"], rows)
+
+
+def _episode_links(episodes: list[Result], has_trials: bool) -> LinkedCell:
+    """A terminal shows a few of the items, and the page a link to each episode."""
+    links = []
+    for episode in episodes:
+        trial = f" (trial {episode.trial})" if has_trials else ""
+        links.append((f"{episode.suite}/{episode.item}{trial}", link_to(episode.place)))
+    return LinkedCell(some(item_names(episodes), 2), links)
 
 
 def _tokens(totals: Figures) -> list[int]:
@@ -132,7 +167,7 @@ def _passed(totals: Figures) -> str:
 
 def _share(totals: Figures) -> str:
     low, high = totals["interval"]
-    return f"{totals['passed'] / totals['items']:.0%} ({100 * low:.0f}-{100 * high:.0f})"
+    return f"{percent(totals['passed'] / totals['items'], 0)} ({100 * low:.0f}-{100 * high:.0f})"
 
 
 def _number(value: object) -> str:

@@ -91,7 +91,9 @@ async def run(plan: Plan, episodes: dict[Place, Task], folder: Folder, advance: 
                 episode = await play(episodes[place], chat, plan.request(place))
                 used = await settings_used(engine, profile, model)
                 result = _result(place, episodes[place], episode, plan.asked(place), used)
-                folder.add(result, [turn.record | {"category": f"{arm}/{place.suite}"} for turn in episode.turns])
+                records = [turn.record | {"category": f"{arm}/{place.suite}"} for turn in episode.turns]
+                records[-1]["last_messages"] = episode.last_messages
+                folder.add(result, records)
                 advance(1)
 
 

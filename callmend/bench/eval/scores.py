@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from statistics import fmean, median
 from typing import Any
 
-from callmend.bench.eval.arms import MODES
+from callmend.bench.eval.arms import MODES, Arm
 from callmend.bench.eval.folder import Result
 from callmend.bench.stats import paired_test, wilson
 
 _SUMS = ("steps", "tool_errors", "forbidden_calls", "requests", "prompt_tokens", "completion_tokens", "cut_replies")
 _NOISE = 0.05  # a difference with this p or more may well be chance
+_ARMS_BY_PREFERENCE = (*MODES, Arm.PARSE, Arm.DIRECT)  # which is named, of arms that do equally well
 Figures = dict[str, Any]
 
 
@@ -33,12 +34,11 @@ def model_figures(results: list[Result]) -> Figures:
 
 
 def ranking(results: list[Result]) -> list[Figures]:
-    """Each model in its best mode, or in its best arm if no mode was run. Of two equals, the faster comes first."""
+    """Rank each model by the arm in which it passed the most. Of two equal models, the faster comes first."""
     best = []
     for own in grouped(results, "model").values():
         arms = grouped(own, "arm")
-        modes = [arms[mode] for mode in MODES if mode in arms] or list(arms.values())
-        best.append(max(modes, key=_passed))
+        best.append(max((arms[arm] for arm in _ARMS_BY_PREFERENCE if arm in arms), key=_passed))
     best.sort(key=lambda own: (-_passed(own), median(result.seconds for result in own)))
     return [{"model": own[0].model, "arm": own[0].arm, "against_first": _compared(own, best[0])} for own in best]
 
@@ -59,12 +59,12 @@ def _arm_figures(results: list[Result], direct: list[Result] | None) -> Figures:
     return _totals(results) | {
         "suites": {suite: _totals(own) for suite, own in grouped(results, "suite").items()},
         "toolsets": {toolset: _totals(own) for toolset, own in grouped(results, "toolset").items() if toolset},
-        "faults": {fault: _items(own) for fault, own in grouped(results, "fault").items() if fault},
+        "faults": {fault: item_names(own) for fault, own in grouped(results, "fault").items() if fault},
         "against_direct": direct and _compared(results, direct),
     }
 
 
-def _items(results: list[Result]) -> list[str]:
+def item_names(results: list[Result]) -> list[str]:
     return list(dict.fromkeys(f"{result.suite}/{result.item}" for result in results))
 
 
@@ -92,7 +92,9 @@ def _compared(results: list[Result], other_results: list[Result]) -> Figures:
     gained = sum(score > others[item] for item, score in scores.items())
     lost = sum(score < others[item] for item, score in scores.items())
     p = paired_test(gained, lost)
-    return {"gained": gained, "lost": lost, "p": p, "within_noise": p >= _NOISE}
+    # With several trials, many small losses can stand against a few large gains. Then neither side is clearly ahead.
+    totals_agree = (gained - lost) * (_passed(results) - _passed(other_results)) > 0
+    return {"gained": gained, "lost": lost, "p": p, "within_noise": p >= _NOISE or not totals_agree}
 
 
 def _values_used(results: list[Result]) -> dict[str, list[Any]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,28 @@ class Command(str):
     """A note that is a command line. It stands alone and unbroken, so that it can be copied and run."""
 
 
+class LinkedCell(str):
+    """A table's cell that the page shows as links, each a label and an address within the page."""
+
+    links: Sequence[tuple[str, str]]
+
+    def __new__(cls, text: str, links: Sequence[tuple[str, str]]) -> "LinkedCell":
+        cell = super().__new__(cls, text)
+        cell.links = links
+        return cell
+
+
+class Listing:
+    """The list at the foot of a page: its heading, and the styles and scripts that draw it from the page's blocks."""
+
+    def __init__(self, heading: str, *files: Path) -> None:
+        self.heading = heading
+        self.files = files
+
+
+REPLIES = Listing("Replies", Path(__file__).with_name("page.js"))
+
+
 @dataclass(frozen=True)
 class Report:
     """The answer comes first, then the first table, the `notes` and the other tables."""
@@ -32,6 +55,7 @@ class Report:
     opening: Sequence[str] = ()  # what was read
     drafts: Sequence[tuple[str, str]] = ()
     closing: Sequence[str] = ()  # last on a terminal, where the answer has scrolled away
+    listing: Listing = REPLIES
 
 
 def cell_text(cell: str | int) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from string import Template
 
-from callmend.bench.report import Command, Report, Table, cell_text
+from callmend.bench.report import Command, LinkedCell, Report, Table, cell_text
 from callmend.files import write_text
 from callmend.proxy.inspector.page import assets
 
@@ -16,14 +16,15 @@ _UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u
 
 
 def write_page(report: Report, blocks: Sequence[str], path: Path) -> None:
-    """`blocks` hold the list of replies, which page.js draws."""
-    own = assets(_HERE.with_suffix(".css"), _HERE.with_suffix(".js"))
+    """`blocks` hold the data that the report's listing draws."""
+    own = assets(_HERE.with_suffix(".css"), *report.listing.files)
     first, *others = report.tables
     page = Template(_HERE.with_suffix(".html").read_text(encoding="utf-8")).substitute(
         policy=own.policy,
         assets=own.tags,
         opening="".join(map(_note, report.opening)),
         title=_text(report.title),
+        listing=_text(report.listing.heading),
         answer=_text(report.answer),
         first=_table(first),
         notes="".join(_note(note) for note in (*report.closing, *report.notes) if note != report.answer),
@@ -44,6 +45,12 @@ def _note(text: str) -> str:
     return "<p>" + re.sub("`([^`]+)`", r"<code>\1</code>", _text(text)) + "</p>"
 
 
+def _cell(text: str) -> str:
+    if isinstance(text, LinkedCell):
+        return ", ".join(f'<a href="{_text(address)}"><bdi>{_text(label)}</bdi></a>' for label, address in text.links)
+    return f"<bdi>{_text(text)}</bdi>"
+
+
 def _table(table: Table) -> str:
     """Each cell names its column, which a narrow window shows beside it."""
     cells = [
@@ -52,7 +59,7 @@ def _table(table: Table) -> str:
 
     def row(tag: str, values: Sequence[str | int]) -> str:
         pairs = zip(cells, map(cell_text, values), strict=True)
-        return "<tr>" + "".join(f"<{tag} {cell}><bdi>{_text(text)}</bdi></{tag}>" for cell, text in pairs) + "</tr>"
+        return "<tr>" + "".join(f"<{tag} {cell}>{_cell(text)}</{tag}>" for cell, text in pairs) + "</tr>"
 
     body = row("th", table.columns) + "".join(row("td", values) for values in table.rows)
     content = f'<div class="scroll"><table>{body}</table></div><p class="faint">{_text(table.note)}</p>'

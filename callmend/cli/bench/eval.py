@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,7 @@ import typer
 from callmend.adapters.wire import Failure
 from callmend.bench.eval.agent import Task
 from callmend.bench.eval.arms import MODES, Arm
+from callmend.bench.eval.episodes import episode_block
 from callmend.bench.eval.folder import Folder, Place
 from callmend.bench.eval.report import describe_run
 from callmend.bench.eval.run import Plan, pilot, remaining, run, sample, seconds_for
@@ -20,10 +22,8 @@ from callmend.bench.eval.saving import save_mode
 from callmend.bench.eval.scores import Figures, grouped, model_figures, ranking
 from callmend.bench.eval.tasks.recorded import load_turns
 from callmend.bench.eval.tasks.suites import BUILT_IN, load_suites
-from callmend.bench.replay.run import Summary
-from callmend.bench.replay.source import Source
 from callmend.bench.report import counted
-from callmend.bench.traces import Reading, Traces
+from callmend.bench.traces import Reading
 from callmend.cli.bench.progress import progress
 from callmend.cli.bench.report import HtmlOption, JsonOption, command_line, publish, say
 from callmend.cli.bench.traces import show_problems
@@ -35,6 +35,7 @@ from callmend.settings import Settings
 
 _ARM_HELP = f"One of {', '.join(Arm)}. Repeat it for more."
 _SUITE_HELP = f"One of {', '.join(BUILT_IN)}, or a TOML file of your own. Repeat it for more."
+_FILE_OPTIONS = ("--config", "--suite", "--cases", "--out", "--html")
 _QUICK_SUITES = ("everyday",)
 _QUICK_ARMS = (Arm.DIRECT, Arm.PROMPT, Arm.GUIDED, Arm.AUTO)
 
@@ -92,12 +93,12 @@ def command(
     plan = Plan(asyncio.run(engines_of(settings, models)), arms, sampled, trials or usual_trials, sampling)
     folder = Folder(out)
     _finish(plan, folder, settings)
-    figures = _publish(plan, folder, settings, skipped, as_json, html)
+    figures = _publish(plan, folder, config, skipped, as_json, html)
     best = {model: own["best"] and own["best"]["mode"] for model, own in figures.items()}
     if save:
         _save(best, file or users_file())
     elif not as_json and any(mode and mode != settings.for_model(model).tools for model, mode in best.items()):
-        say(f"To keep the best mode in {file or users_file()}:\n  {command_line(*sys.argv[1:], '--save')}")
+        say(f"To keep the best mode in {file or users_file()}:\n  {command_line(*_same_command(out), '--save')}")
 
 
 def _items(suites: Sequence[str], cases: list[Path] | None, run_code: bool) -> tuple[dict[str, list[Task]], list[str]]:
@@ -169,20 +170,35 @@ def _how_to_go_on(plan: Plan, folder: Folder) -> str:
 
 
 def _publish(
-    plan: Plan, folder: Folder, settings: Settings, skipped: list[str], as_json: bool, html: Path | None
+    plan: Plan, folder: Folder, config: Path | None, skipped: list[str], as_json: bool, html: Path | None
 ) -> dict[str, Figures]:
-    results = [folder.results[place] for place in plan.episodes()]
+    episodes = plan.episodes()
+    results = [folder.results[place] for place in episodes]
     models = {model: model_figures(own) for model, own in grouped(results, "model").items()}
-    notes = [f"Skipped, as they run model-written code (see --run-code): {', '.join(skipped)}."] * bool(skipped)
-    notes += ["To see why replies failed:", command_line("replay", folder.turns)]
-    report = describe_run(models, ranked := ranking(results), notes)
-    turns = Source(Traces([folder.recording(result.place) for result in results]), None, [settings])
-    blocks = Summary(turns, is_listed=True).examples.blocks() if html else []
+    notes = []
+    if skipped:
+        notes.append(f"Skipped, as they run model-written code (see --run-code): {', '.join(skipped)}.")
+    config_option: tuple[str | Path, ...] = ("--config", config) if config and config.exists() else ()
+    notes += ["To see which calls were lost, and why:", command_line("replay", folder.turns, *config_option)]
     figures = {
         "models": models,
-        "ranking": ranked,
+        "ranking": ranking(results),
         "skipped": skipped,
         "episodes": [vars(result) for result in results],
     }
-    publish(report, figures if as_json else None, html, blocks)
+    blocks = [episode_block(episodes, folder)] if html else []
+    publish(describe_run(results, notes), figures if as_json else None, html, blocks)
     return models
+
+
+def _same_command(out: Path) -> list[str | Path]:
+    """Return the words of this command with its files as paths, so that it can be repeated from any folder."""
+    words: list[str | Path] = []
+    for word in sys.argv[1:]:
+        option, _, value = word.partition("=")
+        words += [option, value] if option in _FILE_OPTIONS and value else [word]
+    for position, (option, value) in enumerate(pairwise(list(words)), 1):
+        is_built_in = option == "--suite" and value in BUILT_IN
+        if option in _FILE_OPTIONS and not is_built_in:
+            words[position] = Path(value)
+    return words if "--out" in words else [*words, "--out", out]

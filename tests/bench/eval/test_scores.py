@@ -8,12 +8,12 @@ from callmend.bench.stats import wilson
 ASKED = {"temperature": 0, "seed": 42, "max_tokens": 100}
 
 
-def trials(arm, item, *passes, context=4096, cut=0):
+def trials(arm, item, *passes, context=4096, cut=0, model="m"):
     costs = dict.fromkeys(("steps", "requests", "prompt_tokens", "completion_tokens", "tool_errors"), 1)
-    rest = {"toolset": "", "digest": "", "fault": None, "forbidden_calls": 0, "longest_prompt": 2048, "asked": ASKED}
+    rest = {"toolset": "", "digest": "", "fault": "wrong", "forbidden_calls": 0, "longest_prompt": 2048, "asked": ASKED}
     rest |= costs | {"cut_replies": cut, "used": {"context": context}}
     return [
-        Result("m", arm, "s", item, n, passed=bool(passed), seconds=n, **rest) for n, passed in enumerate(passes, 1)
+        Result(model, arm, "s", item, n, passed=bool(passed), seconds=n, **rest) for n, passed in enumerate(passes, 1)
     ]
 
 
@@ -34,15 +34,36 @@ def test_arms_are_compared_item_by_item():
     assert arms["direct"]["against_direct"] is None
 
 
+def of_twenty(model, **passed):
+    scores = [(arm, str(item), item < count) for arm, count in passed.items() for item in range(20)]
+    return [result for score in scores for result in trials(*score, model=model)]
+
+
 def closing(**passed):
-    results = [r for arm, count in passed.items() for item in range(20) for r in trials(arm, str(item), item < count)]
-    return " ".join(describe_run({"m": model_figures(results)}, [], []).closing)
+    return " ".join(describe_run(of_twenty("m", **passed), []).closing)
+
+
+def test_each_model_is_ranked_by_its_best_arm():
+    results = of_twenty("prompted", direct=0, prompt=14) + of_twenty("healthy", direct=20, prompt=2)
+    report = describe_run(results, [])
+    assert (
+        report.answer == "The best model is healthy, with 20 of 20 in direct. It clearly beats prompted (14 in prompt)."
+    )
+    assert [row[:2] for row in report.tables[0].rows] == [["1. healthy", "direct"], ["2. prompted", "prompt"]]
+
+
+def test_a_lead_in_the_total_is_not_clear_where_most_items_went_the_other_way():
+    spiky = [trials("auto", str(item), *[item < 5] * 5, model="spiky") for item in range(25)]
+    steady = [trials("auto", str(item), item >= 5, 0, 0, 0, 0, model="steady") for item in range(25)]
+    answer = describe_run([result for own in spiky + steady for result in own], []).answer
+    assert answer.startswith("The best model is spiky")
+    assert answer.endswith("The difference from steady (4 in auto) is within the noise.")
 
 
 def test_the_best_mode_is_named_with_the_leads_that_may_be_chance():
     assert closing(direct=20, parse=20, prompt=9, guided=15, auto=10) == (
         'The best mode for m is tools = "guided", with 15 of 20. It clearly beats prompt (9).'
-        " The difference from auto (10) is within the noise."
+        " The difference from auto (10) is within the noise. But the model passed more in direct (20) and parse (20)."
     )
 
 
@@ -57,7 +78,7 @@ def test_no_mode_is_best_where_none_passed_anything():
 
 def test_limits_that_may_have_cost_points_are_pointed_out():
     def notes(**facts):
-        return " ".join(describe_run({"m": model_figures(trials("auto", "a", 0, **facts))}, [], []).notes)
+        return " ".join(describe_run(trials("auto", "a", 0, **facts), []).notes)
 
     assert notes() == ""
     assert "filled the loaded context" in notes(context=2048)

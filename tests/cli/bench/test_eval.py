@@ -3,15 +3,19 @@
 import json
 import os
 import re
+import shlex
 import signal
+import zlib
+from base64 import b64decode
 from collections import Counter
 from functools import partial
 
 import pytest
 
+from callmend.adapters.wire.jsontext import without
 from callmend.bench.eval.tasks.suites import BUILT_IN
 from callmend.cli.loading import load_settings
-from tests.bench.kit import ASK, BARE, CALL, TOOLS, case, listed, run, saved
+from tests.bench.kit import ASK, BARE, CALL, TOOLS, case, run, saved
 from tests.support.chat import HTTP
 from tests.support.engine import Engine
 
@@ -65,6 +69,11 @@ def evaluate(callmend, engine):
 @pytest.fixture
 def trip(evaluate):
     return partial(evaluate, "--suite", "trip.toml")
+
+
+def episodes_on(page):
+    block = re.search('class="block">(.*?)<', page)[1]
+    return json.loads(zlib.decompress(b64decode(block)))["episodes"]
 
 
 def by_arm(out, figure="passed"):
@@ -127,13 +136,49 @@ def test_it_ends_with_the_best_mode_and_saves_it_on_request(trip, engine, tmp_pa
     compare = partial(trip, "--arm", "guided", "--arm", "auto")
     _, out, err = compare()
     assert " ".join(out.split()).endswith('"guided", with 2 of 2. The difference from auto (0) is within the noise.')
-    assert err.endswith("--arm guided --arm auto --save\n")
+    assert err.endswith(" --save\n")
     engine.stop()
     assert compare("--save", "--config", "new.toml")[0] == 0
     assert (tmp_path / "new.toml").read_text() == '[models.m]\ntools = "guided"\n'
     monkeypatch.setenv("CALLMEND_CONFIG", "new.toml")
     code, out, _ = compare("--save", "--json")  # the saved mode does not change the arms
     assert (code, json.loads(out)["models"]["m"]["best"]["mode"]) == (0, "guided")
+
+
+def test_the_printed_command_saves_from_any_folder(trip, callmend, engine, tmp_path, monkeypatch):
+    engine.script = only_if_guided
+    (tmp_path / "mine.toml").write_text("")
+    _, _, err = trip("--arm", "guided", "--arm", "auto", "--config=mine.toml")
+    engine.stop()
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    assert callmend(*shlex.split(err.splitlines()[-1])[1:])[0] == 0
+    assert (tmp_path / "mine.toml").read_text() == '[models.m]\ntools = "guided"\n'
+
+
+def test_a_folder_of_an_earlier_version_gives_its_page_with_no_engine(trip, engine, tmp_path):
+    engine.script = leaking
+    page = partial(trip, "--arm", "direct", "--arm", "auto", "--html", "page.html")
+    page()
+    before = episodes_on((tmp_path / "page.html").read_text(encoding="utf-8"))
+    engine.stop()
+    for path in (tmp_path / "callmend-eval" / "turns").rglob("*.jsonl"):
+        records = [without(json.loads(line), "last_messages") for line in path.read_text().splitlines()]
+        path.write_text("".join(json.dumps(record) + "\r\n" for record in records))
+    assert page()[0] == 0
+    for episode in before:
+        episode["steps"][-1]["results"] = []
+    assert episodes_on((tmp_path / "page.html").read_text(encoding="utf-8")) == before
+
+
+def test_a_damaged_recording_is_named_with_its_cure(trip, tmp_path):
+    trip("--arm", "direct")
+    damaged = tmp_path / "callmend-eval/turns/m/direct/trip/first.1.jsonl"
+    damaged.write_bytes(damaged.read_bytes()[:-40])
+    code, _, err = trip("--arm", "direct", "--html", "page.html")
+    assert (code, "first.1.jsonl is damaged. Delete it" in err) == (2, True)
+    damaged.unlink()
+    assert trip("--arm", "direct", "--html", "page.html")[0] == 0
 
 
 def test_nothing_is_saved_for_a_model_that_passes_nothing(trip, engine, tmp_path):
@@ -176,7 +221,7 @@ def test_models_are_ranked_by_what_they_pass_through_the_proxy(trip, engine):
     ranking = json.loads(compare("--json")[1])["ranking"]
     assert [(row["model"], row["against_first"]["lost"]) for row in ranking] == [("leaky", 0), ("half", 1), ("m", 2)]
     words = " ".join(compare()[1].split())
-    assert words.startswith("The best model is leaky, with 2 of 2. The difference from half (1) and m (0) is within")
+    assert words.startswith("The best model is leaky, with 2 of 2 in auto. The difference from half (1 in auto) and")
     assert "1. leaky auto 100% (34-100) 0% (0-66)" in words
 
 
@@ -270,7 +315,7 @@ def test_text_from_the_model_stays_text(trip, engine, tmp_path):
     assert "\x1b" not in out + page
     assert "[2J[bold]" in out
     assert "<script>alert(1)" not in page
-    assert "<script>alert(1)</script>" in [row["start"] for row in listed(tmp_path / "page.html")]
+    assert "<script>alert(1)</script>" in [each["steps"][0]["reply"]["text"] for each in episodes_on(page)]
     assert "m: items passed" in page
 
 
