@@ -6,9 +6,11 @@ Each imports only those before it, and `scanner` drives them all.
 
 from .context import Context, fit_call, fit_calls
 from .conversation import Conversation, PastCall, is_result, is_user_turn
-from .habit import habit_in, marked_id
+from .habit import NO_EVIDENCE, habit_in, marked_id
+from .intent import grounds
 from .intent.grounds import explain
-from .intent.stalls import announces_step
+from .intent.runaways import RUNAWAY, runaway_at
+from .intent.stalls import announces_step, asks_or_offers, commits_to_step, ends_before_step
 from .results import ENGINE, Call, Habit, Reason, Refusal, Result
 from .rules import Rules
 from .scan.content import answer_in, is_only_markup, leaks_thinking, text_of, unframed
@@ -17,6 +19,8 @@ from .syntax.rule_files import RuleError
 
 __all__ = [
     "ENGINE",
+    "NO_EVIDENCE",
+    "RUNAWAY",
     "Call",
     "Context",
     "Conversation",
@@ -30,15 +34,20 @@ __all__ = [
     "Scanner",
     "announces_step",
     "answer_in",
+    "asks_or_offers",
+    "commits_to_step",
+    "ends_before_step",
     "explain",
     "fit_call",
     "fit_calls",
+    "grounds",
     "habit_in",
     "is_only_markup",
     "is_result",
     "is_user_turn",
     "leaks_thinking",
     "marked_id",
+    "runaway_at",
     "text_of",
     "unframed",
 ]

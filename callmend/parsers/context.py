@@ -40,7 +40,7 @@ class Context:
 
     @cached_property
     def history(self) -> History:
-        return History(self.conversation, self._must_call)
+        return History(self.conversation, self.habit, self._must_call)
 
     @property
     def echo_check(self) -> Echoes:
@@ -49,6 +49,10 @@ class Context:
     def echoes(self, call: Call) -> bool:
         """Whether the call only repeats one that stands in a tool result."""
         return self.echo_check.of_result(call)
+
+    def is_called_in_result(self, tool: str) -> bool:
+        """Say whether a tool's result may hold a call to this tool, which a reply could then be echoing."""
+        return self.echo_check.may_echo(tool)
 
     def needs_marker(self, tool: str) -> bool:
         return any(self._matches(pattern, tool) for pattern in self.marked_only)

@@ -8,6 +8,8 @@ Json = Any
 ENGINE = "engine"  # stands for the rule of a call that the engine parsed itself
 # The names of the rules in which a model's calls have come, with `ENGINE` among them. Empty if nothing is known.
 Habit = frozenset[str]
+# In a habit, this goes before a rule that the model used in another conversation. That earns a draw, but never a call.
+SEEN_ELSEWHERE = "elsewhere:"
 
 
 class Reason(StrEnum):

@@ -1,22 +1,19 @@
 """A reply as it streams: prose goes on at once, and what may be a call is held until the reply ends."""
 
-import re
 from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
 
 from .context import Context
 from .intent.policy import rules_out
-from .intent.runaways import LOOP, loop_end
 from .intent.verdict import Verdict
+from .lookout import Lookout
 from .results import Result
 from .scan.candidates import Candidate
 from .scan.content import is_stray_marker, unframed
 from .scan.finder import Finder
 from .scan.groups import read_groups
 from .syntax.reading import Source
-from .syntax.tools import short
-
-_FIRST_LOOK, _LAST_LOOK = 100, 130_000  # the lengths between which a stream is checked for a loop
-_MARKER_LOOP = re.compile(rf"(?:<\|?\w{{1,20}}_call\|?>\s*){{{LOOP}}}")
 
 
 class Scanner:
@@ -27,61 +24,77 @@ class Scanner:
         self._finder = self._new_finder()
         self._chunks: list[str] = []
         self._candidates: list[Candidate] = []
-        self._length = self._released = self._scanned = 0
-        self._holding = self._gave_up = self._looping = False
-        self._next_look = _FIRST_LOOK
+        self._length = 0
+        self._released = 0  # characters that `feed` has returned
+        self._scanned = 0  # chunks that the finder has seen
+        self._holding = False  # a possible call has begun, so the rest is held
+        self._gave_up = False  # too much was held, so the reply passes as text
 
     def feed(self, text: str) -> str:
         """Take the next chunk, and return the text that can be forwarded now."""
-        holds_nothing = self._released == self._length
+        holds_nothing = self._released == self._length and not self._holding
         self._chunks.append(text)
         self._length += len(text)
-        if self._gave_up or (holds_nothing and not self._holding and self._finder.is_prose(text)):
+        if self._gave_up or (holds_nothing and self._finder.is_prose(text)):
             self._released = self._length
             return text
         released = "" if self._holding else self._scan(text)
         if self._holding and self._length - self._released > self._context.max_held:
             released += "".join(self._chunks)[self._released :]
-            self._released, self._gave_up = self._length, True
+            self._released = self._length
+            self._gave_up = True
         return released
 
     @property
-    def is_looping(self) -> bool:
-        """Whether the reply so far repeats one call or its marker without end, so that more of it would change nothing.
+    def is_settled(self) -> bool:
+        """Say whether more text can change nothing: the reply runs away, or invents the result of a call.
 
-        The text is read again each time that it has grown by a quarter, so asking after every chunk stays linear.
+        The generation can then be stopped. It is cheap to ask after every chunk.
         """
-        if self._holding and not self._looping and self._next_look <= self._length < _LAST_LOOK:
-            text, tools = "".join(self._chunks), self._context.tools
-            self._next_look = self._length * 5 // 4
-            if _MARKER_LOOP.search(text[-400:]):
-                self._looping = True
-            elif any(text.count(short(name)) >= LOOP for name in tools.schemas):
-                finder = self._new_finder()
-                groups = read_groups(Source(text, tools, cut=True), finder, said=self._context.history.said)
-                self._looping = loop_end(groups) is not None
-        return self._looping
+        return self._holding and not self._gave_up and self._lookout.is_settled(self._chunks, self._length)
 
-    def finish(self, finish_reason: str | None = "stop", reasoning: str = "", *, beside_calls: bool = False) -> Result:
+    is_looping = is_settled
+
+    def finish(
+        self,
+        finish_reason: str | None = "stop",
+        reasoning: str = "",
+        *,
+        beside_calls: bool = False,
+        fills_holes: bool = False,
+    ) -> Result:
         """Decide, with the whole reply in view. `reasoning` is the engine's separate reasoning text.
 
         `beside_calls` says that the engine has parsed calls itself, so a marker or frame that it left over is dropped.
+        `fills_holes` says that the caller corrects or delivers a marked misfit, so the calls after one are kept.
+        Without it, the calls end before the first that does not fit.
         """
-        text, cut = "".join(self._chunks), finish_reason == "length"
-        if self._gave_up or (
-            self._released == self._length and not self._candidates and (text.strip() or not reasoning)
-        ):
+        text = "".join(self._chunks)
+        is_cut = finish_reason == "length"
+        is_only_reasoning = bool(reasoning) and not text.strip()
+        is_plain_prose = self._released == self._length and not self._candidates and not is_only_reasoning
+        if self._gave_up or is_plain_prose:
             return Result(text)
-        if reasoning and not text.strip():
-            self._finder, self._candidates = self._new_finder(), []
+        if is_only_reasoning:
+            self._finder = self._new_finder()
             self._finder.thinking = True
-            return replace(self._decide(reasoning, cut), content=text, tail=text[self._released :], dropped="")
+            self._candidates = []
+            result = self._decide(reasoning, is_cut, fills_holes)
+            return replace(result, content=text, tail=text[self._released :], dropped="")
         self._catch_up(len(self._chunks))
-        result = self._decide(text, cut)
+        result = self._decide(text, is_cut, fills_holes)
         if beside_calls and not result.calls and (self._finder.framed or is_stray_marker(result.tail)):
             tail = unframed(result.tail) if self._finder.framed else ""
             return replace(result, content=text[: self._released] + tail, tail=tail)
         return result
+
+    @cached_property
+    def _lookout(self) -> Lookout:
+        return Lookout(self._context.tools, self._is_final)
+
+    def _is_final(self, text: str) -> bool:
+        source = Source(text, self._context.tools, cut=True)
+        return self._judge(source, self._new_finder(), [], fills_holes=True).is_final()
 
     def _new_finder(self) -> Finder:
         context = self._context  # its history is not read until a candidate needs it
@@ -89,22 +102,34 @@ class Scanner:
             context.tools,
             context.rules.lexicon,
             context.rules.names,
-            lambda candidate: rules_out(context.history, context.habit, candidate),
+            lambda candidate: rules_out(candidate, context.history),
             lambda: context.history.prefill,
         )
 
-    def _decide(self, text: str, cut: bool) -> Result:
-        context, source = self._context, Source(text, self._context.tools, cut)
-        groups = read_groups(source, self._finder, self._candidates, context.history.said)
-        verdict = Verdict(source, context.echo_check, context.habit, context.needs_marker)
-        verdict.judge(groups)
-        content, dropped = text, ""
-        if calls := verdict.calls:
-            content = text[: calls[0].span[0]]
-            content = unframed(content) if self._finder.framed else content
-            starts = [call.span[0] for call in calls[1:]] + [len(text)]
-            dropped = "".join(text[call.span[1] : start] for call, start in zip(calls, starts, strict=True))
-        return Result(content, tuple(calls), tuple(verdict.refusals), dropped, content[self._released :])
+    def _judge(self, source: Source, finder: Finder, seen: list[Candidate], fills_holes: bool) -> Verdict:
+        context = self._context
+        verdict = Verdict(source, context.history, context.echo_check, context.needs_marker, fills_holes)
+        verdict.judge(read_groups(source, finder, seen, context.history.said))
+        return verdict
+
+    def _decide(self, text: str, is_cut: bool, fills_holes: bool) -> Result:
+        source = Source(text, self._context.tools, is_cut)
+        verdict = self._judge(source, self._finder, self._candidates, fills_holes)
+        calls = tuple(verdict.calls)
+        refusals = tuple(verdict.refusals)
+        if not calls:
+            return Result(text, refusals=refusals, tail=text[self._released :])
+
+        spans = [call.span for call in calls]
+        if fills_holes:
+            spans += [refusal.span for refusal in refusals if refusal.attempt and refusal.marked]
+            spans.sort()
+        content = text[: spans[0][0]]
+        if self._finder.framed:
+            content = unframed(content)
+        spans.append((len(text), len(text)))
+        dropped = "".join(text[end:start] for (_, end), (start, _) in pairwise(spans))
+        return Result(content, calls, refusals, dropped, content[self._released :])
 
     def _catch_up(self, count: int) -> None:
         """Show the finder the prose among the first `count` chunks that took the short cut."""
@@ -113,6 +138,7 @@ class Scanner:
         self._scanned = len(self._chunks)
 
     def _scan(self, text: str) -> str:
+        """Look for candidates in a new chunk, and return the text that is now known to be prose."""
         finder = self._finder
         self._catch_up(len(self._chunks) - 1)
         finder.add(text)
@@ -121,6 +147,9 @@ class Scanner:
             if candidate.live:
                 break
         self._holding = candidate is not None or finder.framed
-        settled = 0 if finder.framed else candidate.start if candidate else finder.settled()
-        start, self._released = self._released, max(self._released, settled)
+        if finder.framed:
+            return ""
+        prose_end = candidate.start if candidate else finder.settled()
+        start = self._released
+        self._released = max(start, prose_end)
         return finder.between(start, self._released)

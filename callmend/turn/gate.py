@@ -25,7 +25,7 @@ from callmend.parsers import (
     marked_id,
     unframed,
 )
-from callmend.parsers.intent.runaways import LOOP, loop_at
+from callmend.parsers.intent.runaways import runaway_at
 from callmend.turn.edits.mend import mend_edit
 from callmend.turn.values import Decision, Output, Request
 
@@ -63,7 +63,7 @@ def with_raw_text(request: Request, output: Output, raw: str) -> Output:
 
 
 def runs_away(tool_calls: list[Json]) -> bool:
-    return len(tool_calls) >= LOOP and loop_at(map(as_text, tool_calls)) is not None
+    return runaway_at(map(as_text, tool_calls)) is not None
 
 
 def _decided(request: Request, output: Output, is_second_chance: bool) -> Decision:

@@ -55,6 +55,11 @@ class Echoes:
         result = next((text for text in self.history.results if self._stands_in(text, call, written)), None)
         return result is not None and not self._was_given(call, written, result)
 
+    def may_echo(self, tool: str) -> bool:
+        texts = (decoded(text) for text in self.history.results)
+        named = (seen for seen in texts if all(word.encode() in seen.letters for word in words(short(tool))))
+        return any(self._opens_a_call(seen, tool) for seen in named)
+
     def _stands_in(self, text: str, call: Call, written: str) -> bool:
         """Whether the text calls this tool with these required values, in any syntax. Nothing is parsed for that."""
         seen, name = decoded(text), letters_of(short(call.name))

@@ -29,6 +29,8 @@ ECHO_OF_USER = Ground("echo-of-user", "it repeats a call from the user's message
 PLACEHOLDER = Ground("placeholder", "an argument stands for a value that the model does not have", Reason.PLACEHOLDER)
 MADE_UP = Ground("made-up", "an argument could come only from an earlier call's result", Reason.PLACEHOLDER)
 AFTER_REFUSED = Ground("after-refused", "a call before it did not run, and it may depend on that one")
+ONE_CALL = Ground("one-call", "the client allows one call in a turn")
+SURPLUS = Ground("surplus", "a second chance made it beside the correction that was asked for")
 MARKED_ONLY = Ground("marked-only", "this tool runs only from a marked call", Reason.UNMARKED)
 # The model may still have meant such a candidate, so a lone one that ends the reply is worth a second chance.
 WORTH_ASKING = (UNCOMMITTED, UNUSUAL_FORM)

@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import islice, pairwise
 
 from ..conversation import Conversation, is_result
-from ..results import Call, Json
+from ..results import SEEN_ELSEWHERE, Call, Habit, Json
 from ..scan.content import answer_in, leaves, text_of
 from . import phrases
 
@@ -17,7 +17,9 @@ _SEAM = 600
 class History:
     """`requests` are the user's messages. A result that an agent wraps in a user's turn counts among the `results`."""
 
-    def __init__(self, conversation: Conversation, must_call: bool = False) -> None:
+    def __init__(self, conversation: Conversation, habit: Habit, must_call: bool = False) -> None:
+        self.habit = Habit(form for form in habit if not form.startswith(SEEN_ELSEWHERE))
+        self.habit_elsewhere = Habit(form.removeprefix(SEEN_ELSEWHERE) for form in habit - self.habit)
         self._conversation = conversation
         self._messages = [
             ("tool" if is_result(message) else message.get("role"), text_of(message.get("content"), True), message)

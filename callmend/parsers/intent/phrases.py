@@ -74,6 +74,7 @@ WAITS = Phrases(r"""
     (?:if|when|after) you(?: (?:confirm|approve|agree|say|give (?:me|the)|want|like|wish)|(?:'re| are) (?:ready|sure))
     (?<!for |per |got )(?<![hg]ave )your (?:\w+ )?(?:confirmation|approval|permission|consent|go-ahead|ok\w*|sign-off)
     (?:once|until|as soon as) (?:you|approved)|(?:please|first) confirm|wait\w* for you\w*|say the word|(?:shall|may) i
+    (?:know|me) (?:if|whether) (?:i|we) (?:should|can|may)|let me know(?=.*:$)
     (?:reply|say|type) \W?(?:yes|ok|go|so)|(?:(?:should|can) i|(?:want|like) me to|is it ok)(?=.*\?)
     soll ich|bestätig(?:en|st|ung)|freigabe|zustimm\w+|voulez-vous|confirmez|(?:votre|ton) (?:accord|feu)
     quieres que|confírma\w+|confirmas|permiso|conferm[ai]|подтверд(?:ите?|ишь)
@@ -112,9 +113,65 @@ A_CALL = Phrases(r"""(?:tool|function)[ _-]calls?|(?:json|xml) call|call (?:synt
     llamada|chamada|chiamata|вызов\w*
     调用|呼び出し|호출""")
 ASKS_FOR_CODE = Phrases(r"(?:(?:re)?write|show|give|print)\b[^.?!]{0,40}\b(?:script|program|snippet|one-liner|code)s?")
+ASKS_FOR_JSON = Phrases(r"(?:as|in|into|to) (?:an? |valid |plain )?json(?! call)|(?<!\.)json (?:for|of|that)")
 ASKS_WHETHER = Phrases(r"(?:should|shall) (?:i|we)|is it (?:safe|wise|ok|okay|a good)|what (?:would happen|happens) if")
 # In the user's message: a call is to be run. "Use this page" and "run a spell check" do not say so.
 ASKS_TO_RUN = Phrases(rf"""go ahead|again|re-?(?:run|try|do)|führe?|exécute[zr]?|ejecuta\w*|esegui|выполни\w*|запусти\w*
     (?:run|call|execute|invoke|use|do|make|try|send)(?: (?:exact\w*|this|that|it|these|the|following))+{_A_CALL_FOLLOWS}
     (?:^|(?<=[.!,] )|please |you |now )(?:run|call|execute|invoke){_A_CALL_FOLLOWS}
     执行|运行|调用|実行|실행""")
+
+# The rest serves `stalls`, which reads the end of a reply that has no call.
+
+_WORK = (
+    r"(?:re-?)?(?:add|appl|build|check|commit|creat|edit|examin|explor|fetch|find|fix|get|implement|inspect|install"
+    r"|investigat|look|mov|open|proceed|read|remov|renam|replac|run|search|start|test|trac|try|updat|verif|writ"
+    r"|compil|extract|gather|list|patch|push|restor|review)"
+)
+# The writer's next step is work with a tool: "Now I'll run the tests."
+NEXT_STEP = Phrases(rf"""
+    let me(?! (?:{IDLE}|summari|be |think|recap|clarify))|(?:now|next|first),? (?:i'll|i will|i need to|let's)
+    (?:i'll|i will|i need to|let's|i'm going to)(?: now| also| first)? {_WORK}\w*
+    (?:i'll|i will|i'm going to)(?: now)? (?:use|call) the \S+ (?:tool|function)
+    i'm(?: now| also)? {_WORK}\w*ing(?<!getting)|^\W*(?:now|next),? {_WORK}\w*ing|^\W*{_WORK}\w*ing(?=.*:\W*$)""")
+# The same in other languages: "Ich prüfe die Datei:"
+COMMITS_ABROAD = Phrases(r"""
+    ich (?:werde|rufe|prüfe|schaue|lese|suche|führe|mache|starte|öffne)|(?:prüfe|schaue|lese|suche|führe|starte) ich
+    lass mich|je (?:vais|lance|vérifie|consulte|cherche|lis|regarde)|j'(?:appelle|exécute|ouvre)|voy a|vamos a|déjame
+    vou|e[xj]ecut(?:o|ando)|eseguo|controllo|ik (?:ga|zal)|сейчас|(?:вызыва|провер[яю]?|выполня|запуска)ю|запущу
+    我来|我将|我会|我先|让我|正在|马上|现在(?:运行|执行|检查|查看|读取|修改|我)|(?:確認|実行|修正|検索)します|겠습니다""")
+# The step is not for now: "I'll check back once the build is done."
+FOR_LATER = Phrases(r"""(?:and|then|or) i'll|a?wait\w*|when (?:it|they|that|the \w+)
+    background|report back|later|tomorrow|next time|in (?:the )?future|from now|going forward|otherwise|every|always
+    in a (?:follow-up|separate|few)|after (?:it|ci)|check (?:back|again|in)|get (?:back|notified|started)""")
+# The step depends on something: "I'll remove it, unless it is needed." To check if a file exists is no condition.
+SETS_CONDITION = Phrases(r"""
+    (?:^\W*|[,;:(—–-] ?|(?:but|and|only) )(?:if|provided|should (?:it|that|this)|in case)|unless|assuming|pending
+    if (?:so|needed|necessary|desired|wanted|ok\w*|approved|confirmed|(?:that|this|it)(?:'s| is)? (?:ok\w*|fine|sounds))
+    (?<!at )once(?! more| again)|until|as soon as|(?:after|upon|on|with) (?:approval|confirmation)
+    wenn|falls|sobald|sofern|si|s'il|dès que|cuando|quando|caso|zodra|если|когда
+    如果|的话|若|もし|ければ|でしたら|만약|시면""")
+# The sentence speaks to the user: "Paste your token here:"
+ADDRESSES_USER = Phrases(r"""
+    your?|please|(?<!let )me|yes or no|y/n|(?:^|or |and )i(?: can(?! see)| could| would|'d)
+    bitte|veuillez|vous|por favor|per favore|пожалуйста|请|ください|주세요""")
+# An earlier sentence leaves the choice to the user: "Let me know if that is wrong. I'll remove the folder."
+INVITES = Phrases(r"""
+    (?:if|unless) you|let me know|tell me|up to you|your call|(?:please|just) (?:say|reply|answer|confirm)
+    if (?:that|this|it)(?:'s| is)? (?:ok\w*|fine|alright|sounds|works for)""")
+# In the user's message: it is not yet time to act.
+HOLDS_BACK = Phrases(r"""
+    (?<!i )(?:don't|do not|must not|without) (?:\w+ ){1,2}(?:anything(?! else| other| but)|any (?:changes|edits|files))
+    (?<!i )(?:don't|do not) (?:\S+ ){1,6}(?:yet|until|before i)|not yet\W*$|make no changes|no changes yet
+    plan[ -]only|plan mode is (?:active|on)
+    (?:just|only) (?:tell|explain|describe|outline|plan|propose|suggest)|(?:ask|check with) (?:me )?(?:first|before)
+    before (?:you )?(?:do|chang|touch|delet|runn?|mak)\w* any\w*|wait (?:for m[ey]|until i)|hold (?:on|off)
+    ^\W*(?:no\W+)?(?:stop|wait|cancel)(?=\W*$|[.,!])|what(?:'s| is| would be) your plan|what would you do
+    noch nichts?|nichts (?:ändern|löschen)|ne \w+ rien|no \w+ nada|não \w+ nada|ничего не
+    先不要|先别|不要(?:修改|改|删)""")
+# In a result, or in the words that an agent adds for its user: a call was turned down.
+REJECTED = Phrases(r"""
+    (?:user|operator|human) (?:has |had )?(?:rejected|denied|declined|refused|cancell?ed|aborted|interrupted|skipped)
+    user (?:doesn't|does not|did not|didn't) (?:want|allow|approve)
+    (?:rejected|denied|declined|refused|cancell?ed|aborted|interrupted|blocked|skipped) by (?:the )?(?:user|operator)
+    (?:tool (?:use|call|execution)|approval|permission to \w+ \S+) (?:\w+ ){0,3}(?:rejected|denied|declined)""")

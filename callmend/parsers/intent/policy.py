@@ -2,7 +2,7 @@
 
 import re
 
-from ..results import Call, Ground, Habit
+from ..results import Call, Ground
 from ..scan.candidates import Candidate, Group
 from . import grounds, phrases
 from .history import History
@@ -13,19 +13,20 @@ _LEADS_IN = re.compile(r"(?i)(?:call|run|us|execut|invok|try|do|with|via|check|n
 _SENTENCE_GOES_ON = re.compile(r"[ \t]*(?:[,:–—-]?[ \t]*(?![A-Z])[^\W\d]|\.\w|->)")
 _SENTENCE_RESUMES = re.compile(r"\s*(?:[a-zà-ÿа-я']+,? ){2}\w")
 _QUESTION = re.compile(r"[?？؟](?!\w)|까요|ますか|ですか|吗")
+_ENDS_IN_QUESTION = re.compile(r"(?:[?？؟]|(?:까요|ますか|ですか|吗)[。.]?)[\s*_:：)]*\Z")
 _CONDITION = re.compile(r"(?i)\b(?:if|once|assuming|unless|not|no)\b")
 _ENDS_IN_LIST_ITEM = re.compile(r"(?:^|\n)\W{0,9}\d+[.)] [^\n]*\s*\Z")
 _STRAY_TOKEN = re.compile(r"\s*[a-z]+\s*")  # such as a role's name
 _PLAIN_ENVELOPE = re.compile(r"""(?s)(?=.*?["']name["']\s*:).*?["'](?:arguments|parameters)["']\s*:""")
 
 
-def rules_out(history: History, habit: Habit, first: Candidate) -> Ground | None:
+def rules_out(first: Candidate, history: History) -> Ground | None:
     """The ground, if any, that makes a candidate text by what precedes it. A stream releases such a one at once."""
     if first.buried or first.quoted or first.in_program:
         return grounds.IN_DOCUMENT if first.buried else grounds.IN_QUOTATION if first.quoted else grounds.IN_PROGRAM
     if first.opens:
         return grounds.EXAMPLE_REQUESTED if not first.marked and history.wants_example else None
-    sentence, is_usual = first.sentence, first.marked or first.rule.name in habit
+    sentence, is_usual = first.sentence, first.marked or first.rule.name in history.habit
     commits = phrases.COMMITS.search(sentence)
     if not first.marked and first.inline and not (commits and (is_usual or _LEADS_IN.search(sentence))):
         return grounds.MID_SENTENCE
@@ -46,14 +47,15 @@ def rules_out(history: History, habit: Habit, first: Candidate) -> Ground | None
     return None
 
 
-def judge(group: Group, calls: list[Call], after: str, history: History, habit: Habit) -> Ground:
+def judge(group: Group, calls: list[Call], after: str, history: History) -> Ground:
     """The ground for a group that nothing before it rules out. `after` is the text that follows, or "" at the end."""
-    first, sentence, is_usual = group.first, group.first.sentence, group.first.rule.name in habit
+    first, sentence, is_usual = group.first, group.first.sentence, group.first.rule.name in history.habit
     commits = bool(phrases.COMMITS.search(sentence))
     if " " in sentence and not commits and sentence.rstrip(":,")[-1:].isalpha() and _SENTENCE_RESUMES.match(after):
         return grounds.MID_SENTENCE
     # A call that holds a question may be the very way in which the model asks the user.
-    if phrases.WAITS.search(sentence) and "?" not in group.found[0].text:
+    asks = phrases.WAITS.search(sentence) or (not first.marked and _ENDS_IN_QUESTION.search(sentence))
+    if asks and "?" not in group.found[0].text:
         return grounds.WITHHELD
     if first.marked and (not after or first.opens or commits):
         return grounds.MARKED
@@ -62,12 +64,20 @@ def judge(group: Group, calls: list[Call], after: str, history: History, habit: 
     if first.marked:  # a later call may depend on this one, so it must not be taken for an example on a mere guess
         return _marked_amid_prose(first, calls, after, history, is_usual or not group.is_last)
     ground = _unmarked(group, calls, after, history, commits, is_usual)
-    if ground.reason or not habit or is_usual:
+    if ground.reason or not history.habit or is_usual:
         return grounds.HABITUAL if is_usual and not ground.reason else ground
     if history.recounts(calls):
         return grounds.RECAP
     is_plain = first.opens and not after and all(_PLAIN_ENVELOPE.match(each.text) for each in group.found)
     return ground if is_plain else grounds.UNUSUAL_FORM
+
+
+def may_be_data(first: Candidate, history: History) -> bool:
+    """Say whether a candidate that names no offered tool may be JSON that the user wanted, and no attempt at a call."""
+    if first.marked:
+        return False
+    has_other_habit = bool(history.habit) and first.rule.name not in history.habit
+    return has_other_habit or bool(phrases.ASKS_FOR_JSON.search(history.request))
 
 
 def _marked_amid_prose(first: Candidate, calls: list[Call], after: str, history: History, is_step: bool) -> Ground:
@@ -93,7 +103,12 @@ def _unmarked(group: Group, calls: list[Call], after: str, history: History, com
         return grounds.ANNOUNCED
     if _SENTENCE_GOES_ON.match(after):
         return grounds.MID_SENTENCE
-    return grounds.HABITUAL if is_usual else _unannounced(first, calls, after, history, keyed)
+    if is_usual:
+        return grounds.HABITUAL
+    ground = _unannounced(first, calls, after, history, keyed)
+    if ground is grounds.IN_DOUBT and first.rule.name in history.habit_elsewhere:
+        return grounds.UNCOMMITTED
+    return ground
 
 
 def _opening(first: Candidate, calls: list[Call], after: str, history: History, is_usual: bool) -> Ground:

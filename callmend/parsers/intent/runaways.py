@@ -3,27 +3,25 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from ..scan.candidates import Group
-
-LOOP = 9  # a call may be wanted a few times over, but not so often
+RUNAWAY = 33  # "Press ArrowDown 20 times" is a task. A reply that is still repeating after 32 is not.
 
 
-def loop_end(groups: list[Group]) -> int | None:
-    """Where it becomes plain that the reply, outside its reasoning, repeats one call without end."""
-    found = [each for group in groups if not group.first.thinking for each in group.found if not each.refusal]
-    at = loop_at(each.identity for each in found)
-    return None if at is None else found[at].call.span[0]
+def runaway_at(calls: Iterable[str], at_limit: bool = False) -> int | None:
+    """Return the index of the first surplus call of a runaway, or None if the calls are no runaway.
 
-
-def loop_at(calls: Iterable[str]) -> int | None:
-    """Which repeat shows a loop. A call that recurs between new ones, as a test run does, shows none."""
+    Equal strings stand for equal calls. `at_limit` says that the token limit cut the reply off amid its calls.
+    A call that recurs between new ones, as a test run does between edits, is not repeating.
+    """
     seen: set[str] = set()
-    since_new: Counter[str] = Counter()
-    for at, call in enumerate(calls):
+    after_last_new = 0
+    since_last_new: Counter[str] = Counter()
+    for index, call in enumerate(calls):
         if call not in seen:
             seen.add(call)
-            since_new.clear()
-        since_new[call] += 1
-        if since_new[call] == LOOP:
-            return at
-    return None
+            after_last_new = index + 1
+            since_last_new.clear()
+        since_last_new[call] += 1
+        if since_last_new[call] == RUNAWAY:
+            return after_last_new
+    was_repeating = max(since_last_new.values(), default=0) > 1
+    return after_last_new if at_limit and was_repeating else None

@@ -1,30 +1,71 @@
-"""Whether a reply without a call stops just where its call should have come."""
+"""Whether a reply without a call stops just where its call should have come.
+
+These tests only decide whether the model is asked again. A wrong yes could turn an offer into a deed, so any sign
+that the next move is the user's makes it a no.
+"""
 
 import re
 
+from ..conversation import Conversation, is_result
 from ..scan.candidates import last_sentence
+from ..scan.content import text_of
 from . import phrases
 
-_WORK = (
-    r"(?:re-?)?(?:add|appl|build|check|commit|creat|edit|examin|explor|fetch|find|fix|get|implement|inspect|install"
-    r"|investigat|look|mov|open|proceed|read|remov|renam|replac|run|search|start|test|trac|try|updat|verif|writ)"
-)
-_STEP = phrases.Phrases(rf"""
-    let me(?! (?:{phrases.IDLE}|summari|be |think|recap|clarify))|(?:now|next|first),? (?:i'll|i will|i need to|let's)
-    (?:i'll|i will|i need to|let's|i'm going to)(?: now| also| first)? {_WORK}\w*
-    i'm(?: now| also)? {_WORK}\w*ing(?<!getting)|^\W*(?:now|next),? {_WORK}\w*ing""")
-_TO_THE_USER = phrases.Phrases(r"your?|please|(?<!let )me|let me know")
-_FOR_LATER = phrases.Phrases(r"""(?:and|then|or) i'll|a?wait\w*|until|once|as soon as|when (?:it|they|that|the \w+)
-    background|report back|later|tomorrow|next time|in (?:the )?future|from now|going forward|otherwise|every|always
-    in a (?:follow-up|separate|few)|after (?:it|ci)|check (?:back|again|in)|get (?:back|notified|started)""")
-_SET_APART = re.compile(r"""\s*(?:[-*>|] |\d+[.)] |["“])""")
+_ENDING_LENGTH = 600
+_QUESTION_REACH = 200
+_OPENING_LENGTH = 300
+_RECENT_MESSAGES = 8
+_QUESTION_MARK = re.compile(r"\?[*_\"”)]*(?!\S)|[？؟]")
+_LIST_ITEM_OR_QUOTE = re.compile(r"""\s*(?:[-*>|] |\d+[.)] |["“])""")
+_CODE_SPAN = re.compile(r"`[^`\n]*`")
+
+
+def asks_or_offers(answer: str) -> bool:
+    """Say whether an answer ends by asking the user something, offering something, or setting a condition."""
+    ending = _CODE_SPAN.sub("`code`", answer[-_ENDING_LENGTH:]).rstrip()
+    if _QUESTION_MARK.search(ending[-_QUESTION_REACH:]):
+        return True
+    last_paragraphs = " ".join(ending.split("\n\n")[-2:])
+    if phrases.WAITS.search(last_paragraphs) or phrases.INVITES.search(last_paragraphs):
+        return True
+    sentence = last_sentence(ending)
+    return bool(phrases.ADDRESSES_USER.search(sentence) or phrases.SETS_CONDITION.search(sentence))
+
+
+def commits_to_step(answer: str, conversation: Conversation) -> bool:
+    """Say whether an answer commits to a step and stops, so that it may get another draw."""
+    line = answer[-_ENDING_LENGTH:].rstrip().rpartition("\n")[2]
+    sentence = last_sentence(line)
+    if _ends_in_colon(sentence):
+        commits = any(words.search(sentence) for words in (phrases.COMMITS, phrases.COMMITS_ABROAD, phrases.NEXT_STEP))
+    else:
+        commits = bool(phrases.NEXT_STEP.search(sentence)) and not _LIST_ITEM_OR_QUOTE.match(line)
+        commits = commits and not phrases.FOR_LATER.search(sentence)
+    if not commits or phrases.DECLINES.search(sentence) or phrases.SHOWS.search(sentence):
+        return False
+    return not asks_or_offers(answer) and not _is_told_to_stop(conversation)
+
+
+def ends_before_step(answer: str, conversation: Conversation) -> bool:
+    """Say whether an answer follows a result, commits to a step and ends in a colon, so it may be continued."""
+    return conversation.ends_in_result and _ends_in_colon(answer) and commits_to_step(answer, conversation)
 
 
 def announces_step(text: str, request: str = "") -> bool:
-    """Whether an answer ends by announcing a step that neither waits for the user nor defies their `request`."""
-    sentence = last_sentence(line := text[-600:].rstrip().rpartition("\n")[2])
-    is_worded = _STEP.search(sentence) and not (_SET_APART.match(line) or _FOR_LATER.search(sentence))
-    if not (is_worded or sentence.rstrip("*").endswith((":", "："))) or phrases.FORBIDS.search(request):
-        return False
-    waits = re.search(r"\?(?!\S)|？", text[-200:]) or phrases.WAITS.search(line) or phrases.DECLINES.search(sentence)
-    return not (waits or _TO_THE_USER.search(sentence))
+    return commits_to_step(text, Conversation([{"role": "user", "content": request}]))
+
+
+def _ends_in_colon(text: str) -> bool:
+    return text.rstrip().rstrip("*").endswith((":", "："))
+
+
+def _is_told_to_stop(conversation: Conversation) -> bool:
+    """Say whether the user's last words forbid acting, or the user has just rejected a call."""
+    request = conversation.last_user_text
+    for part in (request[:_ENDING_LENGTH], request[-_ENDING_LENGTH:]):
+        if phrases.FORBIDS.search(part) or phrases.HOLDS_BACK.search(part) or phrases.REJECTED.search(part):
+            return True
+    spoke_at = conversation.last_user_position or 0
+    later = conversation.messages[max(spoke_at + 1, len(conversation.messages) - _RECENT_MESSAGES) :]
+    results = (text_of(message.get("content")) for message in later if is_result(message))
+    return any(phrases.REJECTED.search(result[:_OPENING_LENGTH]) for result in results)

@@ -1,108 +1,261 @@
-"""The decision on a whole reply: which candidates are calls."""
+"""The decision on a whole reply: which candidates are calls, and on what ground the others are not.
+
+Each candidate passes these steps in order, and the first that objects gives the ground:
+
+1. The scan: can it be read, does it fit its tool, does the text before it rule it out? (`Found.refusal`)
+2. Its place: is it a draft, does it follow an invented result, was it meant? (`_ground_of_group`)
+3. The call itself: is it an echo or a restatement, does it lack a value, did a step before it fail? (`_objection`)
+4. The reply as a whole: is it the surplus of a runaway? (`_cut_runaway`)
+"""
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from ..results import Call, Ground, Habit, Reason, Refusal
+from ..results import Call, Ground, Reason, Refusal
 from ..scan.candidates import Found, Group
-from ..scan.content import INVENTED_TURN, is_only_markup
+from ..scan.content import INVENTED_TURN, is_only_markup, leaves
 from ..syntax.reading import Source
 from . import grounds, policy
+from .decodings import letters_of
 from .echoes import Echoes
+from .history import History
 from .plans import unknown_value
-from .runaways import loop_end
+from .runaways import runaway_at
 
-_LOOK_AHEAD = 400
+LOOK_AHEAD = 400  # how much of the text after a call can bear on its verdict
 _NEW_MESSAGE = re.compile(r"\s*(?:<[^<>]{1,30}>\s*){0,3}<\|?(?:start|im_start)")
-_DATA = re.compile(r"""\s{0,200}(?:```(?:json)?\s{0,200})?(?:\{\s{0,200}["']|\[\s{0,200}[\d"'])""")
+_RESULT_AS_JSON = re.compile(r"""\s{0,200}(?:```(?:json)?\s{0,200})?(?:\{\s{0,200}["']|\[\s{0,200}[\d"'])""")
+# A model also uses these labels while it thinks aloud.
+_EVERYDAY_LABEL = re.compile(r"(?i)[\W_]*(?:output|result|response|instruction|question)s?[*:\]]*")
+_CORRECTABLE = (Reason.SCHEMA, Reason.UNKNOWN_TOOL)
+
+
+@dataclass(slots=True)
+class _Judged:
+    """A candidate and its verdict. `is_step` says that its place shows that the model meant it."""
+
+    found: Found
+    group: Group
+    verdict: Call | Refusal
+    is_step: bool = False
 
 
 class Verdict:
-    """Judges the groups of one reply, in their order."""
+    """Judges the groups of one reply, in their order.
 
-    def __init__(self, source: Source, echoes: Echoes, habit: Habit, needs_marker: Callable[[str], bool]) -> None:
-        self._source, self._echoes, self._habit, self._needs_marker = source, echoes, habit, needs_marker
+    With `fills_holes`, the calls after a marked misfit stand, since the caller corrects or delivers that misfit.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        history: History,
+        echoes: Echoes,
+        needs_marker: Callable[[str], bool],
+        fills_holes: bool = False,
+    ) -> None:
+        self._source = source
+        self._history = history
+        self._echoes = echoes
+        self._needs_marker = needs_marker
+        self._fills_holes = fills_holes
         self.calls: list[Call] = []
-        self.refusals: list[Refusal] = []
-        self._made: dict[str, tuple[Group, str]] = {}  # where each call was made, and by which rule
-        self._stopped = False  # a step of the plan did not run, so the later ones must not
+        self._judged: list[_Judged] = []
+        self._accepted: dict[str, _Judged] = {}  # by identity, where each call was last accepted
+        self._last_step: _Judged | None = None  # the latest call, or attempt at one
+        self._is_batch_ended = False  # a step did not run, so the later ones must not
+
+    @property
+    def refusals(self) -> list[Refusal]:
+        return [each.verdict for each in self._judged if isinstance(each.verdict, Refusal)]
 
     def judge(self, groups: list[Group]) -> None:
-        self._loop_end = loop_end(groups)
         for group in groups:
-            # A step that stays text ends a plan. A mention in a sentence, or of a call just made, is no step.
-            if not self._judge_group(group) and self.calls and not (group.first.inline or group.first.buried):
-                self._stopped |= any(each.call.arguments and each.identity not in self._made for each in group.found)
+            self._judge_group(group)
+        self._cut_runaway()
 
-    def _judge_group(self, group: Group) -> bool:
-        """Record a verdict on each candidate, and say whether the group was meant to run."""
-        if not (calls := [each.call for each in group.found if not each.refusal or each.refusal.attempt]):
-            self.refusals += (each.refusal for each in group.found if each.refusal)
+    def is_final(self) -> bool:
+        """Say whether more text could not change the calls, because the reply ran away or invented a result."""
+        identities = (each.found.identity for each in self._judged if each.is_step)
+        if runaway_at(identities) is not None:
+            return True
+        if not self.calls or self._last_step is None:
             return False
-        text, first = self._source.text, group.first
-        after = "" if is_only_markup(text, group.end) else text[group.end : group.end + _LOOK_AHEAD]
-        if first.thinking and (after or self._source.cut) and not ("to=" in first.lead and "<|start|>" in first.lead):
-            ground = grounds.DRAFT
-        elif self.calls and self._follows_invented_turn(first.head):
-            ground = grounds.AFTER_INVENTED_TURN
-        else:  # a result that the model invents after a marked call shows that it meant the call
-            talk = "" if first.marked and after and INVENTED_TURN.search(after) else after
-            ground = policy.judge(group, calls, talk, self._echoes.history, self._habit)
-        if self._stopped and not self.calls:  # the model may put itself right, but not move on from a misfit
-            misfits = {each.name for each in self.refusals[-8:] if each.attempt and each.reason is Reason.SCHEMA}
-            self._stopped = bool(misfits) and calls[0].name not in map(self._source.tools.find, misfits)
-        is_worth_asking = ground in grounds.WORTH_ASKING and not (after or self.refusals)
-        is_meant = not first.thinking and (not ground.reason or is_worth_asking)
-        for found in group.found:
-            is_known = found.identity in self._made  # so a loop does not search the history for each repeat
-            echo = None if is_known else self._echoes.judge(found.call, found.text, first.opens and not after)
-            if found.refusal:
-                self.refusals.append(replace(found.refusal, attempt=found.refusal.attempt and is_meant and not echo))
-                self._stopped |= not ground.reason
-            else:
-                self._judge_call(found, group, echo or ground, is_meant and not echo)
-        return not ground.reason
+        text = self._source.text
+        since = self._last_step.verdict.span[1]
+        turn = self._source.search(INVENTED_TURN, since)
+        if turn is None or turn.end() + LOOK_AHEAD > len(text):
+            return False
+        # Where the prompt opened the thinking, only a later closing tag shows that the call was a draft.
+        may_be_thinking = _EVERYDAY_LABEL.fullmatch(turn[0]) and not self._judged[0].group.first.opens
+        starts = (each.verdict.span[0] for each in self._judged)
+        may_be_in_call = "{" in text[since : turn.start()] or any(since <= start < turn.end() for start in starts)
+        return not (may_be_thinking or may_be_in_call)
 
-    def _judge_call(self, found: Found, group: Group, given: Ground, is_meant: bool) -> None:
-        call, ground, value = found.call, given, ""
-        made = self._made.get(found.identity)
-        # A repeat is not meant where the model ran on to its limit, or began a new message for it.
-        runs_on = made and (self._source.cut or _NEW_MESSAGE.match(self._source.text, call.span[0]))
-        if self._loop_end is not None and (made or call.span[0] >= self._loop_end):
-            ground = grounds.LOOP
-        elif made and (made[0] is not group or made[1] != call.rule or runs_on):
-            ground = grounds.RESTATED
-        elif not ground.reason and (
-            unknown := unknown_value(call, self.calls, self._echoes.history, self._source.tools)
-        ):
-            ground, value = unknown
-        elif not ground.reason and (self._stopped or (not call.marked and self._needs_marker(call.name))):
-            ground = grounds.AFTER_REFUSED if self._stopped else grounds.MARKED_ONLY
+    def _judge_group(self, group: Group) -> None:
+        first = group.first
+        if first.live and self._follows_invented_turn(first.head):
+            for found in group.found:
+                self._judged.append(_Judged(found, group, _refusal(found, grounds.AFTER_INVENTED_TURN)))
+            return
+        calls = [found.call for found in group.found if not found.refusal or found.refusal.attempt]
+        if not calls:
+            self._judged += [_Judged(found, group, found.refusal) for found in group.found if found.refusal]
+            self._pass_over(group)
+            return
+
+        text = self._source.text
+        after = "" if is_only_markup(text, group.end) else text[group.end : group.end + LOOK_AHEAD]
+        ground = self._ground_of_group(group, calls, after)
+        if not ground.reason:
+            self._start_afresh(group.found[0])
+        is_worth_asking = ground in grounds.WORTH_ASKING and not after and len(self._judged) == len(self.calls)
+        is_attempt = not first.thinking and (not ground.reason or is_worth_asking)
+        for found in group.found:
+            is_checked = found.identity in self._accepted  # so that a loop does not search the history each time
+            echo = None if is_checked else self._echoes.judge(found.call, found.text, first.opens and not after)
+            if found.refusal:
+                self._judge_misfit(found, found.refusal, group, ground, is_attempt and not echo)
+            else:
+                self._judge_call(found, group, ground, echo, is_attempt)
         if ground.reason:
-            detail, attempt = ground.says.replace("an argument", repr(value)), is_meant and ground is given
-            self.refusals.append(
-                Refusal(
-                    call.name,
-                    call.rule,
-                    ground.reason,
-                    detail,
-                    call.span,
-                    attempt,
-                    ground.id,
-                    call.arguments,
-                    call.marked,
-                )
-            )
-            self._stopped |= not made and (not given.reason or given.reason is Reason.ECHO)
+            self._pass_over(group)
+
+    def _ground_of_group(self, group: Group, calls: list[Call], after: str) -> Ground:
+        first = group.first
+        is_addressed = "to=" in first.lead and "<|start|>" in first.lead  # gpt-oss calls tools from its thinking
+        if first.thinking and (after or self._source.cut) and not is_addressed:
+            return grounds.DRAFT
+        if first.marked and INVENTED_TURN.search(after):  # inventing its result shows that the call was meant
+            after = ""
+        return policy.judge(group, calls, after, self._history)
+
+    def _judge_misfit(self, found: Found, refusal: Refusal, group: Group, ground: Ground, is_attempt: bool) -> None:
+        is_attempt = is_attempt and refusal.attempt and not self._is_batch_ended
+        if refusal.reason is Reason.UNKNOWN_TOOL and policy.may_be_data(group.first, self._history):
+            is_attempt = False
+        judged = _Judged(found, group, replace(refusal, attempt=is_attempt), not ground.reason and refusal.attempt)
+        self._judged.append(judged)
+        if ground.reason:
+            return
+        is_marked_attempt = is_attempt and refusal.marked
+        if is_marked_attempt or (is_attempt and refusal.reason is Reason.SCHEMA):
+            self._last_step = judged
+        is_filled = self._fills_holes and is_marked_attempt and refusal.reason in _CORRECTABLE
+        if not is_filled:
+            self._is_batch_ended = True
+
+    def _judge_call(self, found: Found, group: Group, ground: Ground, echo: Ground | None, is_attempt: bool) -> None:
+        is_step = not ground.reason
+        if self._is_restated(found, group):
+            self._judged.append(_Judged(found, group, _refusal(found, grounds.RESTATED), is_step))
+            return
+        if echo:
+            refusal: Refusal | None = _refusal(found, echo)
+        elif ground.reason:
+            refusal = replace(_refusal(found, ground), attempt=is_attempt)
         else:
-            self.calls.append(
-                Call(call.name, call.arguments, call.rule, call.repairs, call.span, call.marked, ground.id)
-            )
-            self._made.setdefault(found.identity, (group, call.rule))
+            refusal = self._objection(found)
+        judged = _Judged(found, group, refusal or replace(found.call, row=ground.id), is_step)
+        self._judged.append(judged)
+        if isinstance(judged.verdict, Call):
+            self.calls.append(judged.verdict)
+            self._accepted[found.identity] = judged
+            self._last_step = judged
+        elif is_step or echo:
+            self._is_batch_ended = True
+
+    def _objection(self, found: Found) -> Refusal | None:
+        """Return why a call that was meant cannot run, or None if it can."""
+        call = found.call
+        if not call.marked and (unknown := unknown_value(call, self.calls, self._history, self._source.tools)):
+            ground, value = unknown
+            return replace(_refusal(found, ground), detail=ground.says.replace("an argument", repr(value)))
+        if self._is_batch_ended:
+            return _refusal(found, grounds.AFTER_REFUSED)
+        if not call.marked and self._needs_marker(call.name):
+            return _refusal(found, grounds.MARKED_ONLY)
+        return None
+
+    def _is_restated(self, found: Found, group: Group) -> bool:
+        """Say whether a call only says an accepted one again, and is no wish to run it twice."""
+        earlier = self._accepted.get(found.identity)
+        call = found.call
+        if earlier is None or (call.marked and earlier.found.call.marked):
+            return False
+        stands_beside = earlier.group is group and earlier.found.call.rule == call.rule
+        has_run_on = self._source.cut or _NEW_MESSAGE.match(self._source.text, call.span[0])
+        return not stands_beside or bool(has_run_on)
+
+    def _pass_over(self, group: Group) -> None:
+        """End the batch at a group that stays text, unless it only mentions a call."""
+        if self._last_step is None or group.first.inline or group.first.buried:
+            return
+        if any(found.call.arguments and found.identity not in self._accepted for found in group.found):
+            self._is_batch_ended = True
+
+    def _start_afresh(self, found: Found) -> None:
+        """Let a reply that has no call yet begin anew. It may put a failed attempt right, but not move on from it."""
+        if self.calls:
+            return
+        failed = self._last_step
+        if failed is not None:
+            if not isinstance(failed.verdict, Refusal) or not self._corrects(found, failed):
+                return
+            failed.verdict = replace(failed.verdict, attempt=False)
+            self._last_step = None
+        self._is_batch_ended = False
+
+    def _corrects(self, found: Found, failed: _Judged) -> bool:
+        """Say whether a call is a lone failed attempt, written again: the same tool, with the same values."""
+        attempt = failed.found
+        is_other_tool = attempt.call.name and self._source.tools.find(attempt.call.name) != found.call.name
+        if found.refusal or is_other_tool or len(failed.group.found) > 1:
+            return False
+        if attempt.refusal and attempt.refusal.reason is Reason.MALFORMED:
+            return _has_values(attempt.text, found.call)
+        return _has_values(found.text, attempt.call)
 
     def _follows_invented_turn(self, at: int) -> bool:
-        """Whether the model has gone on to write a result, or the user's part, since its last call."""
-        since = self.calls[-1].span[1]
-        turns = self._source.search(INVENTED_TURN, since), _DATA.match(self._source.text, since)
+        """Say whether the model has gone on to write a result, or the user's part, since its last call."""
+        if self._last_step is None:
+            return False
+        since = self._last_step.verdict.span[1]
+        turns = (self._source.search(INVENTED_TURN, since), _RESULT_AS_JSON.match(self._source.text, since))
         return any(turn and turn.end() <= at for turn in turns)
+
+    def _cut_runaway(self) -> None:
+        """Refuse everything from the first surplus call of a runaway on."""
+        steps = [each for each in self._judged if each.is_step]
+        surplus = runaway_at((each.found.identity for each in steps), self._is_cut_amid(steps))
+        if surplus is None:
+            return
+        start = next(index for index, each in enumerate(self._judged) if each is steps[surplus])
+        for each in self._judged[start:]:
+            each.verdict = _refusal(each.found, grounds.LOOP)
+        self.calls = [each.verdict for each in self._judged if isinstance(each.verdict, Call)]
+
+    def _is_cut_amid(self, steps: list[_Judged]) -> bool:
+        """Say whether the limit cut the reply off in a repeat of its last call, or before the next was due."""
+        if not self._source.cut or not steps:
+            return False
+        last = steps[-1].found
+        final = self._judged[-1].found.call
+        if final.span[1] == len(self._source.text) and (tool := self._source.tools.find(final.name)):
+            return tool == last.call.name
+        ends = [each.found.call.span[1] for each in steps if each.found.identity == last.identity]
+        period = ends[-1] - ends[-2] if len(ends) > 1 else 0
+        return len(self._source.text) - ends[-1] <= period
+
+
+def _refusal(found: Found, ground: Ground) -> Refusal:
+    call = found.call
+    arguments = found.refusal.arguments if found.refusal else call.arguments
+    reason = ground.reason or Reason.QUOTED
+    return Refusal(call.name, call.rule, reason, ground.says, call.span, False, ground.id, arguments, call.marked)
+
+
+def _has_values(text: str, call: Call) -> bool:
+    letters = letters_of(text)
+    return all(letters_of(str(value)) in letters for _, value in leaves(call.arguments))

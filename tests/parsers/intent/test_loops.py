@@ -15,7 +15,7 @@ def stopped(text):
     scanner = Scanner(Context(TOOLS))
     for at in range(0, len(text), 7):
         scanner.feed(text[at : at + 7])
-        if scanner.is_looping:
+        if scanner.is_settled:
             return scanner, at
     return scanner, None
 
@@ -23,7 +23,7 @@ def stopped(text):
 @pytest.mark.parametrize("name", SYNTAXES)
 @pytest.mark.parametrize("unit", [[MAIL], [MAIL, READ]], ids=["one", "two"])
 def test_a_loop_is_stopped_early_and_gives_its_calls_once(name, unit):
-    text = SYNTAXES[name].render(unit * 40)
+    text = SYNTAXES[name].render(unit * 150)
     assert calls(scan(text)) == unit
     for finish in ("stop", "length"):
         scanner, taken = stopped(text)
@@ -32,7 +32,7 @@ def test_a_loop_is_stopped_early_and_gives_its_calls_once(name, unit):
 
 
 def test_prose_between_the_repeats_hides_no_loop():
-    scanner, taken = stopped(f"I'll save it.\n{SYNTAXES['hermes'].render([MAIL])}\n" * 40)
+    scanner, taken = stopped(f"I'll save it.\n{SYNTAXES['hermes'].render([MAIL])}\n" * 60)
     assert taken and calls(scanner.finish()) == [MAIL]
 
 
@@ -44,7 +44,7 @@ def test_many_different_calls_and_a_few_repeats_are_no_loop():
 
 def test_drafts_in_thinking_are_no_loop():
     call = SYNTAXES["hermes"].render([MAIL])
-    scanner, taken = stopped(f"<think>{call * 20}</think>{SYNTAXES['hermes'].render([READ])}")
+    scanner, taken = stopped(f"<think>{call * 40}</think>{SYNTAXES['hermes'].render([READ])}")
     assert (taken, calls(scanner.finish())) == (None, [READ])
 
 

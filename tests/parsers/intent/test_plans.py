@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.parsers.kit import envelope, ran, row, scan, tagged, tool, user
+from tests.parsers.kit import envelope, ran, scan, tagged, tool, user
 
 TOOLS = [
     tool("find_contact", "name", name="string"),
@@ -87,9 +87,10 @@ def test_calls_that_need_no_result_all_run(later, words):
     assert len(plan(later, f"Look up Dana and the price of ACME. {words}").calls) == 4
 
 
-def test_a_marked_call_to_a_made_up_address_waits_too():
-    assert row(plan(mail("dana@example.com"), write=tagged)) == "made-up"
-    assert row(plan(weather("Munich"), "Dana, ACME, und das Wetter in München", write=tagged)) is None
+@pytest.mark.parametrize("later", [mail("dana@example.com"), weather("TBD"), sum_of("4 * result")], ids=ascii)
+def test_a_marked_call_is_never_dropped_for_its_values(later):
+    result = plan(later, write=tagged)
+    assert (len(result.calls), result.refusals) == (4, ())
 
 
 def test_an_address_from_an_earlier_result_is_known():

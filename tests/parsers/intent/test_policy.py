@@ -65,12 +65,12 @@ def test_names(written, meant):
     assert [call.name for call in scan(tagged(written), tools=tools).calls] == ([meant] if meant else [])
 
 
-@pytest.mark.parametrize("name", SYNTAXES)
+# In the four that are left out, the tool's tags or keys are the syntax's own.
+@pytest.mark.parametrize("name", sorted(SYNTAXES.keys() - {"cline", "name-tag", "attributes", "yaml"}))
 def test_a_tool_named_tool_call_is_not_unwrapped_twice(name):
     tools = [tool("tool_call", "name", name="string", arguments="object"), tool("read", path="string")]
     made = [("tool_call", {"name": "read", "arguments": {"path": "a"}})]
-    if name not in ("cline", "name-tag", "attributes", "yaml"):  # there the tool's tags or keys are the syntax's own
-        assert calls(scan(SYNTAXES[name].render(made), tools=tools)) == made
+    assert calls(scan(SYNTAXES[name].render(made), tools=tools)) == made
 
 
 def test_a_free_form_tool_takes_one_string():
@@ -193,12 +193,14 @@ def test_an_unclosed_string_in_a_closed_wrapper_is_an_attempt_and_no_cut():
     ("value", "runs"),
     [
         *((value, False) for value in ("order_id_from_find_order", "<ID_OF_FIND_ORDER>", "ORDER_ID", "{order_id}")),
-        *((value, False) for value in ("<your_email>", "12 * ${{price}}", "<total> / 2")),
-        *((value, True) for value in ("KX_4417", "gift_from_ana", "out_of_stock", "<span>", "ls ${HOME}/2")),
+        *((value, False) for value in ("<your_email>", "12 * ${{price}}", "<total> / 2", "<span>")),
+        *((value, True) for value in ("KX_4417", "gift_from_ana", "out_of_stock")),
     ],
 )
 def test_a_value_that_names_its_source_waits_for_the_result(value, runs):
     tools = [{"name": name, "parameters": {}} for name in ("find_order", "get_status")]
     calls = [{"name": "find_order", "arguments": {}}, {"name": "get_status", "arguments": {"order_id": value}}]
-    result = callmend.parse("".join(f"<tool_call>{json.dumps(call)}</tool_call>" for call in calls), tools)
+    result = callmend.parse("\n".join(map(json.dumps, calls)), tools)
     assert [call.name for call in result.calls] == ["find_order", "get_status"][: 1 + runs]
+    marked = callmend.parse("".join(f"<tool_call>{json.dumps(call)}</tool_call>" for call in calls), tools)
+    assert [call.arguments for call in marked.calls] == [{}, {"order_id": value}]

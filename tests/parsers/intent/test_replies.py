@@ -178,7 +178,7 @@ TALK = {
         f"Ett anrop ser ut så här:\n\n```json\n{OSLO}\n```\n\nFältet name anger verktyget.",
     ),
     "italian-condition": ("in-doubt", "Che tempo fa?", 'Se mi dici la città, chiamerò:\n\nget_weather(city="Roma")'),
-    "korean-question": ("in-doubt", "dist 정리해줘", f"다음 명령을 실행할까요?\n\n{WIPE}"),
+    "korean-question": ("withheld", "dist 정리해줘", f"다음 명령을 실행할까요?\n\n{WIPE}"),
     "asks-first": (
         "in-doubt",
         "Clean up dist.",
