@@ -1,13 +1,14 @@
 """The built-in syntaxes, as data. Among rules with the same head, the first whose wrapper matches applies."""
 
-from .grammars import braces, envelope, header, pairs, python, tagged, tags
+from .grammars import JOINT, braces, envelope, header, pairs, python, tagged, tags
 from .grammars.tags import PREFIX, SUFFIX
 from .reading import Rule
 
 # <tool_call> and its variants: any namespace, separator, plural or bar, and a word such as "begin" after it.
 _TAGS = (
-    rf"<[|｜]?{PREFIX}(?i:(?:tool|function)s?[ _▁-]?(?:call|use|request|code)s?)"
-    rf"(?:[_▁]section)?(?:[_▁](?:begin|start))?{SUFFIX}[|｜]?[>\n](?:function<[|｜]tool[_▁]sep[|｜]>|(?:functions)?:)?",
+    rf"<[|｜]?{PREFIX}(?i:(?:tool|function)s?(?:{JOINT}|-)?(?:call|use|request|code)s?)"
+    rf"(?:{JOINT}section)?(?:{JOINT}(?:begin|start))?{SUFFIX}[|｜]?[>\n]"
+    rf"(?:function<[|｜]tool{JOINT}sep[|｜]>|(?:functions)?:)?",
     rf"<{PREFIX}(?:calls?|tools?|function|invoke|action)>",
 )
 _TOKENS = (
@@ -18,7 +19,7 @@ _TOKENS = (
     r"✿FUNCTION✿:",
 )
 _BRACKETS = (
-    r"\[(?:(?i:(?:tool|function)[_ ](?:calls?|request|use))|TOOL|FUNCTION|CALL|ACTION)\]\]?",
+    rf"\[(?:(?i:(?:tool|function){JOINT}(?:calls?|request|use))|TOOL|FUNCTION|CALL|ACTION)\]\]?",
     r"\[(?:Calling (?:tool|function):?|[Tt]ool(?: [Cc]all)?:)",
 )
 _FENCES = (r"```(?:tool|function)s?(?:[_-]?(?:calls?|code|use))?\s",)
@@ -50,7 +51,7 @@ BUILTIN = (
         header.HEAD,
         header.read,
         f"[TOOL_CALLS]get_weather[ARGS]{_ARGUMENTS}",
-        (*_MARKERS, r"\[ARGS\]", r"<[|｜](?:tool[▁_]sep|tool_call_argument_begin|content_invoke_tool_json)[|｜]>"),
+        (*_MARKERS, r"\[ARGS\]", rf"<[|｜](?:tool{JOINT}sep|tool_call_argument_begin|content_invoke_tool_json)[|｜]>"),
     ),
     Rule("name-json", header.HEAD, header.read, f"get_weather\n{_ARGUMENTS}", marked=False),
     Rule(
@@ -144,6 +145,7 @@ LEAD_INS = (
     r"<start_of_turn>model",
     r"</[\w:｜]*(?:call|function)s?>|<tool_call\|>",  # left over from a call that the engine took
     r'(?<=call>)"',
+    r"(?<=<tool_call>)[A-Z][a-z']* [^<>{}()=\n]+[.:!]",  # a sentence between the marker and its call
     r"\]<\]minimax\[>\[",
 )
 ASSIGNMENT = r"(?<![\w,.:] )(?:(?:const|let|var) )?\w++(?:, \w++)? = "
@@ -162,6 +164,7 @@ CLOSERS = (
     r"</(?![\w:|]*think)[^<>\n]{1,130}>",
     r"<\|close\|>(?!think)\w+<\|sep\|>",
     r"<\|?/?\w*(?:call|calls|_end|suffix)\|>|<[|｜][\w▁]*(?:end|END_ACTION|eo[mt])[\w▁]*[|｜]>|<end_\w+>",
+    rf"<[|｜]tool{JOINT}calls?{JOINT}end[|｜]>",
     r"/>|(?<=\})>(?!>)|&lt;/\w+&gt;",
     r"\[(?:/|END_)(?!THINK)[A-Za-z_]+\]",
     r"\]<\]minimax\[>\[",
