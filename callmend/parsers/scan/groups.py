@@ -8,6 +8,7 @@ from itertools import chain
 
 from ..results import Call, Ground, Reason, Refusal
 from ..schema.fitting import Misfit, fit
+from ..schema.outlines import what_fits
 from ..syntax.reading import NotACall, Source, Unreadable, Written
 from .candidates import Candidate, Found, Group
 from .finder import Finder
@@ -94,7 +95,7 @@ class _Reader:
             more_than_a_name = is_certain or written.arguments or written.positional
             attempt = candidate.live and bool(more_than_a_name) and misfit.reason is not Reason.PLACEHOLDER
             refusal = _fault(call, misfit.reason, misfit.detail, attempt)
-            return call, refusal if written.positional else replace(refusal, arguments=written.arguments)
+            return call, replace(refusal, arguments=misfit.arguments)
         call = Call(name, arguments, rule.name, tuple(repairs), span, marked)
         return call, None if candidate.live else _ruled_out(call, candidate)
 
@@ -116,12 +117,13 @@ class _Reader:
             end = closer.end() if closer and not error.cut else len(text)
         span = self._close(candidate, group, end)
         call = Call(name, {}, rule.name, span=span, marked=rule.marked and group.first.marked)
+        advice = what_fits(name, self.source.tools)
         if error.cut and self.source.cut:
             refusal = _fault(call, Reason.CUT_OFF, "The call was cut off.")
         elif error.cut and not _WRAPPER_LAST.search(text[-60:]):  # no limit stopped it, so the model can do better
-            refusal = _fault(call, Reason.CUT_OFF, f"The call was cut off: {error.detail}.", attempt=True)
+            refusal = _fault(call, Reason.CUT_OFF, f"The call was cut off: {error.detail}. {advice}", attempt=True)
         else:
-            refusal = _fault(call, Reason.MALFORMED, f"The call is malformed: {error.detail}.", attempt=True)
+            refusal = _fault(call, Reason.MALFORMED, f"The call is malformed: {error.detail}. {advice}", attempt=True)
         group.found.append(Found(call, text[candidate.head : end], refusal))
         return end
 

@@ -13,7 +13,7 @@ _ITEM_KEYS = ("item", "items", "element", "value", "values", "li")
 _SEVERAL = re.compile(r"[,;\n]|^\s*[\[{(<]")
 _CLOSING_TAGS = re.compile(rf"{ANY_CLOSER}\s{{0,9}}\Z")
 _CDATA = re.compile(r"\s*<!\[CDATA\[((?:(?!\]\]>).)*+)\]\]>\s*", re.DOTALL)
-_CONTENT_KEY = re.compile(r"(?:contents?|body|text|data|payload)$", re.IGNORECASE)
+CONTENT_KEY = re.compile(r"(?:contents?|body|text|data|payload)$", re.IGNORECASE)
 _JSON_TARGET = re.compile(r".*\.json|https?://\S+")
 _JOINT = re.compile(r"(?<=[^\W_])[ _-]+(?=[^\W\d_])")
 _BLANK_WORDS = ("", "null", "none", "nil", "undefined")
@@ -95,7 +95,7 @@ def without_cdata(given: dict[str, Json], root: Json) -> dict[str, Json] | None:
 
 def is_json_text(key: str, choices: Choices, arguments: dict[str, Json]) -> bool:
     """Whether a string parameter is the content of a `.json` file or of a web request, so that JSON is its text."""
-    if "string" not in choices or not choices.keys().isdisjoint(("object", "array")) or not _CONTENT_KEY.search(key):
+    if "string" not in choices or not choices.keys().isdisjoint(("object", "array")) or not CONTENT_KEY.search(key):
         return False
     return any(isinstance(other, str) and _JSON_TARGET.fullmatch(other) for other in arguments.values())
 

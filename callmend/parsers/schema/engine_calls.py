@@ -13,6 +13,7 @@ from ..syntax.tools import OfferedTools
 from ..syntax.values import Bare, literal
 from . import schemas
 from .fitting import Misfit, fit
+from .outlines import what_fits
 from .stray_markup import without_stray_markup
 
 _MOST_OBJECTS = 32
@@ -37,12 +38,17 @@ def fit_engine_call(name: str, arguments: Json, tools: OfferedTools, messages: J
             fitted.append(fit(written, tools, is_certain=True))
     except Unreadable as error:
         if cut:
-            return [Refusal(name, ENGINE, Reason.CUT_OFF, f"The call to {name} was cut off.", row=Reason.CUT_OFF.value)]
-        detail = f"The call to {name} is malformed: {error.detail}."
-        return [Refusal(name, ENGINE, Reason.MALFORMED, detail, attempt=True, row=Reason.MALFORMED.value)]
+            return [_refusal(name, Reason.CUT_OFF, f"The call to {name} was cut off.")]
+        detail = f"The call to {name} is malformed: {error.detail}. {what_fits(name, tools)}"
+        return [_refusal(name, Reason.MALFORMED, detail)]
     except Misfit as misfit:
-        return [Refusal(name, ENGINE, misfit.reason, misfit.detail, attempt=True, row=misfit.reason.value)]
+        return [_refusal(name, misfit.reason, misfit.detail, misfit.arguments)]
     return [Call(tool, given, ENGINE, tuple(repairs), marked=True, row=ENGINE) for tool, given, repairs in fitted]
+
+
+def _refusal(name: str, reason: Reason, detail: str, arguments: dict[str, Json] | None = None) -> Refusal:
+    attempt = reason is not Reason.CUT_OFF  # asking again would only hit the same limit
+    return Refusal(name, ENGINE, reason, detail, attempt=attempt, row=reason.value, arguments=arguments, marked=True)
 
 
 def _as_it_is(arguments: Json, schema: dict[str, Json] | None) -> dict[str, Json] | None:

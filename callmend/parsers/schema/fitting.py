@@ -3,71 +3,102 @@
 import json
 import math
 import re
-from collections.abc import Callable, Sequence
+import string
+from collections.abc import Callable
 
 from ..results import Json, Reason
 from ..syntax.grammars import envelope
 from ..syntax.numbers import Decimal, arithmetic
 from ..syntax.reading import Written
 from ..syntax.tools import OfferedTools
-from ..syntax.values import MAX_DEPTH, Bare, Code, Raw, decoded
+from ..syntax.values import MAX_DEPTH, Bare, Code, Raw, decoded, is_debris
 from . import conversions, keys, schemas
-from .outlines import outline_at
+from .outlines import outline_at, what_fits
 from .schemas import Choices
 
 _TYPE_NAMES = ("str", "string", "int", "integer", "float", "number", "bool", "boolean", "list", "dict", "any", "value")
 _KEY_IN_TEXT = re.compile(r""",\s{0,40}["']?(\w+)["']?\s?[:=]\s?["'\d\[tf]""")
+_PLACEHOLDER = re.compile(r"[<$*]|\.\.\.\Z")  # <city>, $city, *args or ...
 _QUOTE_REPAIRS = frozenset(("inner-quotes", "closing-quote"))
 _MOST_WRAPPERS = 4
 
 
 class Misfit(Exception):
-    """`detail` goes to the model in a second chance, so it says what would fit."""
+    """A call does not fit. `detail` goes to the model as the call's result, so it says what would fit.
 
-    def __init__(self, reason: Reason, detail: str) -> None:
-        self.reason, self.detail = reason, detail
+    `arguments` are what the agent gets if the model does no better, or None if a value is unreadable or has no key.
+    """
+
+    def __init__(self, reason: Reason, detail: str, arguments: dict[str, Json] | None = None) -> None:
+        self.reason = reason
+        self.detail = detail
+        self.arguments = arguments
 
 
 def fit(
     written: Written, tools: OfferedTools, is_certain: bool, trusts: Callable[[str], bool] | None = None
 ) -> tuple[str, dict[str, Json], list[str]]:
-    """The tool, the arguments and the repairs. Raises `Misfit`.
+    """Return the tool, the arguments and the repairs, or raise `Misfit`.
 
     `is_certain` says that the syntax can only be a call. Other text may be code, so it must fit more closely.
     `trusts` limits which unquoted words are strings.
     """
     tool = tools.find(written.name)
     if tool is None and is_certain and (inner := envelope.inside(written, tools)):
-        written, tool = inner, tools.find(inner.name)
+        written = inner
+        tool = tools.find(inner.name)
     if tool is None:
-        offered = ", ".join(tools.schemas)
-        raise Misfit(Reason.UNKNOWN_TOOL, f"There is no tool named {written.name!r}. The tools are: {offered}.")
+        detail = f"There is no tool named {written.name!r}. {what_fits(written.name, tools)}"
+        raise Misfit(Reason.UNKNOWN_TOOL, detail, None if written.positional else written.arguments)
+
     schema = tools.schemas[tool]
-    repairs = list(written.repairs) if tool == written.name else [*written.repairs, "name"]
+    repairs = list(written.repairs)
+    if tool != written.name:
+        repairs.append("name")
     is_as_written = not written.positional and _QUOTE_REPAIRS.isdisjoint(repairs)
     if is_as_written and schemas.is_plainly_valid(written.arguments, schema):
         return tool, written.arguments, list(dict.fromkeys(repairs))
+
     is_certain = is_certain and not written.unquoted
     fitter = _Fitter(schema, is_certain, trusts)
-    fitter.repairs += repairs
-    given = fitter.placed(written)
-    if Raw in map(type, given.values()) and (bare := conversions.without_cdata(given, schema)):
-        given = bare
-        fitter.repairs.append("wrapper")
-    if not given.keys() <= schemas.properties(schema).keys() or dict in map(type, given.values()):
-        given = fitter.unwrapped(given, lambda name: len(name) < 200 and tools.find(name) == tool)
-    arguments = fitter.object(given, schema, 0)
+    try:
+        arguments = fitter.arguments(written, lambda name: len(name) < 200 and tools.find(name) == tool)
+    except Misfit as misfit:
+        raise Misfit(misfit.reason, f"{misfit.detail} {what_fits(tool, tools)}") from None
+    as_written = None if written.positional or not _QUOTE_REPAIRS.isdisjoint(repairs) else arguments
     if violation := schemas.violation(arguments, schema):
-        raise _misfit(tool, schema, *violation)
+        outline = outline_at(violation.path, schema) if violation.path else ""
+        advice = f"That argument takes {outline}." if outline else what_fits(tool, tools)
+        raise Misfit(Reason.SCHEMA, f"{_does_not_fit(tool, violation.problem)} {advice}", as_written)
     if problem := _misread(written, arguments, schema, is_certain):
-        raise _misfit(tool, schema, problem)
-    return tool, arguments, list(dict.fromkeys(filter(None, fitter.repairs)))
+        raise Misfit(Reason.SCHEMA, f"{_does_not_fit(tool, problem)} {what_fits(tool, tools)}", as_written)
+    return tool, arguments, list(dict.fromkeys(filter(None, repairs + fitter.repairs)))
 
 
-def _misfit(tool: str, schema: dict[str, Json], problem: str, path: Sequence[str | int] = ()) -> Misfit:
-    outline = outline_at(path, schema)
-    advice = f" {'That argument' if path else tool} takes {outline}." if outline else ""
-    return Misfit(Reason.SCHEMA, f"The call to {tool} does not fit its schema: {problem}.{advice}")
+def fit_argument(schema: dict[str, Json], key: str, value: Json) -> dict[str, Json]:
+    """Fit one argument of an engine's call as `fit` would, for a call that is streamed before it is whole.
+
+    `schema` is the tool's. The result is `{key: value}` with both fitted, or `{}` for a null that is dropped.
+    An argument that cannot be fitted comes back as it is.
+    """
+    given = {key: value}
+    alone = schema | {"required": []}
+    misspells_a_required_key = keys.respelled(given, schema).get(key) in schemas.required(schema)
+    if not misspells_a_required_key and not schemas.violation(given, alone):
+        return given
+    try:
+        fitted = _Fitter(schema, is_certain=True, trusts=None).object(given, schema, 0)
+    except Misfit:
+        return given
+    return given if schemas.violation(fitted, alone) else fitted
+
+
+def _letters(word: str) -> str:
+    return word.strip(string.punctuation + " ").lower()
+
+
+def _does_not_fit(tool: str, problem: str) -> str:
+    return f"The call to {tool} does not fit its schema: {problem}."
 
 
 def _misread(written: Written, arguments: dict[str, Json], schema: dict[str, Json], is_certain: bool) -> str:
@@ -91,6 +122,21 @@ class _Fitter:
     def __init__(self, root: dict[str, Json], is_certain: bool, trusts: Callable[[str], bool] | None) -> None:
         self.root, self.is_certain, self.trusts = root, is_certain, trusts
         self.repairs: list[str] = []
+        self._may_change_lists = is_certain
+
+    def arguments(self, written: Written, is_own_name: Callable[[str], bool]) -> dict[str, Json]:
+        """Name each value, take off any wrappers, and give each value its type."""
+        given = self.placed(written)
+        has_raw_text = Raw in map(type, given.values())
+        if has_raw_text and (bare := conversions.without_cdata(given, self.root)):
+            given = bare
+            self.repairs.append("wrapper")
+        has_unknown_key = not given.keys() <= schemas.properties(self.root).keys()
+        if has_unknown_key or dict in map(type, given.values()):
+            given = self.unwrapped(given, is_own_name)
+        # The bare values of `f("a")` may be code about another `f`, so they are not made into lists.
+        self._may_change_lists = self.is_certain or not written.positional
+        return self.object(given, self.root, 0)
 
     def placed(self, written: Written) -> dict[str, Json]:
         """The arguments, with a name for each positional value."""
@@ -111,7 +157,8 @@ class _Fitter:
             if isinstance(whole, str) and whole.lstrip(' \n"').startswith(broken):
                 raise Misfit(Reason.MALFORMED, f"The arguments of {written.name} are not valid JSON.")
         if len(values) > len(names) or any(key in written.arguments for key in names[: len(values)]):
-            raise _misfit(written.name, self.root, "it has values that match no argument, so name each one")
+            problem = "it has values that match no argument, so name each one"
+            raise Misfit(Reason.SCHEMA, _does_not_fit(written.name, problem))
         self.repairs.append("positional")
         return dict(zip(names, values, strict=False)) | written.arguments
 
@@ -138,7 +185,7 @@ class _Fitter:
                 continue
             choices = schemas.choices(declared.get(key, schema.get("additionalProperties")), self.root)
             is_word = isinstance(value, Bare) and value not in schemas.members(choices)
-            if is_word and value.lower() in (key.lower(), *_TYPE_NAMES):
+            if is_word and _letters(value) in (_letters(key), *_TYPE_NAMES):
                 raise Misfit(Reason.PLACEHOLDER, f"{value!r} stands for a value; it is not one.")
             if isinstance(value, dict | list) and conversions.is_json_text(key, choices, given):
                 self.repairs.append("json-as-string")
@@ -162,7 +209,7 @@ class _Fitter:
         kind = schemas.type_of(value)
         if choices and kind not in choices and not (kind == "integer" and "number" in choices):
             step = conversions.converted(value, choices, self.root, key)
-            if step and (self.is_certain or step[1] != "one-item"):
+            if step and (self._may_change_lists or step[1] != "one-item"):
                 self.repairs.append(step[1])
                 return self._value(step[0], choices, depth + 1, key)
         if (member := conversions.enum_member(value, choices)) is not None:
@@ -186,8 +233,12 @@ class _Fitter:
                 return total
             if "boolean" in choices and word in ("TRUE", "FALSE"):
                 return word == "TRUE"
+        is_broken = is_debris(word) or word.endswith(("=", ";", ">", "|", "&"))
+        if is_broken and not _PLACEHOLDER.match(word) and word not in schemas.members(choices):
+            reason = Reason.MALFORMED if self.is_certain else Reason.PLACEHOLDER
+            raise Misfit(reason, f"{word[:60]!r} is not a value. A string needs its quotes.")
         is_text = not choices or "string" in choices
-        is_text = is_text and word[0] not in "<$*" and word != "..." and (not self.trusts or self.trusts(word))
+        is_text = is_text and not _PLACEHOLDER.match(word) and (not self.trusts or self.trusts(word))
         if not is_text and conversions.enum_member(word, choices) is None:
             raise Misfit(Reason.PLACEHOLDER, f"{word[:60]!r} is a variable or a placeholder, not a value.")
         self.repairs.append("bare-word")

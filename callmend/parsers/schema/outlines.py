@@ -4,10 +4,19 @@ import json
 from collections.abc import Sequence
 
 from ..results import Json
+from ..syntax.tools import OfferedTools
 from . import schemas
 
 _DEPTH = 3  # objects and arrays below this are only named, which also ends a recursive schema
 _LONGEST = 2000
+
+
+def what_fits(name: str, tools: OfferedTools) -> str:
+    """Say in a sentence what the named tool takes or, if there is no such tool, which tools there are."""
+    tool = tools.find(name)
+    if tool is None:
+        return f"The tools are: {', '.join(tools.schemas)}."
+    return f"{tool} takes {outline_at((), tools.schemas[tool]) or 'a JSON object'}."
 
 
 def outline_at(path: Sequence[str | int], root: dict[str, Json]) -> str:

@@ -13,6 +13,7 @@ from ..syntax.grammars.tags import PREFIX
 from ..syntax.reading import Unreadable
 from ..syntax.tools import OfferedTools
 from ..syntax.values import MAX_DEPTH
+from .conversions import CONTENT_KEY
 
 _QUOTE = '<|"|>'  # Gemma's string delimiter
 _ELEMENTS = "parameter|arg_key|arg_value|function|invoke|tool_calls?|function_calls"
@@ -49,14 +50,17 @@ def without_stray_markup(arguments: dict[str, Json], tools: OfferedTools, messag
 
 def _cleaned(value: str, key: str, tools: OfferedTools, messages: Json) -> str:
     if _QUOTE in value and value != _QUOTE and _MISPLACED_QUOTE.search(value):
+        signs = [_QUOTE]
         tag, inside = _QUOTE, value.removeprefix(_QUOTE).removesuffix(_QUOTE)
         is_plain = value == _QUOTE + inside + _QUOTE and _QUOTE not in inside
     elif stray := _stray_tag(value, key, tools):
+        element = stray["key"] or stray["element"]
+        signs = [stray[0], f"<{element}>", f"<{element} "] if element else [stray[0]]  # an earlier call may open it
         tag, inside = stray[0], value[: stray.start()].removesuffix("\n")
         is_plain = bool(_PLAIN_LINE.fullmatch(inside) and _ONLY_CLOSERS.fullmatch(value, stray.start()))
     else:
         return value
-    if _is_in_conversation(tag, messages):
+    if any(_is_in_conversation(sign, messages) for sign in signs):
         return value
     if is_plain:
         return inside
@@ -68,7 +72,8 @@ def _stray_tag(value: str, key: str, tools: OfferedTools) -> re.Match[str] | Non
     depths: Counter[str] = Counter()
     unclosed: dict[str, re.Match[str]] = {}
     for tag in _TAG.finditer(value):
-        if tag["key"] not in (None, key):
+        # A part of a document may close any element, even one that is named like its parameter.
+        if tag["key"] and (tag["key"] != key or CONTENT_KEY.search(key)):
             continue
         element, at = tag["element"] or tag["key"] or "tool_call", tag.start()
         is_placed = at > 0 and not value.endswith(_QUOTING, 0, at)

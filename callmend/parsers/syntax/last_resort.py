@@ -48,7 +48,8 @@ def _repaired(text: str) -> Json:
     try:
         found = json_repair.loads(text, skip_json_loads=True, stream_stable=True)
         same = _PUNCTUATION.sub("", json.dumps(found, ensure_ascii=False)) == _PUNCTUATION.sub("", text)
-        return found if same and _quoted_in(text, found) else None
+        has_new_list = json.dumps(found).count("[") > text.count("[")  # it would read `{"city"}` as `["city"]`
+        return found if same and not has_new_list and _quoted_in(text, found) else None
     except Exception:  # it has no error type of its own
         return None
 

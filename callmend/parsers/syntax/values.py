@@ -32,6 +32,16 @@ _SET = re.compile(r"""\{\s*(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|-?[\d.]+
 _ARGUMENTS = r'(?:(?<=arguments": )|(?<=parameters": )|(?<=arguments":)|(?<=parameters":))'
 _LOST_BRACE = re.compile(rf'{_ARGUMENTS}"\w+":')
 _UNESCAPED_OBJECT = re.compile(rf'{_ARGUMENTS}"\{{\s*"\w+":')
+_DEBRIS = re.compile(
+    r"""
+      \A[!-/:-@\[-`{-~\s]*\Z    # ::       nothing but punctuation
+    | \A[:;,=|&>?)\]}]          # = Paris  it starts with a separator or a closer
+    | \A['"](?!.*['"])          # 'Paris   it has only an opening quote
+    | <\| | \|>                 # Paris|>  a part of a special token
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_ONLY_A_PATH = re.compile(r"(?:\.\.?|~)?(?:/\.{0,2})*")
 _CONSTANTS = {"true": True, "false": False, "null": None, "True": True, "False": False, "None": None}
 _CLOSERS = {"{": "}", "[": "]", "(": ")"}
 
@@ -50,6 +60,12 @@ class Bare(str):
 
 class Code(str):
     """An expression, which has no value here."""
+
+
+def is_debris(text: str) -> bool:
+    """Say whether text that no delimiters mark off is what remains of a call's own punctuation, as `::` is."""
+    is_path = _ONLY_A_PATH.fullmatch(text)
+    return bool(_DEBRIS.search(text) and not is_path) or text.count('"') % 2 == 1
 
 
 def literal(text: str) -> Json:

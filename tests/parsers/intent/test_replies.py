@@ -317,4 +317,4 @@ def test_talk_stays_text(case):
     for size in (None, 1):
         result = scan(reply, conversation, size=size)
         assert (result.calls, result.content, row(result)) == ((), reply, expected)
-        assert not any(refusal.attempt for refusal in result.refusals)
+        assert any(refusal.attempt for refusal in result.refusals) == (expected == "cut-off")

@@ -370,3 +370,6 @@ def test_fitting_gives_a_valid_call_and_leaves_a_valid_one_alone(arguments, has_
     elif isinstance(verdict, Call):
         assert jsonschema_rs.is_valid(schema, verdict.arguments)
         assert verdict.repairs
+    else:
+        assert verdict.attempt
+        assert " takes " in verdict.detail

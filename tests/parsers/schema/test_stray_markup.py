@@ -85,3 +85,18 @@ def test_markup_from_the_conversation_is_meant(messages):
     arguments = {"path": "a.xml", "old": "a</parameter>", "new": "b</parameter>"}
     call = fitted("edit", arguments, messages)
     assert (call.arguments, call.repairs) == (arguments, ())
+
+
+def test_a_part_of_a_document_may_close_an_element_named_like_its_parameter():
+    arguments = {"path": "feed.xml", "content": "and the end</content>"}
+    assert fitted("write_file", arguments).arguments == arguments
+
+
+@pytest.mark.parametrize(
+    ("opener", "value"),
+    [("<new>", "b</new>"), ('<parameter name="a">', "b</parameter>"), ("<function>", "</b>\n</function>")],
+)
+def test_a_value_may_close_an_element_that_an_earlier_call_opened(opener, value):
+    arguments = {"path": "a.xml", "old": "a", "new": value}
+    call = fitted("edit", arguments, ran("write_file", {"path": "a.xml", "content": opener}, "ok"))
+    assert (call.arguments, call.repairs) == (arguments, ())

@@ -5,7 +5,7 @@ import re
 from ...results import Json
 from ..reading import Source, Unreadable, Written
 from ..strings import QUOTE
-from ..values import Raw, Values
+from ..values import Raw, Values, is_debris
 from . import NAME
 
 HEAD = rf"(?:call:|(?<=call>)_?call[: ] ?)(?P<name>(?:[\w-]+:){{0,3}}{NAME})(?::?\s?[{{(]|<tool_call\|>)"
@@ -70,7 +70,7 @@ class _Braces(Values):
         self.at = stop
         self.repairs.append("closing-quote")
         text = _EDGES.sub("", self.text[start:stop])
-        return text.removesuffix('"') if text.count('"') % 2 else text
+        return self._checked(text.removesuffix('"') if text.count('"') % 2 else text)
 
     def _unopened(self) -> str | None:
         closer, end = self.source.search(_DELIMITER, self.at), self.source.search(_CALL_END, self.at)
@@ -81,6 +81,12 @@ class _Braces(Values):
             return None
         self.at = closer.end()
         self.repairs.append("opening-quote")
+        return self._checked(text)
+
+    def _checked(self, text: str) -> str:
+        """Return a string that lacks a delimiter, unless it is debris. Its own quotes need not pair up."""
+        if is_debris(text.replace('"', "")):
+            raise Unreadable("a string's delimiters do not pair up", self.at)
         return text
 
     def _next_key(self, start: int, end: int) -> int | None:
@@ -100,8 +106,8 @@ class _Braces(Values):
                 continue  # Gemma puts no space after its own commas
             if not depth and mark[0] not in "{[":
                 text, self.at = _EDGES.sub("", self.text[self.at : mark.start()].strip()), mark.start()
-                if _DELIMITER.search(text):
-                    raise Unreadable("a string's delimiters do not pair up", self.at)
+                if not text or _DELIMITER.search(text) or is_debris(text):
+                    raise Unreadable("a value is missing, or its delimiters do not pair up", self.at)
                 return Raw(text)
             depth += (mark[0] in "{[") - (mark[0] in "}]")
         raise Unreadable("the last value is not closed", len(self.text), cut=True)

@@ -5,12 +5,12 @@ import re
 from ..last_resort import read_object
 from ..reading import NotACall, Source, Unreadable, Written
 from ..strings import QUOTE
-from ..values import Raw, Values
-from . import NAME, envelope, tagged, tags
+from ..values import Raw, Values, is_debris
+from . import JOINT, NAME, envelope, tagged, tags
 
 _BETWEEN = (
     r":[\w:-]+ ?<\|tool_call_argument_begin\|>|"
-    r"<[|｜]?(?:tool[▁_]sep|tool_call_argument_begin|channel|constrain|message|content_invoke_tool_json)[|｜]?>"
+    rf"<[|｜]?(?:tool{JOINT}sep|tool_call_argument_begin|channel|constrain|message|content_invoke_tool_json)[|｜]?>"
     r"|\[CALL_ID\]\w+|\(ID: ?[\w-]+\)|\[ARGS\]|✿ARGS✿|</(?:function|tool)>|\]|(?<=\w)>|```|commentary|analysis|final"
     r"|(?:application/)?json|code|xml|\[TOOL_CALLS\]|(?<=\w)\?(?:<\|\w+\|>)"
     r"|(?:` )?(?:tool |function )?with(?: (?:the following |these )?(?:arguments|parameters|input))?|`"
@@ -20,7 +20,7 @@ _CALL_ID = r": ?[a-z_-]*+\d[\w-]*+"
 _BODY = (
     r"""\{|(?<=[>\]])"\w+":"""  # an object, with or without its brace
     rf"""|<{tags.PREFIX}param(?:eter)?[= ]|(?<=\|>)<(?:\w+|{tags.PREFIX}invoke name="[\w.-]+")>"""
-    r"|<[|｜](?:call|tool[_▁]call[_▁]end)[|｜]>"  # no arguments
+    rf"|<[|｜](?:call|tool{JOINT}call{JOINT}end)[|｜]>"  # no arguments
 )
 HEAD = rf"(?P<name>{NAME})(?:{_CALL_ID})?(?:\s*+(?:{_BETWEEN})){{0,7}}\s*+(?P<body>{_BODY})"
 PAIR_HEAD = rf"""["'](?P<name>{NAME})["'],\s*\{{"""
@@ -71,4 +71,6 @@ def read_react(source: Source, head: re.Match[str]) -> list[Written]:
     if source.cut and line.end() == len(source.text):
         raise Unreadable("the input is not closed", line.end(), cut=True)
     word = line[0].strip()
+    if is_debris(word):
+        raise Unreadable("the input is neither an object nor a string", line.end())
     return [Written(head["name"], {}, line.end(), [] if word in ("", "None") else [Raw(word)])]

@@ -8,7 +8,7 @@ from ...results import Json
 from ..last_resort import read_object
 from ..reading import NotACall, Source, Unreadable, Written
 from ..tools import fold
-from ..values import Raw, Spelled, Values
+from ..values import Raw, Spelled, Values, is_debris
 from .tags import (
     ANY_CLOSER,
     CHANNEL,
@@ -28,6 +28,7 @@ _GAP = rf"(?:\s|,(?=\s*<\w)|{re.escape(NOISE)}|</?{PREFIX}(?:tool_sep|arguments|
 _SKIP_GAP = re.compile(_GAP)
 _LAST_CLOSERS = re.compile(r"(?:</[^<>]{1,40}>\s{0,9}){1,3}\Z")
 _HALF_CLOSER = re.compile(r"</[^<>\s]{0,40}\s{0,9}\Z")
+_LAST_TAG = re.compile(r"</([^\s<>]*)[^<>\n]*>?\s*\Z")
 _OBJECT = re.compile(r"(?:```(?:json)?\s*)?\{")
 _LOST_BRACE = re.compile(r'"(\w+)":')
 _BRACKETED = re.compile(r"\((?:\w+=|\{|\))")
@@ -308,11 +309,17 @@ class _Body:
                 return not tag["end"]
         return False
 
-    def _without_closer(self, opener: re.Match[str], end: int) -> tuple[int, int]:
-        """A value that the next tag ends. It may have been closed in another style, or as in `</city>`."""
+    def _without_closer(self, opener: re.Match[str], end: int) -> tuple[int, int] | None:
+        """A value that the next tag ends. It may have been closed in another style, or as in `</city>`.
+
+        None means that it ends in debris, such as a closer that is misspelled.
+        """
         text = self.text[opener.end() : end]
         if closer := re.search(rf"(?:</{re.escape(opener['key'])}>|{ANY_CLOSER})\s{{0,40}}\Z", text):
             return opener.end() + closer.start(), end
+        last_tag = _LAST_TAG.search(text[-120:])
+        if (last_tag and f"<{last_tag[1]}" not in text) or is_debris(text.strip().replace('"', "")):
+            return None
         if text.startswith(_NEWLINES):
             return end, end
         return opener.end() + len(text.rstrip()), end
@@ -323,8 +330,10 @@ class _Body:
         for tag in ELEMENTS.tags.finditer(self.text, start):
             if not is_closed and not self.source.cut and key in self.parameters:
                 if self._is_missing(tag["key"], key) or tag["closed"] in (self.name, "function", "invoke"):
+                    if not (span := self._without_closer(opener, tag.start())):
+                        break
                     self.repairs.append("closers")
-                    return self._without_closer(opener, tag.start())
+                    return span
             elif tag["key"] == key:
                 depth += 1
             elif tag["closed"] == key:
