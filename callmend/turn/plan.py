@@ -18,13 +18,13 @@ from callmend.turn.values.policy import Policy
 
 def first_plan(request: Request, facts: ModelFacts) -> Plan:
     mode = request.policy.tools
-    has_tools = bool(request.tools) or any(message.get("role") == "tool" for message in request.messages)
-    is_prompted = has_tools and (facts.drops_tools if mode == "auto" else mode != "native")
+    is_prompted = Fix.TOOLS_IN_PROMPT in facts.template.fixes
+    if mode in ("prompt", "guided"):
+        is_prompted = bool(request.tools) or any(message.get("role") == "tool" for message in request.messages)
     is_forced = is_prompted and request.must_call and not request.policy.marked_only  # an envelope has no marker
     needed = {
         Fix.TOOLS_IN_PROMPT: is_prompted,
         Fix.ENVELOPE: is_forced or (request.wants_calls and mode == "guided"),
-        Fix.PLAIN_ROLES: facts.drops_late_system,
         Fix.NO_NAMED_CHOICE: request.must_call and not facts.engine.takes_named_choice,
         # An engine that enforces a format lets no call through, so the format waits until the model answers.
         Fix.FORMAT_DEFERRED: request.wants_calls
@@ -32,7 +32,8 @@ def first_plan(request: Request, facts: ModelFacts) -> Plan:
         and request.policy.second_chances > 0
         and request.body.get("n") in (None, 1),
     }
-    return Plan(request.body, frozenset(fix for fix, is_needed in needed.items() if is_needed), context(request, facts))
+    fixes = facts.template.fixes.union(fix for fix, is_needed in needed.items() if is_needed)
+    return Plan(request.body, fixes, context(request, facts))
 
 
 def levers(request: Request, engine: EngineProfile, plan: Plan) -> list[Lever]:

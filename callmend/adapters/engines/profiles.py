@@ -34,12 +34,14 @@ class EngineProfile:
     evidence: tuple[Query[Json], ...] = ()  # each gives some fields of the `Evidence` that picks a prompt's form
     load: Query[Json] | None = None  # for an engine whose requests can set the context's length
     loaded_context: Query[Json] | None = None
+    running_context: Query[Json] | None = None  # like `loaded_context`, but it may be asked before any request
     context_setting: str = "its setting for the context's length"
     last_settings_path: str | None = None
 
     levers: tuple[Lever, ...] = ()
     parser_off: Json = None  # fields that leave calls unparsed, with the tools still in the template
     prefill: Json = None  # fields that make the model continue the assistant's last message
+    thinking_off: Json = None  # fields that end the thinking under a template that has no switch for it
     repeats_prefill: bool = False
     default_limit: int | None = None  # for an engine whose own would cut an agent's reply short
     takes_max_completion_tokens: bool = True
@@ -90,12 +92,14 @@ def _llama_server(name: str, props: str, sign: Callable[[Json, bytes], object]) 
         context_setting="--ctx-size",
         last_settings_path="/slots",
         parser_off=_NO_CHOICE,
+        thinking_off=_NO_BUDGET,
         repeats_prefill=True,
         takes_named_choice=False,
     )
 
 
 _NO_CHOICE = {"tool_choice": "none"}
+_NO_BUDGET = {"reasoning_budget_tokens": 0}
 _LLAMA_CONTEXT = at("default_generation_settings", "n_ctx")
 _OLLAMA = EngineProfile(
     "Ollama",
@@ -108,6 +112,7 @@ _OLLAMA = EngineProfile(
     evidence=(queries.OLLAMA_EVIDENCE,),
     load=queries.OLLAMA_LOAD,
     loaded_context=queries.OLLAMA_CONTEXT,
+    running_context=queries.OLLAMA_RUNNING_CONTEXT,
     context_setting="OLLAMA_CONTEXT_LENGTH, or num_ctx in the Modelfile",
     levers=(USAGE, LOGPROBS),
     takes_max_completion_tokens=False,
@@ -129,8 +134,17 @@ PROFILES = (
         ),
         context_setting="--ctx-size, in the model's cmd",
         parser_off=_NO_CHOICE,
+        thinking_off=_NO_BUDGET,
         repeats_prefill=True,
         takes_named_choice=False,
+    ),
+    # It answers /api/version too, and /props as llama-server does.
+    EngineProfile(
+        "KoboldCpp",
+        _owned_by("koboldcpp"),
+        identity=Query("/api/v1/model", at("result")),
+        loaded_context=Query("/api/extra/true_max_context_length", at("value")),
+        context_setting="--contextsize",
     ),
     replace(
         _OLLAMA_12_3, name="Ollama, too old to show a rendered prompt", signs=_ollama_before((0, 11, 5)), rendering=None
@@ -169,6 +183,7 @@ PROFILES = (
     EngineProfile(
         "LM Studio",
         (Sign("/api/v0/models", lambda body, _: dig(body, "data") is not None),),
+        identity=queries.LM_STUDIO_WEIGHTS,
         loaded_context=Query("/api/v1/models", _lm_studio_context),
         evidence=(queries.metadata("/api/v0/models", "arch"),),
         levers=(USAGE,),

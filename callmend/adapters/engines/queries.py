@@ -48,6 +48,11 @@ def listed(key: str) -> Query[Json]:
     return Query("/v1/models", lambda body, model: _entry(body, model).get(key))
 
 
+def _lm_studio_weights(body: Json, model: str) -> Json:
+    entry = _entry(body, model)
+    return [entry.get(key) for key in ("publisher", "arch", "quantization", "compatibility_type")] if entry else None
+
+
 def metadata(path: str, key: str) -> Query[Json]:
     return Query(path, lambda body, model: {"metadata": str(_entry(body, model).get(key, ""))})
 
@@ -74,6 +79,10 @@ def _running_context(body: Json, model: str) -> Json:
     """Models on one set of weights share a runner, listed under the name that loaded it. Ours is the latest."""
     running = _named(body, model) or objects(dig(body, "models"))
     return dig(max(running, key=lambda entry: str(entry.get("expires_at")), default=None), "context_length")
+
+
+def _context_if_running(body: Json, model: str) -> Json:
+    return next((entry.get("context_length") for entry in _named(body, model)), None)
 
 
 def _render_only(request: Json) -> Json:
@@ -127,10 +136,12 @@ VLLM_TEXT = Query("/detokenize", at("prompt"), lambda request: _model_name(reque
 VLLM_RENDERING = replace(
     VLLM_TEXT, first=Query("/tokenize", lambda body, _: body if dig(body, "tokens") else None, dict)
 )
+LM_STUDIO_WEIGHTS = Query("/api/v0/models", _lm_studio_weights)
 OLLAMA_RENDERING = Query("/api/chat", at("_debug_info", "rendered_template"), _render_only)
 OLLAMA_DIGEST = Query("/api/tags", lambda body, model: [entry.get("digest") for entry in _named(body, model)])
 OLLAMA_LOAD = Query("/api/generate", at("done"), lambda request: _model_name(request) | {"stream": False})
 OLLAMA_CONTEXT = Query("/api/ps", _running_context)
+OLLAMA_RUNNING_CONTEXT = Query("/api/ps", _context_if_running)
 OLLAMA_CARD = Query("/api/show", _card, _model_name)
 OLLAMA_EVIDENCE = Query("/api/show", _ollama_evidence, lambda request: _model_name(request) | {"verbose": True})
 OLLAMA_CAPABILITIES = Query("/api/show", at("capabilities"), _model_name)

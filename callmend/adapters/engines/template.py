@@ -20,22 +20,6 @@ _PAST = [
 # These end with the user, since some templates print the tools only beside the last user message.
 WITH_TOOLS: Json = {"messages": [_ASK], "tools": _TOOLS}
 WITH_HISTORY: Json = {"messages": [*_PAST, {"role": "user", "content": "Go on."}], "tools": _TOOLS}
-WITH_LATE_SYSTEM: Json = {
-    "messages": [{"role": "system", "content": "Be brief."}, _ASK, {"role": "system", "content": _NOTE}]
-}
-
-_PADDING = " Please take your time, and tell me all that you can find out about it."
-# One token each. The second has a longer message in place of the tools.
-TO_COUNT: list[Json] = [
-    WITH_TOOLS | {"max_tokens": 1},
-    {"messages": [_ASK | {"content": _ASK["content"] + _PADDING}], "max_tokens": 1},
-]
-
-
-def counts_only_messages(with_tools: Json, padded: Json) -> bool:
-    """Whether the prompts of `TO_COUNT` differ by just the padding. Made-up counts would be equal."""
-    is_counted = isinstance(with_tools, int) and isinstance(padded, int)
-    return is_counted and len(_PADDING) / 10 < padded - with_tools < len(_PADDING) / 2
 
 
 @dataclass(frozen=True)

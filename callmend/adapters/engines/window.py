@@ -55,5 +55,9 @@ class Window:
         step = max(_FIRST_STEP, 1 << (tokens - 1).bit_length())
         return self.own if tokens <= self.own else max(self.own, min(step, self.most))
 
+    def is_step(self, length: int) -> bool:
+        """Say whether `holding` can give this length when it raises the context."""
+        return length > self.own and self.holding(length) == length
+
     def below(self, length: int) -> int:
         return max(self.own, length // 2)

@@ -7,9 +7,10 @@ from urllib.parse import quote
 from callmend.adapters.engines.evidence import Evidence
 from callmend.adapters.engines.profiles import PROFILES, UNKNOWN, EngineProfile
 from callmend.adapters.engines.queries import Query
-from callmend.adapters.engines.template import TO_COUNT, WITH_HISTORY, WITH_TOOLS, Rendering, counts_only_messages
-from callmend.adapters.wire import CHAT, Failure
-from callmend.adapters.wire.jsontext import Json, dig
+from callmend.adapters.engines.template import WITH_HISTORY, WITH_TOOLS, Rendering
+from callmend.adapters.wire import Failure
+from callmend.adapters.wire.jsontext import Json
+from callmend.proxy.upstream.cache import WRONG_KEY
 from callmend.proxy.upstream.connection import Headers, Upstream, WholeResponse
 from callmend.turn.reply.reply import Reply
 
@@ -20,7 +21,8 @@ _NOT_READY = (429, 503)
 _NO_SUCH_ROUTE = (404, 405)
 
 
-async def identify(engine: Upstream, headers: Headers) -> EngineProfile:
+async def identify(engine: Upstream, headers: Headers, needs_key: bool = False) -> EngineProfile:
+    """Find the engine's profile. With `needs_key`, a key that kept us from telling raises a `Failure`."""
     answers: dict[str, WholeResponse] = {}
     for profile in PROFILES:
         for path, holds in profile.signs:
@@ -28,6 +30,9 @@ async def identify(engine: Upstream, headers: Headers) -> EngineProfile:
                 answers[path] = await _fetch(engine, path, headers, None, _QUICK_SECONDS)
             if holds(answers[path].body, dict(answers[path].headers).get(b"server", b"")):
                 return profile
+    for answer in answers.values():
+        if needs_key and answer.status in WRONG_KEY:
+            raise Failure.of_engine(answer.status, answer.raw)
     return UNKNOWN
 
 
@@ -37,8 +42,8 @@ async def ask(
     """None where the engine has no such query."""
     if query is None:
         return None
-    answer = await _answer(engine, headers, query, request, seconds)
-    if answer.status in (401, 403):
+    answer = await send(engine, headers, query, request, seconds)
+    if answer.status in WRONG_KEY:
         raise Failure.of_engine(answer.status, answer.raw)
     return query.read(answer.body, _model_of(request))
 
@@ -47,7 +52,7 @@ async def render(engine: Upstream, headers: Headers, profile: EngineProfile, pro
     """The prompt that the model's template makes of a request; None if the engine cannot say. A rejection is raised."""
     if not (query := profile.rendering):
         return None
-    answer = await _answer(engine, headers, query, probe, None)
+    answer = await send(engine, headers, query, probe, None)
     prompt = None if answer.status in _NO_SUCH_ROUTE else query.read(_body_of(answer), "")
     return Rendering(prompt) if prompt and isinstance(prompt, str) else None
 
@@ -62,16 +67,6 @@ async def render_tools(engine: Upstream, headers: Headers, profile: EngineProfil
     # Some templates without tools raise an error at a result. A simpler probe can only show dropped definitions.
     rendering = await render(engine, headers, profile, base | WITH_TOOLS)
     return None if rendering and rendering.definitions else rendering
-
-
-async def drops_tools(engine: Upstream, headers: Headers, profile: EngineProfile, base: Json) -> bool:
-    """Whether the template hides tools from the model. Where it cannot be rendered, the prompt's tokens tell."""
-    if rendering := await render_tools(engine, headers, profile, base):
-        return not rendering.is_complete
-    if profile is UNKNOWN:
-        return False
-    replies = [_body_of(await engine.fetch(CHAT.path, headers, base | probe)) for probe in TO_COUNT]
-    return counts_only_messages(*(dig(reply, "usage", "prompt_tokens") for reply in replies))
 
 
 async def evidence(engine: Upstream, headers: Headers, profile: EngineProfile, model: str) -> Evidence:
@@ -99,12 +94,12 @@ async def default_context(engine: Upstream, headers: Headers, profile: EnginePro
     return await loaded_context(engine, headers, profile, model)
 
 
-async def _answer(
+async def send(
     engine: Upstream, headers: Headers, query: Query[T], request: Json, seconds: float | None
 ) -> WholeResponse:
     """The answer to the query, or to its `first` where that stops it."""
     if query.first:
-        answer = await _answer(engine, headers, query.first, request, seconds)
+        answer = await send(engine, headers, query.first, request, seconds)
         if (fields := query.first.read(answer.body, _model_of(request))) is None:
             return answer
         request = fields | request

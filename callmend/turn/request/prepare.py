@@ -2,10 +2,11 @@
 
 from callmend.adapters.engines.profiles import EngineProfile
 from callmend.adapters.wire import CHAT, ChatOverOllama, EngineApi
-from callmend.adapters.wire.jsontext import Json, dig, objects
+from callmend.adapters.wire.jsontext import Json, dig
 from callmend.adapters.wire.ollama import with_options
 from callmend.turn.plan import levers
-from callmend.turn.request import fields, guided, roles
+from callmend.turn.request import fields, guided
+from callmend.turn.request.rewrites import rewritten
 from callmend.turn.request.tools_in_prompt import with_tools_in_prompt
 from callmend.turn.values import Fix, ModelFacts, Plan, Request
 
@@ -22,7 +23,11 @@ def prepared(request: Request, facts: ModelFacts, plan: Plan) -> tuple[EngineApi
     if plan.has(Fix.FORMAT_DEFERRED):
         body = request.api.unconstrained(body)
     body = _with_tools(request, facts, plan, body)
-    body = _simplified(request.api, plan, body)
+    body = rewritten(body, plan.fixes - {Fix.TOOLS_IN_PROMPT}, facts.prompting, facts.template.call_syntax)
+    if plan.has(Fix.PLAIN_SCHEMAS):
+        body = fields.with_plain_schemas(request.api, body)
+    if plan.has(Fix.NO_THINKING):
+        body = request.api.without_thinking(body) | (facts.engine.thinking_off or {})
     body = _with_levers(request, facts.engine, plan, body)
     return _for_engine(request, facts, plan, body)
 
@@ -42,16 +47,6 @@ def _with_tools(request: Request, facts: ModelFacts, plan: Plan, body: Json) -> 
         body = api.constrained(body, guided.schema(request))
         body = body if api.limit(body) else api.with_limit(body, _GUIDED_TOKENS)
     return body
-
-
-def _simplified(api: EngineApi, plan: Plan, body: Json) -> Json:
-    if plan.has(Fix.PLAIN_ROLES):
-        body = fields.with_messages(body, roles.in_plain_roles(objects(body.get("messages"))))
-    if plan.has(Fix.NO_SYSTEM):
-        body = fields.with_messages(body, roles.without_system_role(objects(body.get("messages"))))
-    if plan.has(Fix.PLAIN_SCHEMAS):
-        body = fields.with_plain_schemas(api, body)
-    return fields.with_short_ids(body) if plan.has(Fix.SHORT_IDS) else body
 
 
 def _with_levers(request: Request, engine: EngineProfile, plan: Plan, body: Json) -> Json:

@@ -14,7 +14,7 @@ from callmend.turn.request.roles import in_plain_roles
 
 def with_tools_in_prompt(body: Json, prompting: Prompting) -> Json:
     """Write the tools into the system message, and past calls and results into the text of their messages."""
-    messages = [_plain(message, prompting) for message in objects(body.get("messages"))]
+    messages = [as_plain_message(message, prompting) for message in objects(body.get("messages"))]
     tools = objects(body.get("tools"))
     # A small model that sees tools writes a call even where it may not, and the client would get that as text.
     if tools and body.get("tool_choice") != "none":
@@ -22,7 +22,7 @@ def with_tools_in_prompt(body: Json, prompting: Prompting) -> Json:
     return without(body, "tools", "tool_choice", "parallel_tool_calls") | {"messages": in_plain_roles(messages)}
 
 
-def _plain(message: Json, prompting: Prompting) -> Json:
+def as_plain_message(message: Json, prompting: Prompting) -> Json:
     """Rewrite a message in a role and a shape that every template renders."""
     text = text_of(message.get("content"))
     if message.get("role") == "tool":

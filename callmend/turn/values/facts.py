@@ -6,6 +6,7 @@ from callmend.adapters.engines.evidence import Prompting
 from callmend.adapters.engines.profiles import UNKNOWN, EngineProfile
 from callmend.adapters.engines.queries import ModelCard
 from callmend.parsers import Habit
+from callmend.turn.values.template import TemplateReport
 
 
 @dataclass(frozen=True)
@@ -14,8 +15,7 @@ class ModelFacts:
 
     engine: EngineProfile = UNKNOWN
     card: ModelCard | None = None
-    drops_tools: bool = False
-    drops_late_system: bool = False
+    template: TemplateReport = field(default_factory=TemplateReport)  # for the shape of the request at hand
     default_context: int | None = None
     raised_context: int = 0
     reasoning_field: str | None = None

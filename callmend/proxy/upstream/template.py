@@ -1,0 +1,156 @@
+"""Putting sample conversations through a model's template, and remembering what they showed."""
+
+import logging
+import math
+
+from cachetools import LRUCache
+
+from callmend.adapters.engines.profiles import UNKNOWN, EngineProfile
+from callmend.adapters.wire import CHAT, Failure
+from callmend.adapters.wire.jsontext import Json, dig, dumps
+from callmend.proxy.upstream import probes
+from callmend.proxy.upstream.cache import Cached
+from callmend.proxy.upstream.connection import Headers, Upstream, WholeResponse
+from callmend.turn.request.rewrites import describe
+from callmend.turn.retry.rejections import rejects_tools
+from callmend.turn.template.counting import examine_by_counting
+from callmend.turn.template.defects import Rendering
+from callmend.turn.template.search import SIMPLEST_CHAT, examine
+from callmend.turn.values import Fix
+from callmend.turn.values.template import Defect, Feature, Problem, Shape, TemplateReport
+
+log = logging.getLogger("callmend")
+
+_UNIDENTIFIED_SECONDS = 600  # how long a report holds if the engine cannot say that its model has changed
+_REMEMBERED_PROMPTS = 128
+_MAY_BE_THE_TEMPLATE = (400, 404, 422, 500)  # mlx-lm gives 404 for a template's error
+_NO_SUCH_ROUTE = (404, 405)
+_PLAIN_TASK = frozenset({Feature.TOOLS})
+_NOTHING_KNOWN = TemplateReport()
+
+
+class TemplateProbe:
+    """What is known of one model's template, for each shape of conversation that it has been sent."""
+
+    def __init__(self, connection: Upstream, profile: EngineProfile, model_name: str) -> None:
+        self._connection = connection
+        self._profile = profile
+        self._model_name = model_name
+        self._can_render = profile.rendering is not None
+        self._by_shape: dict[Shape, Cached[TemplateReport | None]] = {}
+        self._renderings: LRUCache[bytes, Rendering] = LRUCache(_REMEMBERED_PROMPTS)
+
+    @property
+    def reports(self) -> list[TemplateReport]:
+        return [cached.value for cached in self._by_shape.values() if cached.value]
+
+    def report(self, shape: Shape) -> TemplateReport:
+        """Return the report for this shape. Failing that, take the nearest one that has no feature besides."""
+        cached = self._by_shape.get(shape)
+        if cached and cached.value:
+            return cached.value
+        fitting = [report for report in self.reports if report.shape <= shape]
+        return max(fitting, key=lambda report: len(report.shape), default=_NOTHING_KNOWN)
+
+    def needs_study(self, shape: Shape) -> bool:
+        if not self._can_render:
+            if Feature.TOOLS not in shape or self._profile is UNKNOWN:
+                return False
+            shape = _PLAIN_TASK
+        cached = self._by_shape.get(shape)
+        return bool(shape) and (cached is None or cached.is_stale)
+
+    async def study(self, shape: Shape, headers: Headers, model_fields: Json, may_generate: bool = True) -> None:
+        """Examine the template for this shape, unless that has been done.
+
+        `model_fields` go into each probe: the model's name, and whatever else keeps the engine from loading it anew.
+        Counting tokens makes the model read other prompts, which empties the engine's cache. It needs `may_generate`.
+        """
+        if self._can_render and self.needs_study(shape):
+            seconds = math.inf if self._profile.identity else _UNIDENTIFIED_SECONDS
+            cached = self._by_shape.setdefault(shape, Cached(None))
+            await cached.refresh(lambda: self._examine(shape, headers, model_fields), headers, seconds)
+        if not self._can_render and may_generate and self.needs_study(shape):
+            cached = self._by_shape.setdefault(_PLAIN_TASK, Cached(None))
+            await cached.refresh(lambda: self._count(headers, model_fields), headers)
+
+    async def _examine(self, shape: Shape, headers: Headers, model_fields: Json) -> TemplateReport | None:
+        if not self._profile.identity:
+            self._renderings.clear()
+
+        async def render(requests: list[Json]) -> list[Rendering]:
+            return [await self._render(request, headers, model_fields) for request in requests]
+
+        try:
+            (simplest,) = await render([SIMPLEST_CHAT])
+            report = await examine(shape, render, self._profile.prefill) if simplest.prompt else None
+        except _CannotRender:
+            self._can_render = False
+            self._by_shape.clear()
+            return None
+        if report is None:  # no template refuses a single question, so the fault is the engine's
+            self._renderings.clear()
+            raise Failure(500, simplest.refusal)
+        return self._logged(report)
+
+    async def _render(self, request: Json, headers: Headers, model_fields: Json) -> Rendering:
+        key = dumps(request)
+        if key in self._renderings:
+            return self._renderings[key]
+        query = self._profile.rendering
+        assert query
+        answer = await probes.send(self._connection, headers, query, model_fields | request, None)
+        if answer.status == 500:  # llama-server gives this for a template's error, but engines also fail now and then
+            answer = await probes.send(self._connection, headers, query, model_fields | request, None)
+        if answer.status == 200 or answer.status in _NO_SUCH_ROUTE:
+            prompt = query.read(answer.body, "")
+            if not isinstance(prompt, str):
+                raise _CannotRender
+            rendering = Rendering(prompt)
+        else:
+            rendering = Rendering(refusal=_refusal(answer).message or f"HTTP {answer.status}")
+        self._renderings[key] = rendering
+        return rendering
+
+    async def _count(self, headers: Headers, model_fields: Json) -> TemplateReport:
+        refusals: list[Failure | None] = []
+
+        async def count(request: Json) -> int | None:
+            answer = await self._connection.fetch(CHAT.path, headers, model_fields | request | {"max_tokens": 1})
+            refusals.append(_refusal(answer) if answer.body is None else None)
+            if answer.body is None:
+                return None
+            tokens = dig(answer.body, "usage", "prompt_tokens")
+            return tokens if isinstance(tokens, int) else 0
+
+        report = await examine_by_counting(count)
+        if all(refusals) and (refusal := refusals[-1]):
+            if not rejects_tools(refusal):
+                raise refusal
+            defect = Defect(Problem.REFUSES, 1, detail=refusal.message)
+            report = TemplateReport(_PLAIN_TASK, (defect,), frozenset({Fix.TOOLS_IN_PROMPT}))
+        return self._logged(report)
+
+    def _logged(self, report: TemplateReport) -> TemplateReport:
+        is_news = all(report.fixes != known.fixes for known in self.reports)
+        if report.fixes and is_news:
+            log.info("model=%r: %s", self._model_name[:100], summary(report))
+        return report
+
+
+class _CannotRender(Exception):
+    """The engine is of a kind that renders prompts, but this one does not, or a gateway hides the route."""
+
+
+def summary(report: TemplateReport) -> str:
+    """Say what the template's gravest defect is, and what is done about it."""
+    gravest = min(report.defects, key=lambda defect: list(Problem).index(defect.problem))
+    return " ".join([str(gravest), *describe(report.fixes)])
+
+
+def _refusal(answer: WholeResponse) -> Failure:
+    """Return the engine's error. Raise it if its status shows that it has nothing to do with the template."""
+    failure = Failure.of_engine(answer.status, answer.raw)
+    if answer.status not in _MAY_BE_THE_TEMPLATE:
+        raise failure
+    return failure

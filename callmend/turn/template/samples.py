@@ -1,0 +1,101 @@
+"""Short conversations to put through a template. Each part is a marker word, which can be looked for in the prompt."""
+
+import re
+from enum import StrEnum
+
+from callmend.adapters.wire.calls import tool_call
+from callmend.adapters.wire.jsontext import Json
+from callmend.turn.values.template import Feature, Shape
+
+TOOL_NAME = "look_up"
+STEPS = 3  # the first differs from the rest, and two later ones show whether earlier text stays in place
+MARKER = re.compile(r"sample-([a-z]+)-\d+")
+
+
+class Part(StrEnum):
+    """What a marker word stands for."""
+
+    TOOLS = "tools"
+    SYSTEM = "system"
+    MESSAGE = "message"
+    THOUGHT = "thought"
+    TEXT_BESIDE_CALL = "text"
+    CALL = "call"
+    RESULT = "result"
+
+
+def marker(part: Part, number: int = 0) -> str:
+    return f"sample-{part}-{number:02}"
+
+
+def said(role: str, number: int) -> Json:
+    """Write a message that holds nothing but a marker."""
+    part = Part.SYSTEM if role == "system" else Part.MESSAGE
+    return {"role": role, "content": marker(part, number)}
+
+
+def tools() -> list[Json]:
+    word = {"type": "string", "description": "The word"}
+    parameters = {"type": "object", "properties": {"word": word}, "required": ["word"]}
+    function = {"name": TOOL_NAME, "description": marker(Part.TOOLS), "parameters": parameters}
+    return [{"type": "function", "function": function}]
+
+
+def call(number: int, has_long_id: bool = False) -> Json:
+    """Write a call. Mistral's templates refuse any id but one of nine letters and digits, and most ids are longer."""
+    call_id = f"call_sample_{number:02}" if has_long_id else f"sample0{number:02}"
+    return tool_call(call_id, TOOL_NAME, f'{{"word": "{marker(Part.CALL, number)}"}}')
+
+
+def result(answered: Json, number: int) -> Json:
+    return {"role": "tool", "tool_call_id": answered["id"], "content": marker(Part.RESULT, number)}
+
+
+def task(shape: Shape) -> list[Json]:
+    """Write the requests that an agent of this shape sends, step by step. A chat without tools has only one."""
+    messages = _opening(shape)
+    if Feature.TOOLS not in shape:
+        return [{"messages": messages}]
+    requests = []
+    for step in range(1, STEPS + 1):
+        requests.append({"tools": tools(), "messages": messages})
+        messages = messages + _step(shape, 10 * step, has_long_ids=True)
+    return requests
+
+
+def easiest_task() -> list[Json]:
+    """Write the requests of a task that any template with tools should take. They show how it means prompts to look."""
+    opening = [said("user", 3)]
+    return [
+        {"tools": tools(), "messages": opening + steps}
+        for steps in ([], _step(frozenset(), 10) + _step(frozenset(), 20))
+    ]
+
+
+def _opening(shape: Shape) -> list[Json]:
+    messages = [said("system", 0)]
+    if Feature.SECOND_SYSTEM in shape:
+        messages.append(said("system", 1))
+    if Feature.GREETING in shape:
+        messages.append(said("assistant", 2))
+    messages.append(said("user", 3))
+    if Feature.REPEATED_ROLE in shape:
+        messages.append(said("user", 4))
+    if Feature.LATE_SYSTEM in shape:
+        messages.append(said("system", 5))
+    return messages
+
+
+def _step(shape: Shape, number: int, has_long_ids: bool = False) -> list[Json]:
+    """Write a reply with its calls, and what the agent adds after it. Markers count from `number`."""
+    numbers = [number, number + 1] if Feature.PARALLEL_CALLS in shape else [number]
+    calls = [call(each, has_long_ids) for each in numbers]
+    text = marker(Part.TEXT_BESIDE_CALL, number) if Feature.TEXT_BESIDE_CALL in shape else ""
+    thought = marker(Part.THOUGHT, number)
+    reply = {"role": "assistant", "content": text, "reasoning_content": thought, "reasoning": thought}
+    messages = [reply | {"tool_calls": calls}, *map(result, calls, numbers)]
+    if Feature.SYSTEM_AFTER_RESULT in shape:
+        messages.append(said("system", number))
+    if Feature.USER_AFTER_RESULT in shape:
+        messages.append(said("user", number))
+    return messages
