@@ -10,6 +10,7 @@ from callmend.turn.template.samples import MARKER, Part
 from callmend.turn.values.template import Defect, Problem
 
 _ENDING_LENGTH = 12
+_STEP_OF_THOUGHTS = 3  # that of the last request in `samples.easiest_task`
 _IF_HIDDEN = {
     Part.TOOLS: Problem.HIDES_TOOLS,
     Part.SYSTEM: Problem.HIDES_SYSTEM,
@@ -33,7 +34,7 @@ class Expectations:
     """What a template does with the easiest conversations, and so should do with any.
 
     `first_endings` are the ways in which it opens the model's turn after the user's, and `later_endings` include
-    those after a result. `thoughts` are the markers of the thoughts that the last prompt of a task should hold.
+    those after a result. `thoughts` are the markers of the thoughts that the third prompt should hold.
     """
 
     first_endings: tuple[str, ...]
@@ -58,7 +59,7 @@ def find_defects(requests: list[Json], renderings: list[Rendering], expected: Ex
         if rendering.refusal:
             defects.append(Defect(Problem.REFUSES, step, detail=rendering.refusal))
             continue
-        thoughts = expected.thoughts if step == len(requests) else frozenset()
+        thoughts = expected.thoughts if step == _STEP_OF_THOUGHTS else frozenset()
         for word, part in _hidden(request, prompt, thoughts):
             defects.append(Defect(_IF_HIDDEN[part], step, prompt, word))
         if not prompt.endswith(expected.first_endings if step == 1 else expected.later_endings):

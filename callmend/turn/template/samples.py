@@ -8,8 +8,8 @@ from callmend.adapters.wire.jsontext import Json
 from callmend.turn.values.template import Feature, Shape
 
 TOOL_NAME = "look_up"
-STEPS = 3  # the first differs from the rest, and two later ones show whether earlier text stays in place
 MARKER = re.compile(r"sample-([a-z]+)-\d+")
+_OF_STEPS = {Feature.TEXT_BESIDE_CALL, Feature.PARALLEL_CALLS, Feature.SYSTEM_AFTER_RESULT, Feature.USER_AFTER_RESULT}
 
 
 class Part(StrEnum):
@@ -56,10 +56,14 @@ def task(shape: Shape) -> list[Json]:
     messages = _opening(shape)
     if Feature.TOOLS not in shape:
         return [{"messages": messages}]
-    requests = []
-    for step in range(1, STEPS + 1):
+    # The first request differs from the rest, and the next two show whether earlier text stays in place.
+    steps = [shape, shape]
+    if shape & _OF_STEPS:  # a real task also has steps without these
+        steps.append(frozenset())
+    requests = [{"tools": tools(), "messages": messages}]
+    for number, features in enumerate(steps, start=1):
+        messages = messages + _step(features, 10 * number, has_long_ids=True)
         requests.append({"tools": tools(), "messages": messages})
-        messages = messages + _step(shape, 10 * step, has_long_ids=True)
     return requests
 
 
