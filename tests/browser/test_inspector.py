@@ -4,11 +4,12 @@ import re
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.chat import QUESTION, READ, WAYS, WEATHER, bare, tagged
+from tests.support.chat import HTTP, QUESTION, READ, WAYS, WEATHER, bare, read, tagged
 from tests.support.process import run
 
 WHOLE = WAYS[0]
@@ -184,13 +185,14 @@ def test_a_turn_in_flight_shows_each_state_and_its_text(engine, proxy, window):
     def slowly(exchange):
         exchange.open_stream()
         for message in steps.values():
-            seen.acquire(timeout=30)
+            seen.acquire()
             exchange.wfile.write(exchange.chunk(**message) if message else exchange.ending())
 
-    engine.says(slowly, lambda exchange: seen.acquire(timeout=30) and exchange.say(bare(WEATHER)))
+    engine.says(slowly, lambda exchange: seen.acquire() and exchange.say(bare(WEATHER)))
     window.goto(proxy.inspector)
-    with ThreadPoolExecutor() as pool:
-        reply = pool.submit(WHOLE.ask, proxy, stream=True)
+    with ThreadPoolExecutor() as pool, ExitStack() as at_the_end:
+        at_the_end.callback(seen.release, len(steps) + 1)  # or a failure would leave the engine waiting
+        reply = pool.submit(lambda: read(HTTP.post(proxy + WHOLE.path, json=WHOLE.request(stream=True), timeout=None)))
         window.locator(".row").click()
         for words in (*steps, "callmend is asking again"):
             expect(window.locator(".turn .status")).to_contain_text(words, ignore_case=True)
@@ -201,19 +203,19 @@ def test_a_turn_in_flight_shows_each_state_and_its_text(engine, proxy, window):
     expect(window.locator(".turn .retried")).to_contain_text("100 prompt")
 
 
-def test_a_conversation_shows_what_each_turn_added_its_bill_and_where_it_stalled(engine, proxy, window):
+def test_a_conversation_shows_what_each_turn_added_its_cost_and_where_it_stalled(engine, proxy, window):
     engine.says({"calls": [WEATHER]}, {"calls": [READ]}, "Hello.", {"calls": [("launch", {})]})
-    first, second = WHOLE.exchange(WEATHER, "Mild."), WHOLE.exchange(READ, "No notes.")
+    first, second = WHOLE.exchange(WEATHER, "Mild. " * 100), WHOLE.exchange(READ, "No notes.")
     for clock, later in [("09:00", []), ("09:00", first), ("other", None), ("09:01", first + second)]:
         asked = [{"role": "user", "content": "Hi"}] if later is None else QUESTION + later
         turn(proxy, messages=[{"role": "system", "content": f"It is {clock}."}, *asked], stream=True)
     window.goto(proxy.inspector)
     expect(window.locator("output")).to_have_text("2 conversations")
-    window.locator(".row").first.click()
+    window.locator(".row", has_text="Lisbon").click()
     expect(window.locator(".head h2")).to_contain_text("Stopped at turn 3: the engine parsed a call, but it names no")
     cards = window.locator(".turn")
     expect(cards).to_contain_text(["Lisbon", "Mild.", "No notes."])
-    expect(cards.first.locator(".bill")).to_contain_text(re.compile("First token after .*100 prompt .* 20 written"))
+    expect(cards.first.locator(".cost")).to_contain_text(re.compile("First token after .*100 prompt .* 20 written"))
     expect(cards.locator(".loss")).to_contain_text(["The agent changed message 1 of 4, a system message"])
     window.get_by_text("Show the place").click()
     expect(cards.locator(".diff b")).to_have_text(["0.", "1."])
@@ -251,3 +253,79 @@ def test_a_turn_from_before_a_restart_is_gone(serve, page):
     page.unroute_all(behavior="ignoreErrors")
     page.goto(f"{after.inspector}#{link.partition('#')[2]}")
     expect(page.get_by_text("This turn is gone.")).to_be_visible()
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def test_the_view_shows_only_what_the_list_holds(engine, proxy, page):
+    engine.says("Rain.", tagged(WEATHER), "Sun.")
+    links = [turn(proxy, model=model) for model in ("first", "second", "third")]
+    page.goto(links[0])
+    head = page.locator(".head")
+    expect(head).to_contain_text("first")
+    page.get_by_label("Search").fill("sun.")
+    expect(head).to_contain_text("third")
+    page.get_by_role("link", name="1 call recovered").click()
+    expect(head).to_contain_text("second")
+    page.get_by_label("Model", exact=True).select_option("first")
+    expect(page.get_by_text("Nothing matches.")).to_be_visible()
+    expect(head).to_have_count(0)
+
+
+def test_the_open_row_is_in_sight_after_a_reload(engine, proxy, page):
+    engine.says(*["Rain.", "Sun."] * 25)
+    links = [turn(proxy) for _ in range(50)]
+    page.goto(f"{links[10]}?q=rain")
+    expect(page.locator("output")).to_have_text("25 of 50 turns")
+    expect(page.locator('.row[aria-selected="true"]')).to_be_in_viewport()
+
+
+def test_two_agents_keep_their_tasks_and_the_view_stays_put(engine, proxy, page):
+    engine.says({"calls": [READ]})
+    tasks = [user(f"<task>{task}</task>\n<environment_details>\nLinux\n</environment_details>") for task in "AB"]
+    turn(proxy, messages=tasks[:1])
+    page.goto(proxy.inspector)
+    cards = page.locator(".turn")
+    expect(cards).to_have_count(1)
+    turn(proxy, messages=tasks[1:])
+    for task, result in zip(tasks, ("Notes of A", "Notes of B"), strict=True):
+        turn(proxy, messages=[task, *WHOLE.exchange(READ, result, "call_0")])
+    expect(page.locator("#totals")).to_contain_text("4 turns")
+    expect(page.locator(".row p:first-child .title")).to_have_text(["B", "A"])
+    expect(cards).to_contain_text(["A", "Notes of A"])
+
+
+def test_a_compaction_is_no_end_and_a_request_for_a_title_hides_no_stall(engine, serve, page):
+    proxy = serve(second_chances=0)
+    summary = "The user asked for the weather in Lisbon, and the notes were read."
+    engine.says({"calls": [READ]}, summary, tagged(("launch", {}))[:-20], "Weather in Lisbon")
+    after = [user(f"So far:\n{summary}")]
+    turn(proxy)
+    turn(proxy, messages=[*QUESTION, *WHOLE.exchange(READ, "No notes."), user("Sum this up.")])
+    stalled = WHOLE.ask(proxy, messages=after).content
+    turn(proxy, messages=[*after, {"role": "assistant", "content": stalled}, user("Give this a title.")], tools=[])
+    page.goto(proxy.inspector)
+    expect(page.locator("output")).to_have_text("1 conversation")
+    expect(page.locator(".head h2")).to_contain_text("Stopped at turn 3")
+    expect(page.locator(".findings")).to_contain_text("The agent compacted its history in turn 3")
+    expect(page.locator(".turn .bar a")).to_have_text(["Turn 1", "Turn 2", "Turn 3", "Side request"])
+
+
+def test_the_editor_opens_a_call_that_the_engine_parsed(engine, serve, page):
+    engine.says({"calls": [("launch", WEATHER[1])]})
+    page.goto(turn(serve(second_chances=0)))
+    page.get_by_role("button", name="Edit the text").click()
+    editor = page.get_by_label("The model's text")
+    editor.fill(editor.input_value().replace("launch", "get_weather"))
+    expect(page.locator(".candidate strong")).to_have_text(["Is a call"])
+
+
+def test_a_translation_shows_what_it_dropped_and_the_body_that_the_engine_got(engine, proxy, page):
+    response = HTTP.post(proxy + "/v1/messages", json={"model": "m", "max_tokens": 9, "messages": QUESTION, "x": 1})
+    page.goto(f"{proxy.inspector}#{response.headers['x-callmend-turn']}")
+    step = page.locator(".step", has_text="callmend changed")
+    expect(step.locator('[data-mark="-"]')).to_have_text(["x: 1"])
+    step.get_by_text("The body that the engine got").click()
+    assert json.loads(step.locator("details pre").text_content()) == engine.chats[0].body

@@ -3,26 +3,20 @@
 import asyncio
 import secrets
 from collections import defaultdict
-from dataclasses import replace
 from urllib.parse import parse_qsl
 
 from callmend.adapters.wire import Failure
 from callmend.adapters.wire.jsontext import Json, dumps
 from callmend.proxy.client import Client
 from callmend.proxy.guard import INSPECTOR
+from callmend.proxy.inspector import editor
+from callmend.proxy.inspector.listing import MARKS, Listing
 from callmend.proxy.inspector.page import STATIC, assets
-from callmend.proxy.inspector.reply import reply_view
 from callmend.proxy.inspector.turn import TurnView
 from callmend.proxy.routes import Engines
-from callmend.proxy.telemetry.case import labelled_case
-from callmend.proxy.telemetry.keys import blanked
 from callmend.proxy.telemetry.recent import KeptTurn, RecentTurns
-from callmend.proxy.telemetry.redaction import without_secrets
-from callmend.turn.gate import decide
-from callmend.turn.values import Request
 
-_RUNNING_TEXT = 8000  # characters
-_FILES = ("inspector.css", "grouping.js", "bill.js", "conversation.js", "turn.js", "inspector.js")
+_FILES = ("inspector.css", "costs.js", "conversation.js", "editor.js", "turn.js", "inspector.js")
 _PRIVATE = [
     (b"cache-control", b"no-store"),
     (b"cross-origin-opener-policy", b"same-origin"),
@@ -36,10 +30,11 @@ class Inspector:
     def __init__(self, engines: Engines, recent: RecentTurns) -> None:
         self._engines = engines
         self._recent = recent
+        self._listing = Listing()
         self._token = secrets.token_hex(24)
 
     def link(self, url: str) -> str:
-        """The page of a proxy that listens at `url`, with the token that opens it."""
+        """Give the link to the page of a proxy that listens at `url`, with the token that opens it."""
         return f"{url}{INSPECTOR}?token={self._token}"
 
     async def answer(self, client: Client) -> None:
@@ -63,65 +58,45 @@ class Inspector:
 
     async def _data(self, client: Client, query: dict[str, str]) -> None:
         turns = list(self._recent.turns)
+        settings = self._engines.settings
         match client.method, client.path.removeprefix(INSPECTOR).split("/"):
             case "GET", ["turns"]:
-                answer = await self._news(turns, query)
+                answer = await self._news(turns, _number(query.get("seen", "")))
             case "GET", ["search"]:
                 words = query.get("q", "").lower().split()
-                answer = await asyncio.to_thread(lambda: [t.id for t in turns if TurnView(t).mentions(words)])
+                answer = await asyncio.to_thread(self._listing.search, turns, self._recent.count, words)
             case "GET", ["turns", turn_id]:
-                answer = await asyncio.to_thread(_found(turns, turn_id).whole)
-            case "GET", ["turns", turn_id, "parts", body, part]:
-                parts = await asyncio.to_thread(_found(turns, turn_id).parts, _number(body))
-                answer = "".join(parts[_number(part) :][:1])
+                answer = await asyncio.to_thread(_found(turns, turn_id).details)
             case "POST", ["turns", turn_id, "parse" | "case" as wanted]:
-                asked = (await client.json(self._engines.settings))[0]
-                answer = await asyncio.to_thread(self._reread, _found(turns, turn_id), asked, wanted)
+                asked, _ = await client.json(settings)
+                reread = editor.parsed if wanted == "parse" else editor.as_case
+                answer = await asyncio.to_thread(reread, _found(turns, turn_id), asked, settings)
             case _:
                 raise Failure(404, f"callmend has no such route. The inspector is at {INSPECTOR}.")
         await client.respond(200, dumps(answer), _PRIVATE)
 
-    async def _news(self, turns: list[KeptTurn], query: dict[str, str]) -> Json:
-        """What is new after the first `seen` turns. The page names the running ones whose prints it `has`."""
-        seen, running, settings = self._recent.count, self._recent.in_flight(), self._engines.settings
-        keep = max(0, len(turns) - seen + _number(query.get("seen", "")))
+    async def _news(self, turns: list[KeptTurn], seen: int) -> Json:
+        """Tell the page what is new after the first `seen` turns, and how many of those it should `keep`."""
+        count = self._recent.count
+        totals = dict(self._engines.telemetry.totals)
+        ended, running = await asyncio.to_thread(self._listing.summaries, turns, count, self._recent.in_flight())
+        keep = max(0, len(ended) - count + seen)
         findings = defaultdict[str, list[str]](list)
         for services in self._engines.all.values():
             for model, found in services.engine.findings().items():
                 findings[model] += found
-
-        def running_row(turn: TurnView) -> Json:
-            return turn.row(_RUNNING_TEXT, f"{turn.kept.id}.{len(turn.replies)}" not in query.get("has", "").split())
-
         return {
-            "seen": seen,
+            "seen": count,
             "keep": keep,
-            "turns": await asyncio.to_thread(lambda: [TurnView(turn).row() for turn in turns[keep:]]),
-            "running": await asyncio.to_thread(lambda: [running_row(TurnView(turn)) for turn in running]),
-            "totals": self._engines.telemetry.totals,
+            "turns": ended[keep:],
+            "running": running,
+            "totals": totals,
+            "marks": MARKS,
             "upstream": ", ".join(self._engines.all),
-            "needs_key": bool(settings.api_key),
-            "observes": settings.observe,
+            "needs_key": bool(self._engines.settings.api_key),
+            "observes": self._engines.settings.observe,
             "findings": findings,
         }
-
-    def _reread(self, turn: TurnView, asked: Json, wanted: str) -> Json:
-        """One reply of the turn, or an edited text in its place, put through the parser again."""
-        try:
-            attempt = turn.facts["attempts"][position := asked.get("attempt", 0)]
-            output = turn.replies[position][asked.get("choice", 0)][0]
-        except (IndexError, TypeError):
-            raise Failure(400, "The turn has no such reply. Count `attempt` and `choice` from 0.") from None
-        if (body := turn.body(1)) is None:
-            raise Failure(404, "This turn's request was too large to keep. Raise max_inspector_bytes.")
-        if isinstance(asked.get("text"), str):
-            output = replace(output, content=asked["text"], hidden="")
-        request = Request(body, self._engines.settings.policy(turn.facts["model"]), frozenset(attempt["habit"]))
-        decision = decide(request, output, attempt["second_chance"])
-        if wanted == "parse":
-            return blanked(reply_view(output, decision), turn.kept.keys)
-        case = blanked(labelled_case(body, output, decision, request.habit), turn.kept.keys)
-        return {"id": turn.kept.id} | without_secrets(case)
 
 
 def _found(turns: list[KeptTurn], turn_id: str) -> TurnView:

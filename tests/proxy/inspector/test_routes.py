@@ -10,7 +10,7 @@ from callmend.settings import Settings
 from callmend.turn.request import guided
 from callmend.turn.values import Request
 from callmend.turn.values.policy import Policy
-from tests.support.chat import HTTP, QUESTION, WAYS, WEATHER, bare, tagged
+from tests.support.chat import HTTP, QUESTION, READ, WAYS, WEATHER, bare, tagged
 from tests.support.process import run
 
 WHOLE = WAYS[0]
@@ -194,3 +194,48 @@ async def test_it_is_off_beyond_loopback_without_a_key(engine, settings, is_on):
 @pytest.mark.parametrize("body", [{"attempt": 5}, {"choice": "first"}, []])
 def test_a_reply_that_is_not_there_is_a_400(proxy, body):
     assert ask(proxy, f"{route_of(WHOLE.post(proxy))}/parse", json=body).status_code == 400
+
+
+def test_the_search_finds_the_pages_words_and_the_middle_of_any_result(engine, proxy):
+    engine.says({"calls": [READ]}, "Done.")
+    results = [{"role": "tool", "content": f"{'word ' * 2000}needle{number} {'word ' * 2000}"} for number in range(12)]
+    question = {"role": "user", "content": "word " * 100}
+    for clock, later in (("09:00", []), ("09:01", [WHOLE.exchange(READ, "")[0], *results])):
+        response = WHOLE.post(proxy, messages=[{"role": "system", "content": clock}, question, *later])
+    for words in ("needle0", "NEEDLE11", "cache lost", "the agent changed message 1"):
+        assert ask(proxy, "search", params={"q": words}).json() == [response.headers["x-callmend-turn"]], words
+    assert ask(proxy, "search", params={"q": "needle12"}).json() == []
+
+
+def test_a_translation_lists_the_settings_that_it_dropped(engine, proxy):
+    request = WAYS[2].request(options={"num_ctx": 8192, "temperature": 0}, keep_alive="5m", tools=[])
+    engine.routes["/api/chat"] = lambda exchange: exchange.json({"error": "no such route"}, 404)
+    engine.answers("/v1/models", {"data": [{"id": "m", "owned_by": "llamacpp"}]})
+    attempt = ask(proxy, route_of(HTTP.post(proxy + "/api/chat", json=request))).json()["attempts"][-1]
+    assert [line for line in attempt["settings"] if line[0] == "-"] == ["-options.num_ctx: 8192", '-keep_alive: "5m"']
+    assert (attempt["diff"], json.loads(attempt["body"])) == ([], engine.chats[-1].body)
+
+
+def parser_error(exchange):
+    exchange.open_stream()
+    exchange.write("I will look.")
+    exchange.wfile.write(exchange.framed({"error": {"message": "error parsing tool call"}}))
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        parser_error,
+        {"calls": [("launch", {})]},
+        {"text": tagged(WEATHER)[:-18], "finish": "length"},
+        {"reasoning": "Hm"},
+    ],
+)
+def test_an_edited_text_is_read_and_labelled_as_a_whole_reply(engine, serve, reply):
+    proxy = serve(second_chances=0)
+    engine.says(reply)
+    route = route_of(WAYS[1].post(proxy))
+    assert ask(proxy, route).json()["attempts"][0]["choices"][0]["editable"]
+    parsed, case = (ask(proxy, f"{route}/{name}", json={"text": tagged(WEATHER)}).json() for name in ("parse", "case"))
+    assert [candidate["verdict"] for candidate in parsed["candidates"]] == ["Is a call"]
+    assert case["expected"] == {"calls": [{"name": "get_weather", "arguments": WEATHER[1]}]}

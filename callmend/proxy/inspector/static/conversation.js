@@ -7,106 +7,172 @@ const STATES = {
   holding: "the model is writing what may be a call, which callmend holds until it is whole",
   retrying: "callmend is asking again",
 };
+const PLAIN_OUTCOMES = ["native", "recovered", "repaired", "retried", "text"];
+const MOST_CALLS = 8;
 
-/** Agents put blocks such as <environment>…</environment> before the user's words. */
-const withoutPreamble = (text) => text.replace(/^\s*<[^]*<\/[\w -]+>\s*(?=\S)/, "");
+const isSideRequest = (turn) => turn.marks.includes("side request");
 
-/** Why a turn ended as it did, or what it is doing. */
+/**
+ * Collects turns into the conversations that the server named, the latest to begin first.
+ * Each turn gets its `conversation`, its `name` and the `previous` step.
+ */
+function conversationsOf(turns) {
+  const oldestFirst = turns.toSorted((a, b) => a.time - b.time);
+  const conversations = [];
+  for (const [id, own] of Map.groupBy(oldestFirst, (turn) => turn.conversation_id)) {
+    const conversation = { id, turns: own, steps: [], holds: own.map((turn) => turn.id) };
+    for (const turn of own) {
+      turn.conversation = conversation;
+      turn.previous = isSideRequest(turn) ? null : conversation.steps.at(-1);
+      if (!isSideRequest(turn)) conversation.steps.push(turn);
+      turn.number = isSideRequest(turn) ? null : conversation.steps.length;
+      turn.name = turn.number ? `Turn ${turn.number}` : "Side request";
+    }
+    conversations.push(conversation);
+  }
+  return conversations.reverse();
+}
+
+/** Finds the turn that says how a conversation stands. A side request, as for a title, must not hide a stall. */
+function latestStepOf({ turns, steps }) {
+  return steps.findLast((turn) => turn.is_running) ?? steps.at(-1) ?? turns.at(-1);
+}
+
+const titleOf = ({ turns }) => turns.find((turn) => turn.task)?.task ?? "(no prompt)";
+
+/** Says why a turn ended as it did, or what it is doing. */
 function statusOf(turn) {
   if (!turn.is_running) return turn.why;
   if (turn.outcome === "waiting" && !turn.is_streamed) return "waiting for the reply, which is not streamed";
-  return STATES[turn.outcome] + (turn.outcome === "retrying" ? `, because ${turn.attempts.at(-1).why}` : "");
+  if (turn.outcome === "retrying") return `${STATES.retrying}, because ${turn.attempts.at(-1).why}`;
+  return STATES[turn.outcome];
 }
 
-function headlineOf({ turns }) {
-  const last = turns.findLast((turn) => turn.is_running) ?? turns.at(-1);
-  if (last.is_running) return `Turn ${last.number}: ${statusOf(last)}`;
-  if (last.calls.length && last.outcome !== "failed") return `Turn ${last.number} gave the agent a call, and its result has not come back`;
-  return `${["text", "refused"].includes(last.outcome) ? "Ended" : "Stopped"} at turn ${last.number}: ${last.why}`;
+function headlineOf(conversation) {
+  const last = latestStepOf(conversation);
+  if (last.is_running) return `${last.name}: ${statusOf(last)}`;
+  const awaitsResult = last.calls.length && last.outcome !== "failed";
+  if (awaitsResult) return `${last.name} gave the agent a call, and its result has not come back`;
+  const verb = ["text", "refused"].includes(last.outcome) ? "Ended" : "Stopped";
+  return `${verb} at ${last.name.toLowerCase()}: ${last.why}`;
 }
 
-/** The view stays up to date: `update` draws anew only the parts that changed. */
-function drawConversation(conversation, visited) {
+/** Draws a view that stays up to date: its `update` draws anew only the parts that changed. */
+function drawConversation(conversation, visitedId) {
   const view = h("div.conversation");
-  let drawn = new Map();
-  const show = ({ id }) => view.querySelector(`#card-${id}`).scrollIntoView({ block: "start" });
-  view.update = (now) => {
-    const { turns } = now;
-    const [old, last] = [drawn, turns.at(-1)];
-    drawn = new Map();
-    const kept = (key, draw) => drawn.set(key, old.get(key) ?? draw()).get(key);
-    const size = `${turns.length} ${last.is_running} ${turns[0].id}`;
-    arrange(view, [
-      kept(`head ${size} ${last.seconds}`, () => drawConversationHead(now)),
-      kept(`findings ${size} ${last.marks}`, () => drawFindings(turns, show)),
-      kept(`time ${size} ${last.seconds}`, () => drawSpending(turns, show)),
-      ...turns.map((turn) => kept(`${turn.id} ${turn.number} ${turn.is_running && turn.seconds}`, () => drawCard(turn, turn.id === visited))),
-    ]);
+  const jumpTo = (turn) => view.querySelector(`#card-${turn.id}`).scrollIntoView({ block: "start" });
+  let parts = new Map();
+  view.update = (latest) => {
+    const { turns } = latest;
+    const oldParts = parts;
+    parts = new Map();
+    const add = (key, draw) => parts.set(key, oldParts.get(key) ?? draw());
+    const running = turns.filter((turn) => turn.is_running);
+    const extent = `${turns[0].id} ${turns.length} ${running.length}`;
+    const progress = running.map((turn) => turn.seconds);
+    add(`head ${extent} ${progress}`, () => drawConversationHead(latest));
+    add(`findings ${extent} ${running.map((turn) => turn.marks)}`, () => drawFindings(turns, jumpTo));
+    add(`time ${extent} ${progress}`, () => drawTimeChart(turns, jumpTo));
+    for (const turn of turns) {
+      add(`${turn.id} ${turn.name} ${turn.is_running && turn.seconds}`, () => drawCard(turn, turn.id === visitedId));
+    }
+    arrange(view, [...parts.values()]);
   };
   view.update(conversation);
   return view;
 }
 
 function drawConversationHead(conversation) {
-  const { turns } = conversation;
-  const [first, last] = [turns[0], turns.at(-1)];
+  const { turns, steps } = conversation;
+  const last = latestStepOf(conversation);
   const facts = {
-    Started: momentOf(first.time),
-    Client: first.client,
+    Task: excerptOf(titleOf(conversation)),
+    Started: momentOf(turns[0].time),
+    Client: turns[0].client,
     Model: last.model,
-    Turns: number(turns.length),
-    Tokens: tokensOf(turns.flatMap((turn) => turn.attempts), last.model),
+    Turns: number(steps.length),
+    Tokens: describeTokens(turns.flatMap((turn) => turn.attempts)),
   };
   return drawHead(last.outcome, headlineOf(conversation), facts);
 }
 
-/** The turns that a user would look for, by what happened in them. */
-function drawFindings(turns, show) {
-  const has = (mark) => (turn) => turn.marks.includes(mark);
-  const cost = (own, kind) => duration(sum(own, (turn) => spending(turn)[kind] ?? spending(turn).whole));
-  const findings = [
-    ["failed", "A call did not run", (turn) => turn.outcome === "failed"],
-    ["error", "The request failed", (turn) => turn.outcome === "error"],
-    ["abandoned", "The agent left before the reply ended", (turn) => turn.outcome === "abandoned"],
-    ["cache lost", "The engine's cache was lost", has("cache lost"), (own) => `The waits there came to ${cost(own, "reading")}.`],
-    ["retries", "callmend asked again", has("asked again"), (own) => `That cost ${cost(own, "retries")}.`],
-    ["changed", "The model repeated its last call", has("repeated call")],
-  ];
-  const finding = ([kind, words, test, more]) => {
-    const own = turns.filter(test);
-    const link = (turn) => h("button.jump", { onclick: () => show(turn), "aria-label": `Go to turn ${turn.number}` }, turn.number);
-    return own.length && h("li", { "data-kind": kind }, h("b", words), own.length > 1 ? " in turns " : " in turn ", several(own, link, 12), " ", more?.(own));
+/** Lists the turns that a user would look for, by their marks. */
+function drawFindings(turns, jumpTo) {
+  const prices = {
+    "cache lost": (turn) => turn.cache_loss.seconds,
+    "asked again": (turn) => secondsByActivity(turn).retries,
   };
-  return h("ul.findings", findings.map(finding));
+  const drawLink = (turn) => {
+    const attributes = { onclick: () => jumpTo(turn), "aria-label": `Go to ${turn.name.toLowerCase()}` };
+    return h("button.jump", attributes, turn.number ?? "side request");
+  };
+  const drawFinding = ([mark, words]) => {
+    const marked = turns.filter((turn) => turn.marks.includes(mark));
+    if (!marked.length || mark === "side request") return null;
+    const seconds = prices[mark] && sum(marked, prices[mark]);
+    const place = marked.length > 1 ? " in turns " : " in turn ";
+    const price = seconds && ` That cost ${duration(seconds)}.`;
+    return h("li", { "data-kind": mark }, h("b", words), place, several(marked, drawLink, 12), price);
+  };
+  return h("ul.findings", Object.entries(news.marks).map(drawFinding));
 }
 
+const drawLine = (label, ...children) => {
+  return h("div.line", { "data-line": label }, h("span.role", label), h("div", children));
+};
+
 function drawCard(turn, isVisited) {
-  const retries = turn.attempts.slice(1);
-  const added = turn.added.filter(({ role }) => role !== "system");
-  const incoming = ({ role, text }) => line(role === "tool" ? "result" : role, h("p.said", (role === "user" ? withoutPreamble(text) : text) || "(empty)"));
-  const line = (label, ...children) => h("div.line", { "data-line": label }, h("span.role", label), h("div", children));
-  const call = ({ name, arguments: values }) => h("code", h("b", name), " ", values);
-  const reasons = [...new Set(retries.map((retry) => retry.why))].join(", then because ");
-  const hasEnded = !turn.is_running && !["native", "recovered", "repaired", "text"].includes(turn.outcome);
+  const attributes = {
+    id: `card-${turn.id}`,
+    "data-kind": turn.outcome,
+    "data-side": isSideRequest(turn) && "",
+    "data-running": turn.is_running && "",
+    "data-in-sight": isVisited && "",
+  };
+  const bar = h(
+    "div.bar",
+    h("a", { href: browser.link(turn.id), title: "Open this turn" }, turn.name),
+    badge(turn.outcome),
+    turn.marks.includes("repeated call") && h("span.faint", "the same call again"),
+    h("span.actions", h("b", duration(turn.seconds))),
+  );
+  const main = mainAttemptOf(turn);
+  const hasRetried = turn.attempts.length > 1 && !turn.is_running;
   return h(
     "section.turn",
-    { id: `card-${turn.id}`, "data-kind": turn.outcome, "data-running": turn.is_running && "", "data-in-sight": isVisited && "" },
-    h(
-      "div.bar",
-      h("a", { href: browser.link(turn.id), title: "Open this turn" }, `Turn ${turn.number}`),
-      badge(turn.outcome),
-      turn.marks.includes("repeated call") && h("span.faint", "the same call again"),
-      h("span.actions", h("b", duration(turn.seconds))),
-    ),
-    turn.cacheLoss && (turn.is_running ? drawCacheLoss({ ...turn.cacheLoss, sides: null }) : drawCacheLoss(turn.cacheLoss)),
-    added.map(incoming),
-    turn.thought && (turn.is_running || !turn.said) && line("thought", h("p.said", turn.thought)),
-    turn.said && line("model", h("p.said", turn.said)),
-    turn.calls.slice(0, 8).map((own) => line("call", call(own))),
-    turn.calls.length > 8 && h("p.faint", `And ${counted(turn.calls.length - 8, "more call")}.`),
-    turn.is_running && h("p.status", `${capital(statusOf(turn))}…`),
-    hasEnded && h("p.status", `${capital(turn.why)}. `, turn.error),
-    turn.main && h("p.bill.faint", costOf(turn.main, turn)),
-    retries.length && !turn.is_running && h("p.bill.retried", `callmend asked again, because ${reasons}. ${costOfRetries(turn)}`),
+    attributes,
+    bar,
+    turn.marks.includes("compacted") && h("p.notice.compacted", `${news.marks.compacted} before this turn.`),
+    turn.cache_loss && drawCacheLoss(turn),
+    drawExchange(turn),
+    drawStatus(turn),
+    main && h("p.cost.faint", describeCost(main, turn)),
+    hasRetried && h("p.cost.retried", describeRetries(turn)),
   );
+}
+
+/** Draws what came in, and what the client got in return. */
+function drawExchange(turn) {
+  const showsThought = turn.thought && (turn.is_running || !turn.said);
+  const drawCallLine = (call) => drawLine("call", h("code", h("b", call.name), " ", call.arguments));
+  const moreCalls = turn.calls.length - MOST_CALLS;
+  return [
+    turn.added.map(({ role, text }) => drawLine(role, h("p.said", text || "(empty)"))),
+    showsThought && drawLine("thought", h("p.said", turn.thought)),
+    turn.said && drawLine("model", h("p.said", turn.said)),
+    turn.calls.slice(0, MOST_CALLS).map(drawCallLine),
+    moreCalls > 0 && h("p.faint", `And ${counted(moreCalls, "more call")}.`),
+  ];
+}
+
+function drawStatus(turn) {
+  if (turn.is_running) return h("p.status", `${capital(statusOf(turn))}…`);
+  if (turn.failed_calls.length) return turn.failed_calls.map(drawFailedCall);
+  return !PLAIN_OUTCOMES.includes(turn.outcome) && h("p.status", `${capital(turn.why)}. `, turn.error);
+}
+
+function drawFailedCall({ name, because, detail }) {
+  const addsNothing = detail.toLowerCase().includes(because);
+  const subject = name ? h("code", name) : "A call";
+  return h("p.status.unrun", subject, ` did not run, because ${because}. `, !addsNothing && h("span.faint", detail));
 }

@@ -2,37 +2,49 @@
 
 const BASE = new URL("..", location).href.slice(0, -1);
 const GONE = "This turn is gone. callmend keeps only its latest turns, and none from before a restart.";
+const NO_NEWS = { seen: 0, running: [], marks: {} };
 const TOTALS = {
-  turns: ["turn", "turns", "#"],
-  recovered: ["call recovered", "calls recovered", "#?outcome=recovered"],
-  repaired: ["call repaired", "calls repaired", "#?outcome=repaired"],
-  failed: ["call failed", "calls failed", "#?outcome=failed"],
-  second_chances: ["second chance", "second chances", "#?mark=asked+again"],
-  errors: ["error", "errors", "#?outcome=error"],
+  turns: { nouns: ["turn", "turns"], href: "#" },
+  recovered: { nouns: ["call recovered", "calls recovered"], href: "#?outcome=recovered" },
+  repaired: { nouns: ["call repaired", "calls repaired"], href: "#?outcome=repaired" },
+  failed: { nouns: ["call failed", "calls failed"], href: "#?outcome=failed" },
+  second_chances: { nouns: ["second chance", "second chances"], href: "#?mark=asked+again" },
+  errors: { nouns: ["error", "errors"], href: "#?outcome=error" },
 };
 
 // A token that works is kept for other tabs. Not in a cookie, which the browser would send to every port of this host.
 let token = new URLSearchParams(location.search).get("token") ?? localStorage.token ?? "";
 history.replaceState(null, "", location.pathname + location.hash);
 
+/** Sends a request to the inspector's routes: a POST if it has a body. An error carries the response's `status`. */
 async function ask(route, body) {
-  const headers = { authorization: `Bearer ${encodeURIComponent(token)}` };
-  const response = await fetch(route, { headers, ...(body && { method: "POST", body: JSON.stringify(body) }) });
+  const options = { headers: { authorization: `Bearer ${encodeURIComponent(token)}` } };
+  if (body) Object.assign(options, { method: "POST", body: JSON.stringify(body) });
+  const response = await fetch(route, options);
   if (response.ok) return response;
-  const message = (await response.json().catch(() => null))?.error?.message ?? response.statusText;
-  throw Object.assign(new Error(message), { status: response.status });
+  const answer = await response.json().catch(() => null);
+  const error = new Error(answer?.error?.message ?? response.statusText);
+  throw Object.assign(error, { status: response.status });
 }
 
 const get = async (route) => (await ask(route)).json();
 
-let news = { seen: 0, running: [] };
+let news = NO_NEWS;
+let newsText = ""; // as it came, to tell whether the next differs
 let ended = []; // the turns that are over, oldest first
 let conversations = [];
-let visited = null; // the turn to come back to in its conversation
+let visitedId = null; // the turn to come back to in its conversation
+let tab = "turns";
+let isLocked = false;
+let isPressed = false; // a redraw between a press and its release would lose the click
 
 const turnOf = (id) => browser.rows.find((turn) => turn.id === id);
 const conversationNamed = (id) => conversations.find((conversation) => conversation.id === id);
-const timeOf = (time) => (dayOf(time) === dayOf(Date.now() / 1000) ? clockOf(time) : momentOf(time).slice(5, -3));
+
+function timeOf(time) {
+  const isToday = dayOf(time) === dayOf(Date.now() / 1000);
+  return isToday ? clockOf(time) : momentOf(time).slice(5, -3);
+}
 
 const browser = new Browser($("#turns"), {
   nouns: ["turn", "turns"],
@@ -44,101 +56,134 @@ const browser = new Browser($("#turns"), {
   },
   labels: { failed: "failed: a call did not run" },
   overview: () => ({ rows: conversations, nouns: ["conversation", "conversations"] }),
-  search: async (words) => new Set(await get(`search?${new URLSearchParams({ q: words.join(" ") })}`).catch(() => [])),
+  search: searchTurns,
   summary: (row) => (row.turns ? conversationSummary(row) : turnSummary(row)),
   draw: drawChosen,
 });
 
+async function searchTurns(words) {
+  const query = new URLSearchParams({ q: words.join(" ") });
+  return new Set(await get(`search?${query}`).catch(() => []));
+}
+
 function turnSummary(turn) {
-  const isPlain = turn.calls.length && turn.outcome !== "failed";
+  const hasGoodCalls = turn.calls.length && turn.outcome !== "failed";
+  const names = turn.calls.map((call) => call.name).join(", ");
+  const reason = statusOf(turn).split(", because ").pop();
+  const marks = turn.marks.filter((mark) => ["cache lost", "asked again", "repeated call", "compacted"].includes(mark));
   return {
     kind: turn.outcome,
-    title: isPlain ? h("code", turn.calls.map((call) => call.name).join(", ")) : capital(statusOf(turn).split(", because ").pop()),
+    title: hasGoodCalls ? h("code", names) : capital(reason),
     time: timeOf(turn.time),
-    facts: [`Turn ${turn.number}`, ...turn.marks, turn.model, withoutPreamble(turn.prompt)],
+    facts: [turn.name, ...marks, turn.model, turn.task],
     seconds: turn.seconds,
   };
 }
 
-function conversationSummary({ turns }) {
-  const [first, last] = [turns[0], turns.at(-1)];
-  const [failed, lost] = [sum(turns, (turn) => turn.counts.failed), sum(turns, (turn) => Boolean(turn.cacheLoss))];
-  return {
-    kind: last.outcome,
-    title: withoutPreamble(first.prompt) || "(no prompt)",
-    time: timeOf(last.time),
-    facts: [counted(turns.length, "turn"), failed && `${failed} failed`, lost && counted(lost, "cache lost", "caches lost"), last.model, last.client.split(/[ /]/)[0]],
-    seconds: sum(turns, (turn) => turn.seconds),
-  };
+function conversationSummary(conversation) {
+  const { turns, steps } = conversation;
+  const last = latestStepOf(conversation);
+  const failedCalls = sum(turns, (turn) => turn.counts.failed);
+  const lostCaches = turns.filter((turn) => turn.cache_loss).length;
+  const facts = [
+    counted(steps.length, "turn"),
+    failedCalls && `${failedCalls} failed`,
+    lostCaches && counted(lostCaches, "cache lost", "caches lost"),
+    last.model,
+    last.client.split(/[ /]/)[0],
+  ];
+  const seconds = sum(turns, (turn) => turn.seconds);
+  return { kind: last.outcome, title: titleOf(conversation), time: timeOf(last.time), facts, seconds };
 }
 
 async function drawChosen(id) {
-  const [conversation, turn] = [conversationNamed(id), turnOf(id)];
-  if (conversation) return drawConversation(conversation, visited);
+  const conversation = conversationNamed(id);
+  if (conversation) return drawConversation(conversation, visitedId);
+  const turn = turnOf(id);
   if (!turn) return h("p.nothing.gone", GONE);
-  visited = id;
-  return turn.is_running ? drawRunningTurn(turn) : drawTurn(turn, await get(`turns/${encodeURIComponent(id)}`));
+  visitedId = id;
+  if (turn.is_running) return drawRunningTurn(turn);
+  return drawTurn(turn, await get(`turns/${encodeURIComponent(id)}`));
 }
 
 /** Brings the list and the open view up to date. */
 function show() {
   const turns = [...ended, ...news.running];
-  conversations = grouped(turns);
+  conversations = conversationsOf(turns);
   showTab(); // first, as a hidden list cannot scroll to the turn that a link names
   browser.setRows(turns.sort((a, b) => b.time - a.time));
-  const [view, id] = [browser.view.firstChild, browser.chosen];
-  const [conversation, turn, latest] = [conversationNamed(id), turnOf(id), browser.shown[0]?.id];
-  const followsLatest = !Browser.address().id && !browser.detail.scrollTop;
-  if (followsLatest && latest && latest !== id) browser.choose(latest);
-  else if (view?.update && (conversation || turn?.is_running)) view.update(conversation ?? turn);
-  else if (view && (view.update || view.matches(".gone") === Boolean(conversation || turn))) browser.choose(id);
+  updateView();
 }
 
-let tab = "turns";
-let isLocked = false;
+/** Updates what is open. The view never moves to another conversation by itself. */
+function updateView() {
+  const view = browser.view.firstChild;
+  if (!view || !browser.chosen) return;
+  const conversation = conversationNamed(browser.chosen);
+  const turn = turnOf(browser.chosen);
+  const exists = Boolean(conversation ?? turn);
+  const isStillLive = conversation || turn?.is_running;
+  if (view.update && isStillLive) view.update(conversation ?? turn);
+  else if (!exists && !Browser.address().id) browser.chooseFirst();
+  else if (view.update || view.matches(".gone") === exists) browser.choose(browser.chosen);
+}
 
 function showTab(name = tab) {
   tab = name;
   const isEmpty = !conversations.length && !Browser.address().id;
-  const shown = isLocked ? "locked" : tab === "turns" && isEmpty ? "connect" : tab;
+  let shown = tab;
+  if (isLocked) shown = "locked";
+  else if (tab === "turns" && isEmpty) shown = "connect";
   for (const section of $("main").children) section.hidden = section.id !== shown;
   for (const button of $("nav").children) button.ariaCurrent = button.name === tab;
   $("#waiting").hidden = conversations.length > 0;
 }
 
 function drawModels({ findings, upstream }) {
-  const byModel = Map.groupBy(ended, (turn) => turn.model);
-  const card = (title, sentences, ...rest) =>
-    h("div.card.stack", h("h3", title), rest, sentences?.length ? h("ul", sentences.map((text) => h("li", text))) : h("p.faint", "Nothing to note so far."));
-  const outcomes = (turns = []) =>
-    h("p.chips", [...Map.groupBy(turns, (turn) => turn.outcome)].map(([kind, own]) => h("span.badge", { "data-kind": kind }, `${number(own.length)} ${kind}`)));
-  const known = new Map(Object.entries(findings));
-  const habits = (model) => byModel.get(model)?.slice(-1).filter(habitOf).map((turn) => `Its calls come ${habitOf(turn)}.`) ?? [];
-  const sentences = (model) => [...(known.get(model) ?? []), ...habits(model)];
-  const models = [...new Set([...byModel.keys(), ...known.keys()])].filter(Boolean).sort();
-  fill($("#cards"), card(upstream, known.get("")), several(models, (model) => card(model, sentences(model), outcomes(byModel.get(model)))));
+  const turnsByModel = Map.groupBy(ended, (turn) => turn.model);
+  const findingsByModel = new Map(Object.entries(findings)); // under "" are those about the engine
+  const drawModel = (model) => {
+    const turns = turnsByModel.get(model) ?? [];
+    const sentences = [...(findingsByModel.get(model) ?? [])];
+    const habit = turns.length && habitOf(turns.at(-1));
+    if (habit) sentences.push(`Its calls come ${habit}.`);
+    return drawModelCard(model, sentences, turns);
+  };
+  const models = [...new Set([...turnsByModel.keys(), ...findingsByModel.keys()])].filter(Boolean).sort();
+  fill($("#cards"), drawModelCard(upstream, findingsByModel.get("") ?? [], []), several(models, drawModel));
+}
+
+function drawModelCard(title, sentences, turns) {
+  const byOutcome = [...Map.groupBy(turns, (turn) => turn.outcome)];
+  const drawCount = ([outcome, own]) => h("span.badge", { "data-kind": outcome }, `${number(own.length)} ${outcome}`);
+  const items = sentences.map((sentence) => h("li", sentence));
+  return h(
+    "div.card.stack",
+    h("h3", title),
+    byOutcome.length && h("p.chips", byOutcome.map(drawCount)),
+    items.length ? h("ul", items) : h("p.faint", "Nothing to note so far."),
+  );
 }
 
 function drawTotals({ totals }) {
-  const total = ([name, [noun, plural, href]]) =>
-    h("a", { href, "data-total": totals[name] ? name : null }, h("b", number(totals[name] ?? 0)), ` ${totals[name] === 1 ? noun : plural}`);
-  fill($("#totals"), Object.entries(TOTALS).map(total));
+  const drawTotal = ([name, { nouns, href }]) => {
+    const count = totals[name] ?? 0;
+    const noun = count === 1 ? nouns[0] : nouns[1];
+    return h("a", { href, "data-total": count ? name : null }, h("b", number(count)), ` ${noun}`);
+  };
+  fill($("#totals"), Object.entries(TOTALS).map(drawTotal));
 }
 
-let isPressed = false; // a redraw between a press and its release would lose the click
-for (const type of ["pointerdown", "pointerup", "pointercancel", "contextmenu", "blur"]) addEventListener(type, () => (isPressed = type === "pointerdown"));
-
 async function refresh() {
-  const has = news.running.map((turn) => `${turn.id}.${turn.attempts.length}`).join(" ");
-  const latest = await get(`turns?${new URLSearchParams({ seen: news.seen, has })}`);
+  const text = await (await ask(`turns?seen=${news.seen}`)).text();
   localStorage.token = token;
   isLocked = false;
-  if (isPressed || JSON.stringify(latest) === news.text) return;
-  const state = ({ totals, findings, seen }) => JSON.stringify([totals, findings, seen]);
-  const isStateNew = state(latest) !== state(news);
-  latest.text = JSON.stringify(latest);
-  for (const turn of latest.running) Object.assign(turn, { is_running: true, prints: turn.prints ?? turnOf(turn.id).prints });
+  if (isPressed || text === newsText) return;
+  const latest = JSON.parse(text);
+  const stateOf = ({ totals, findings, seen }) => JSON.stringify([totals, findings, seen]);
+  const isStateNew = stateOf(latest) !== stateOf(news);
   news = latest;
+  newsText = text;
   ended = [...ended.slice(ended.length - news.keep), ...news.turns];
   show();
   if (!isStateNew) return;
@@ -146,40 +191,63 @@ async function refresh() {
   drawModels(news);
 }
 
-/** A token lasts as long as its proxy, so one that stops working means that the turns are gone too. */
+/** Asks for the token. One lasts as long as its proxy, so if it stops working, the turns are gone too. */
 function lock() {
   $("#wrong").hidden = !token;
-  [isLocked, ended, news] = [true, [], { seen: 0, running: [] }];
-  for (const element of [$("#totals"), $("#cards")]) fill(element);
+  isLocked = true;
+  ended = [];
+  news = NO_NEWS;
+  newsText = "";
+  fill($("#totals"));
+  fill($("#cards"));
   show();
   $("#locked input").focus();
 }
 
-function unlock(other) {
+function unlock(newToken) {
   if (!isLocked) return;
-  [isLocked, token] = [false, other];
+  isLocked = false;
+  token = newToken;
   watch();
 }
 
-/** One request at a time, or turns would be listed twice. */
+function showStatus(words, isLive = false) {
+  fill($("#status"), words).className = isLive ? "live" : "";
+}
+
+/** Polls for news, one request at a time, or turns would be listed twice. */
 async function watch() {
-  const status = $("#status");
   try {
     if (!document.hidden) await refresh();
-    fill(status, news.observes ? "Observing" : "Live").className = "live";
+    showStatus(news.observes ? "Observing" : "Live", true);
   } catch (error) {
-    fill(status, error.status === 401 ? "Locked" : error.status ? error.message : "callmend does not answer").className = "";
-    if (error.status === 401) lock();
-    if (error.status === 401 && localStorage.token && localStorage.token !== token) unlock(localStorage.token);
+    if (error.status === 401) {
+      showStatus("Locked");
+      lock();
+      if (localStorage.token && localStorage.token !== token) unlock(localStorage.token);
+      return;
+    }
+    showStatus(error.status ? error.message : "callmend does not answer");
     if (error.status < 500) return; // asking on would only fill callmend's log
-    if (news.running.length) (news = { ...news, running: [], text: "" }), show();
+    forgetRunningTurns();
   }
   setTimeout(watch, news.running.length ? 500 : 1000);
 }
 
+function forgetRunningTurns() {
+  if (!news.running.length) return;
+  news = { ...news, running: [] };
+  newsText = "";
+  show();
+}
+
+for (const type of ["pointerdown", "pointerup", "pointercancel", "contextmenu", "blur"]) {
+  addEventListener(type, () => (isPressed = type === "pointerdown"));
+}
 $("#locked").onsubmit = (event) => {
   event.preventDefault();
-  unlock($("#locked input").value.trim().replace(/.*token=|#.*/g, ""));
+  const linkOrToken = $("#locked input").value.trim();
+  unlock(linkOrToken.replace(/.*token=|#.*/g, ""));
   $("#locked").reset();
 };
 addEventListener("storage", () => unlock(localStorage.token ?? "")); // another tab has opened the new link

@@ -1,25 +1,37 @@
 // One turn, from turn.py, in the order in which it happened.
 
 const APIS = { openai: "Chat Completions", ollama: "Ollama", responses: "Responses", anthropic: "Messages" };
+const MOST_JSON_CHARACTERS = 50000;
 
-/** How the model had made its calls before this turn. */
-const habitOf = ({ main }) => main?.habit.map((rule) => (rule === "engine" ? "parsed by the engine" : `as text, by rule ${rule}`)).join(" or ");
+/** Says how the model had made its calls before this turn. */
+function habitOf(turn) {
+  const inWords = (rule) => (rule === "engine" ? "parsed by the engine" : `as text, by rule ${rule}`);
+  return mainAttemptOf(turn)?.habit.map(inWords).join(" or ");
+}
 
-function drawSteps({ conversation, number: at }) {
-  const link = (to, words) => to && h("a", { href: browser.link(to.id) }, words);
-  const { turns } = conversation;
-  return h("p.steps", link(conversation, `↑ Its conversation: turn ${at} of ${turns.length}`), link(turns[at - 2], "← Previous"), link(turns[at], "Next →"));
+function drawNeighbours(turn) {
+  const { conversation } = turn;
+  const link = (target, words) => target && h("a", { href: browser.link(target.id) }, words);
+  const position = conversation.holds.indexOf(turn.id);
+  const place = turn.number ? `turn ${turn.number} of ${conversation.steps.length}` : "a side request";
+  return h(
+    "p.steps",
+    link(conversation, `↑ Its conversation: ${place}`),
+    link(conversation.turns[position - 1], "← Previous"),
+    link(conversation.turns[position + 1], "Next →"),
+  );
 }
 
 function drawRunningTurn(turn) {
   const view = h("div.running");
-  view.update = (now) => fill(view, drawSteps(now), drawCard(now));
+  view.update = (latest) => fill(view, drawNeighbours(latest), drawCard(latest));
   return view.update(turn);
 }
 
-/** `row` is what the list has of the turn, and `details` the rest. */
-function drawTurn(row, details) {
-  const turn = { ...row, ...details, attempts: row.attempts.map((attempt, at) => ({ ...attempt, ...details.attempts[at] })) };
+/** `summary` is what the list has of the turn, and `details` is the rest. */
+function drawTurn(summary, details) {
+  const attempts = summary.attempts.map((attempt, position) => ({ ...attempt, ...details.attempts[position] }));
+  const turn = { ...summary, ...details, attempts };
   const facts = {
     Time: momentOf(turn.time),
     Client: turn.client,
@@ -29,123 +41,102 @@ function drawTurn(row, details) {
     Turn: turn.id,
     "Its calls so far": habitOf(turn),
   };
-  const link = copyButton("Copy link", () => new URL(`#${turn.id}`, location).href);
-  const blanked = turn.request?.is_blanked && h("span.faint", "A key in the body is replaced by [key]");
+  const actions = [
+    copyButton("Copy link", () => new URL(`#${turn.id}`, location).href),
+    turn.request && copyButton("Copy as curl", () => curlOf(turn)),
+    turn.request?.is_blanked && h("span.faint", "A key in the body is replaced by [key]"),
+  ];
   return [
-    drawSteps(turn),
-    drawHead(turn.outcome, capital(turn.why), facts, link, turn.request && copyButton("Copy as curl", () => curlOf(turn)), blanked),
+    drawNeighbours(turn),
+    drawHead(turn.outcome, capital(turn.why), facts, actions),
     turn.observe && h("p.notice", "callmend only observed this turn. The verdicts say what it would have done."),
-    turn.cacheLoss && drawCacheLoss(turn.cacheLoss),
+    turn.cache_loss && drawCacheLoss(turn),
     drawStep("The client sent", APIS[turn.dialect], drawRequest(turn.request)),
-    turn.attempts.map((attempt, position) => [drawChanges(turn, attempt, position), drawAnswer(turn, attempt, position)]),
-    drawStep("The client got", "", drawResult(turn)),
+    attempts.map((_, position) => [drawChanges(turn, position), drawAnswer(turn, position)]),
+    drawStep("The client got", "", drawResult(turn), turn.failed_calls.map(drawFailedCall)),
   ];
 }
+
+const foldedJson = (label, text) => fold(label, () => h("pre", clipped(text, MOST_JSON_CHARACTERS)));
 
 function drawRequest(request) {
-  if (!request) return h("p.faint", "The request was too large to keep. Raise max_inspector_bytes to see the next one.");
+  if (!request) return h("p.faint", "The request was too large to keep. Raise max_inspector_bytes to see the next.");
   const { messages, tools, body } = request;
   const earlier = messages.slice(0, -1);
-  const tool = (own) => h("code", h("b", own.function?.name ?? own.name ?? own.type), `(${Object.keys(own.function?.parameters?.properties ?? {}).join(", ")})`);
-  return [
-    messages.slice(-1).map(drawMessage),
-    h(
-      "div.folds",
-      earlier.length && fold(counted(earlier.length, "earlier message"), () => several(earlier, drawMessage)),
-      tools.length ? fold(counted(tools.length, "tool"), () => several(tools, tool)) : h("span.faint", "No tools"),
-      fold("JSON", () => h("pre", clipped(body, 50000))),
-    ),
-  ];
+  const folds = h(
+    "div.folds",
+    earlier.length && fold(counted(earlier.length, "earlier message"), () => several(earlier, drawMessage)),
+    tools.length ? fold(counted(tools.length, "tool"), () => several(tools, drawTool)) : h("span.faint", "No tools"),
+    foldedJson("JSON", body),
+  );
+  return [messages.slice(-1).map(drawMessage), folds];
 }
 
-function drawChanges(turn, attempt, position) {
-  const isTranslated = !turn.path.endsWith(attempt.route);
-  const isNew = (quirk) => attempt.quirks.includes(quirk) && !turn.attempts[position - 1]?.quirks.includes(quirk);
-  const notes = [
-    position ? `Why: ${attempt.why}.` : isTranslated && `The request was translated for ${attempt.route}.`,
-    isNew("no-tools") && attempt.diff.length && "The tools went into the prompt.",
-    isNew("envelope") && "A schema held the reply to their form.",
-    attempt.context && `It asked for a context of ${number(attempt.context)} tokens.`,
-  ];
-  if (turn.request && !attempt.diff.length) {
-    notes.push(position ? "The request was the same." : isTranslated ? "Nothing else changed." : "Nothing. The engine got the request as it was.");
-  }
-  const line = (text) => h("div", { "data-mark": text[0] }, text === "@" ? "⋯" : clipped(text.slice(1), 600));
+function drawTool(tool) {
+  const parameters = Object.keys(tool.function?.parameters?.properties ?? {});
+  return h("code", h("b", tool.function?.name ?? tool.name ?? tool.type), `(${parameters.join(", ")})`);
+}
+
+/** Draws how an attempt's request differs from the client's, or from that of the attempt before it. */
+function drawChanges(turn, position) {
+  const attempt = turn.attempts[position];
+  const drawDiffLine = (line) => h("div", { "data-mark": line[0] }, line === "@" ? "⋯" : clipped(line.slice(1), 600));
+  const drawDiff = (lines) => lines.length && h("pre.diff", several(lines, drawDiffLine, 16));
   return drawStep(
     position ? "callmend asked again" : "callmend changed",
     chips([...new Set([attempt.reason, ...attempt.quirks])]),
-    h("p", notes.filter(Boolean).join(" ")),
-    attempt.diff.length && h("pre.diff", several(attempt.diff, line, 16)),
+    h("p", describeChanges(turn, position).join(" ")),
+    drawDiff(attempt.settings),
+    drawDiff(attempt.diff),
+    attempt.body && foldedJson("The body that the engine got", attempt.body),
   );
 }
 
-function drawAnswer(turn, attempt, position) {
+function describeChanges(turn, position) {
+  const attempt = turn.attempts[position];
+  const isTranslated = !position && !turn.path.endsWith(attempt.route);
+  const sentences = [];
+  if (position) sentences.push(`Why: ${attempt.why}.`);
+  if (isTranslated) sentences.push(`The request was translated for ${attempt.route}.`);
+  if (attempt.diff.length || attempt.settings.length) sentences.push(...attempt.rewrites);
+  if (attempt.context) sentences.push(`It asked for a context of ${number(attempt.context)} tokens.`);
+  if (!turn.request || attempt.diff.length) return sentences;
+
+  if (isTranslated) sentences.push("Its messages and tools were not rewritten beyond that.");
+  if (attempt.settings.length) sentences.push("These fields differ:");
+  else if (position) sentences.push("The request was the same.");
+  else if (!isTranslated) sentences.push("Nothing. The engine got the request as it was.");
+  return sentences;
+}
+
+function drawAnswer(turn, position) {
+  const attempt = turn.attempts[position];
   const { status, error, seconds, choices } = attempt;
-  const costs = [duration(seconds), costOf(attempt, turn)];
-  const said = (reply) => !error || reply.content.length + reply.reasoning.length + reply.engine_calls.length + reply.hidden.length;
-  const replies = choices.map((reply, choice) => said(reply) && drawEditable(turn, reply, { attempt: position, choice }));
-  return drawStep(
-    replies.some(Boolean) ? "The model wrote" : status ? `The engine answered ${status}` : "The engine did not answer",
-    costs.filter(Boolean).join(" · "),
-    attempt.written?.map((text) => text && fold("As written, in its envelope", () => h("pre", clipped(text)))),
-    replies,
-    error && drawError(error),
-  );
-}
-
-/** A reply whose text can be changed, to see what the parser would make of it, and saved as a case. */
-function drawEditable(turn, reply, place) {
-  const shown = h("div", drawReply(reply));
-  if (!turn.request) return shown;
-  let text; // only once it is edited, as a text area changes line ends
-  const post = (route) => ask(`turns/${turn.id}/${route}`, { ...place, text });
-  const fail = (error) => fill(shown, drawError(error.message));
-  const parse = debounced(async (isLatest) => {
-    const parsed = await post("parse").then((response) => response.json(), (error) => void fail(error));
-    if (parsed && isLatest() && text !== undefined) fill(shown, drawReply(parsed), !parsed.candidates.length && h("p.verdict", "The parser finds no call in this text."));
-  });
-  const editor = h("textarea", { hidden: "", rows: 6, spellcheck: "false", "aria-label": "The model's text" });
-  editor.oninput = () => {
-    text = editor.value;
-    parse();
+  const hasOutput = (reply) => [reply.content, reply.reasoning, reply.engine_calls, reply.hidden].flat().length > 0;
+  const drawChoice = (reply, choice) => {
+    return (!error || hasOutput(reply)) && drawEditable(turn, reply, { attempt: position, choice });
   };
-  const toggle = ({ target }) => {
-    editor.hidden = !editor.hidden;
-    editor.value = editor.hidden ? "" : (reply.hidden.length ? reply.hidden : reply.content).map(([piece]) => piece).join("");
-    target.textContent = editor.hidden ? "Edit the text" : "Back to the original";
-    editor.focus();
-    text = undefined;
-    fill(shown, drawReply(reply));
-  };
-  const download = async (response) => {
-    const href = URL.createObjectURL(new Blob([await response.text(), "\n"]));
-    h("a", { href, download: `case-${turn.id}.jsonl` }).click();
-    URL.revokeObjectURL(href);
-  };
-  const save = () => post("case").then(download, fail);
-  return [
-    editor,
-    shown,
-    h(
-      "p.buttons",
-      h("button", { onclick: toggle }, "Edit the text"),
-      h("button", { onclick: save, title: "With the whole conversation, and the verdict above as its label" }, "Download as a case"),
-    ),
-  ];
+  const replies = choices.map(drawChoice);
+  const drawEnvelope = (text) => text && fold("As written, in its envelope", () => h("pre", clipped(text)));
+  let title = "The engine did not answer";
+  if (replies.some(Boolean)) title = "The model wrote";
+  else if (status) title = `The engine answered ${status}`;
+  const costs = [duration(seconds), describeCost(attempt, turn)].filter(Boolean).join(" · ");
+  return drawStep(title, costs, attempt.written?.map(drawEnvelope), replies, error && drawError(error));
 }
 
 function drawResult({ got, error, outcome }) {
-  const choice = ({ content, calls }) => [content.trim() && h("pre", clipped(content)), several(calls, drawCall)];
   if (outcome === "abandoned") return h("p.faint", "No more than the text streamed before it left.");
-  const parts = nodes([got.map(choice), error && drawError(error)]);
+  const drawChoice = ({ content, calls }) => [content.trim() && h("pre", clipped(content)), several(calls, drawCall)];
+  const parts = nodes([got.map(drawChoice), error && drawError(error)]);
   return parts.length ? parts : h("p.faint", "An empty reply.");
 }
 
-/** The body is indented JSON, so none of its lines can end the quoted here-document. */
+/** Writes a command that sends the turn again. The body is indented JSON, so no line of it ends the here-document. */
 function curlOf(turn) {
-  const quoted = (word) => `'${word.replaceAll("'", "'\\''")}'`;
+  const url = `'${(BASE + turn.path).replaceAll("'", "'\\''")}'`;
   const key = news.needs_key ? ' -H "Authorization: Bearer $CALLMEND_API_KEY"' : "";
-  const command = `curl -N ${quoted(BASE + turn.path)} -H 'Content-Type: application/json'${key} --data-binary @-`;
+  const command = `curl -N ${url} -H 'Content-Type: application/json'${key} --data-binary @-`;
   return `${command} <<'REQUEST'\n${visible(turn.request.body)}\nREQUEST\n`;
 }
 
