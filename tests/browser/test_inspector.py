@@ -323,9 +323,10 @@ def test_the_editor_opens_a_call_that_the_engine_parsed(engine, serve, page):
 
 
 def test_a_translation_shows_what_it_dropped_and_the_body_that_the_engine_got(engine, proxy, page):
-    response = HTTP.post(proxy + "/v1/messages", json={"model": "m", "max_tokens": 9, "messages": QUESTION, "x": 1})
+    request = {"model": "m", "max_tokens": 9, "messages": QUESTION, "service_tier": "auto"}
+    response = HTTP.post(proxy + "/v1/messages", json=request)
     page.goto(f"{proxy.inspector}#{response.headers['x-callmend-turn']}")
     step = page.locator(".step", has_text="callmend changed")
-    expect(step.locator('[data-mark="-"]')).to_have_text(["x: 1"])
+    expect(step.locator('[data-mark="-"]')).to_have_text(['service_tier: "auto"'])
     step.get_by_text("The body that the engine got").click()
     assert json.loads(step.locator("details pre").text_content()) == engine.chats[0].body

@@ -18,11 +18,11 @@ from callmend.proxy.telemetry.grouping import Footprint, footprint_of, own_words
 from callmend.proxy.telemetry.keys import blanked, without_key_fields
 from callmend.proxy.telemetry.recent import KeptTurn
 from callmend.turn.outcome import because, failed_calls
+from callmend.turn.request import rewrites
 from callmend.turn.retry.policy import why_again
-from callmend.turn.values import Decision, Output
+from callmend.turn.values import Decision, Fix, Output
 
 _LISTED = 20  # calls or messages of one turn
-_REWRITES = {"no-tools": "The tools went into the prompt.", "envelope": "A schema held the reply to their form."}
 
 
 class TurnView:
@@ -157,7 +157,11 @@ class TurnView:
         """Say in a sentence each what this attempt rewrote that the one before it did not."""
         attempts = self.facts["attempts"]
         earlier = attempts[position - 1]["quirks"] if position else []
-        return [_REWRITES[fix] for fix in attempts[position]["quirks"] if fix not in earlier and fix in _REWRITES]
+        fixes = set(attempts[position]["quirks"]).difference(earlier)
+        sentences = rewrites.describe(fixes)
+        if Fix.ENVELOPE in fixes:
+            sentences.append("The engine may only produce JSON that is a tool call or an answer.")
+        return sentences
 
     def _sent(self, attempt: int) -> Json:
         return self._body(2 + attempt)

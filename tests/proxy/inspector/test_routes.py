@@ -8,7 +8,8 @@ import pytest
 from callmend.proxy.app import Proxy
 from callmend.settings import Settings
 from callmend.turn.request import guided
-from callmend.turn.values import Request
+from callmend.turn.request.rewrites import REWRITES
+from callmend.turn.values import Fix, Request
 from callmend.turn.values.policy import Policy
 from tests.support.chat import HTTP, QUESTION, READ, WAYS, WEATHER, bare, tagged
 from tests.support.process import run
@@ -239,3 +240,9 @@ def test_an_edited_text_is_read_and_labelled_as_a_whole_reply(engine, serve, rep
     parsed, case = (ask(proxy, f"{route}/{name}", json={"text": tagged(WEATHER)}).json() for name in ("parse", "case"))
     assert [candidate["verdict"] for candidate in parsed["candidates"]] == ["Is a call"]
     assert case["expected"] == {"calls": [{"name": "get_weather", "arguments": WEATHER[1]}]}
+
+
+def test_a_turn_names_its_rewrite_in_the_words_of_doctor(serve):
+    proxy = serve(tools="prompt")
+    (attempt,) = ask(proxy, route_of(WHOLE.post(proxy))).json()["attempts"]
+    assert attempt["rewrites"] == [REWRITES[Fix.TOOLS_IN_PROMPT]]
