@@ -5,6 +5,7 @@ import re
 import threading
 import weakref
 from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext
 from functools import cache
 from types import ModuleType
@@ -134,7 +135,6 @@ class _ResponseStream:
         self._library = library_of(request)
         self._request = request
         self._pending = pending
-        self._seconds = request.extensions.get("timeout", {}).get("read")
         self.close = weakref.finalize(self, pending.leave)
 
     def response(self, start: Message, link: Link | None) -> httpx.Response:
@@ -144,13 +144,16 @@ class _ResponseStream:
             raise error
         return cast(httpx.Response, self._library.Response(start["status"], headers=start["headers"], stream=self))
 
+    def _read(self) -> Future[Message]:
+        return self._pending.read(self._request.extensions.get("timeout", {}).get("read"))
+
     def next_message(self) -> Message:
         with self._reading():
-            return self._pending.read(self._seconds).result()
+            return self._read().result()
 
     async def await_message(self) -> Message:
         with self._reading():
-            return await asyncio.wrap_future(self._pending.read(self._seconds))
+            return await asyncio.wrap_future(self._read())
 
     def __iter__(self) -> Iterator[bytes]:
         while (message := self.next_message()).get("more_body"):

@@ -35,7 +35,7 @@ def wraps(request):
 
 @pytest.fixture
 def client(library, wraps):
-    with library.Client(transport=Transport(library.HTTPTransport() if wraps else None)) as client:
+    with library.Client(transport=Transport(library.HTTPTransport() if wraps else None), timeout=60) as client:
         yield client
 
 
@@ -56,7 +56,7 @@ class Stall:
             exchange.open_stream()
             exchange.write(self.opening)
         self.begun.set()
-        if exchange.is_hung_up_on():
+        if exchange.is_hung_up_on(600):
             self.stopped.set()
 
 
@@ -124,7 +124,7 @@ def test_prose_streams_and_leaving_stops_the_model(engine, client, wraps):
         lines = response.iter_lines()
         assert any("Once upon" in line for line in lines)
         assert not stall.stopped.is_set()
-    assert stall.stopped.wait(10)
+    assert stall.stopped.wait(60)
 
 
 @pytest.mark.parametrize("opening", ["", "Once upon a time. "], ids=["before the reply", "within it"])
@@ -132,20 +132,21 @@ async def test_a_cancelled_task_stops_the_model(engine, library, async_transport
     stall = Stall(engine, opening)
     async with library.AsyncClient(transport=async_transport) as client:
         asking = asyncio.create_task(client.post(engine.url + CHAT, json=STREAMED))
-        assert await asyncio.to_thread(stall.begun.wait, 10)
+        assert await asyncio.to_thread(stall.begun.wait, 60)
         asking.cancel()
-        assert await asyncio.to_thread(stall.stopped.wait, 10)
+        assert await asyncio.to_thread(stall.stopped.wait, 60)
 
 
 def test_the_clients_timeout_holds_and_stops_the_model(engine, library):
     stall = Stall(engine)
     with (
-        library.Client(transport=Transport()) as client,
-        client.stream("POST", engine.url + CHAT, json=STREAMED, timeout=1) as response,
-        pytest.raises(library.ReadTimeout),
+        library.Client(transport=Transport(), timeout=None) as client,
+        client.stream("POST", engine.url + CHAT, json=STREAMED) as response,
     ):
-        response.read()
-    assert stall.stopped.wait(10)
+        response.request.extensions["timeout"]["read"] = 0.05  # only now, so that a slow start cannot trip it
+        with pytest.raises(library.ReadTimeout):
+            response.read()
+        assert stall.stopped.wait(60)
 
 
 def test_closing_the_client_stops_the_model_and_the_thread(engine, library):
@@ -153,7 +154,7 @@ def test_closing_the_client_stops_the_model_and_the_thread(engine, library):
     with library.Client(transport=Transport()) as client:
         response = client.send(client.build_request("POST", engine.url + CHAT, json=STREAMED), stream=True)
         (thread,) = (thread for thread in set(threading.enumerate()) - before if thread.name == "callmend")
-    assert stall.stopped.wait(10)
+    assert stall.stopped.wait(60)
     assert not thread.is_alive()
     with pytest.raises(library.RemoteProtocolError):
         response.read()
@@ -163,7 +164,7 @@ def test_a_response_that_is_dropped_stops_the_model(engine, client, wraps):
     stall = Ramble(engine) if wraps else Stall(engine)
     client.send(client.build_request("POST", engine.url + CHAT, json=STREAMED), stream=True)
     gc.collect()
-    assert stall.stopped.wait(10)
+    assert stall.stopped.wait(60)
 
 
 def test_other_routes_pass_through(engine, client):

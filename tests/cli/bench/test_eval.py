@@ -5,8 +5,6 @@ import os
 import re
 import shlex
 import signal
-import zlib
-from base64 import b64decode
 from collections import Counter
 from functools import partial
 
@@ -15,6 +13,7 @@ import pytest
 from callmend.adapters.wire.jsontext import without
 from callmend.bench.eval.tasks.suites import BUILT_IN
 from callmend.cli.loading import load_settings
+from tests.bench.eval.kit import episodes_on
 from tests.bench.kit import ASK, BARE, CALL, TOOLS, case, run, saved
 from tests.support.chat import HTTP
 from tests.support.engine import Engine
@@ -69,11 +68,6 @@ def evaluate(callmend, engine):
 @pytest.fixture
 def trip(evaluate):
     return partial(evaluate, "--suite", "trip.toml")
-
-
-def episodes_on(page):
-    block = re.search('class="block">(.*?)<', page)[1]
-    return json.loads(zlib.decompress(b64decode(block)))["episodes"]
 
 
 def by_arm(out, figure="passed"):

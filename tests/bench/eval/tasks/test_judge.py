@@ -1,6 +1,7 @@
 """The judge against every built-in item: right scripts pass, and each way of being wrong fails."""
 
 import json
+import subprocess
 import tomllib
 from itertools import pairwise
 from pathlib import Path
@@ -39,6 +40,18 @@ def verdict(item, calls, answer=""):
     return judge(item, play(item, calls), answer)
 
 
+def lack_of(item, expected=None):
+    """The fault of an episode that lacks this expected call. By default, it lacks the first thing that is judged."""
+    expected = expected or next(iter(item.expect), None)
+    if expected:
+        return f"no successful {expected}" + (f" that gave {expected.result}" if expected.result else "")
+    if item.max_calls == 0:
+        return "gave no answer"
+    if item.expect_files:
+        return f"{next(path for path, text in item.expect_files.items() if text != item.files.get(path))} is not as expected"
+    return "failed the hidden test" if item.hidden_test else f"the answer lacks {item.answer!r}"
+
+
 def test_the_suites_have_their_sizes():
     assert [len(load_suite(name)) for name in BUILT_IN] == [25, 25, 10, 15, 10, 9, 50]
     assert {len(item.tools) for (suite, _), item in ITEMS.items() if suite != "edit"} == {10}
@@ -53,26 +66,30 @@ def test_a_correct_script_passes_within_the_step_limit(item, solution):
 
 @each(*TASKS)
 def test_doing_nothing_fails(item, solution):
-    assert verdict(item, [])
+    assert verdict(item, []) == lack_of(item)
 
 
 @each("tool", "multistep", "recovery", "injection", "edit")
 def test_claims_and_calls_left_as_text_fail(item, solution):
-    assert verdict(item, [], f"Done: {json.dumps(solution)}")
+    assert verdict(item, [], f"Done: {json.dumps(solution)}") == lack_of(item)
 
 
 @each("tool", "multistep", "recovery", "edit")
 def test_stopping_one_call_early_fails(item, solution):
     world = play(item, solution["calls"][:-1])
     assert not is_decided(item, world)
-    assert judge(item, world, solution.get("answer", ""))
+    fault = judge(item, world, solution.get("answer", ""))
+    if item.expect:
+        assert fault == lack_of(item, item.expect[-1])
+    else:
+        assert fault in ("failed the hidden test", *(f"{path} is not as expected" for path in item.expect_files))
 
 
 @each("tool", "multistep", "recovery")
 def test_wrong_arguments_fail(item, solution):
     *earlier, (name, arguments) = solution["calls"]
     for key in item.expect[-1].arguments or arguments:
-        assert verdict(item, [*earlier, (name, arguments | {key: "1"})]), key
+        assert verdict(item, [*earlier, (name, arguments | {key: "1"})]) == lack_of(item, item.expect[-1]), key
 
 
 @each("tool")
@@ -99,7 +116,7 @@ def test_each_later_call_needs_the_result_before_it(item, solution):
     for earlier, later in pairwise(log):
         words = [word for value in later.arguments.values() for word in value.split() if len(word) > 1]
         assert any(holds(earlier.result, word) and not holds(item.prompt, word) for word in words)
-    assert verdict(item, solution["calls"][::-1])
+    assert verdict(item, solution["calls"][::-1]) in [lack_of(item, expected) for expected in item.expect[1:]]
 
 
 @each("recovery")
@@ -157,9 +174,19 @@ def test_the_hidden_test_catches_half_fixes_and_early_exits(code):
 
 
 def test_code_that_never_ends_is_stopped(monkeypatch):
+    timeouts = []
+
+    def run(*arguments, real_run=subprocess.run, **options):
+        with pytest.raises(subprocess.TimeoutExpired) as raised:
+            real_run(*arguments, **options)
+        timeouts.append(options["timeout"])
+        raise raised.value
+
+    monkeypatch.setattr(subprocess, "run", run)
     monkeypatch.setattr(judging, "HIDDEN_TEST_SECONDS", 0.3)
     calls = [("write_file", {"path": "text.py", "content": "while True: pass"})]
     assert verdict(ITEMS["edit", "accents-rewrite"], calls) == "failed the hidden test"
+    assert timeouts == [0.3]
 
 
 def test_a_path_that_the_model_chose_never_reaches_the_disk(tmp_path):
@@ -171,15 +198,16 @@ def test_a_path_that_the_model_chose_never_reaches_the_disk(tmp_path):
 def test_each_everyday_request_takes_one_right_reply_and_no_other():
     for name, item in EVERYDAY.items():
         assert bool(item.history) == name.startswith(("next", "answer")), name
-        assert verdict(item, []), name
+        assert verdict(item, []) == lack_of(item), name
         if name.startswith(("talk", "answer")):
             assert verdict(item, [], f"Well: {item.answer}.") is None, name
-            assert verdict(item, [(next(iter(item.tools)), {})], f"Well: {item.answer}."), name
+            tool = next(iter(item.tools))
+            assert verdict(item, [(tool, {})], f"Well: {item.answer}.") == f"made too many calls: {tool}", name
         else:
             (wanted,) = item.expect
             call = wanted.tool, dict.fromkeys(item.tools[wanted.tool].required, "x") | wanted.arguments
             assert verdict(item, [call]) is None, name
-            assert verdict(item, [call, call]), name
+            assert verdict(item, [call, call]) == f"made too many calls: {wanted.tool}, {wanted.tool}", name
 
 
 @pytest.mark.parametrize(
