@@ -16,9 +16,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from callmend.cli.browser import open_in_browser
 from callmend.cli.console import errors, visible
 from callmend.cli.options import settings_from, with_settings
-from callmend.cli.run.agents import AGENTS, Endpoint, Model, Setup, common_variables, without_keys
+from callmend.cli.run.agents import AGENTS
 from callmend.cli.run.child import end_like_child, run_child
 from callmend.cli.run.models import models_for, named_in
+from callmend.cli.run.setup import Endpoint, Invocation, OfferedModel, Setup, common_variables, without_keys
 from callmend.cli.serve import first_lines, log_to, ready_proxy
 from callmend.files import UserError
 from callmend.proxy.guard import INSPECTOR
@@ -89,9 +90,9 @@ class _Watched:
         await self._app(scope, receive, send)
 
 
-def _models(words: list[str], name: str | None, context: int | None, settings: Settings) -> list[Model]:
+def _models(words: list[str], name: str | None, context: int | None, settings: Settings) -> list[OfferedModel]:
     if Path(words[0]).stem not in AGENTS:
-        return [Model(name)] if name else []
+        return [OfferedModel(name)] if name else []
     models = models_for(settings, named_in(words) or name, context)
     if not models:
         _say("No engine lists a model. Name one with --model.")
@@ -103,7 +104,7 @@ def _models(words: list[str], name: str | None, context: int | None, settings: S
 
 
 def _pointed_at(
-    url: str, words: list[str], models: list[Model], settings: Settings, folder: Path
+    url: str, words: list[str], models: list[OfferedModel], settings: Settings, folder: Path
 ) -> tuple[list[str], dict[str, str]]:
     """The command's words and environment."""
     endpoint = Endpoint(url, settings.api_key.get_secret_value() if settings.api_key else _NO_KEY, models)
@@ -112,7 +113,7 @@ def _pointed_at(
     agent = AGENTS.get(Path(words[0]).stem)
     if not agent:
         _say(f"{words[0]!r} is not a known agent, so it gets only these variables, for {url}: {', '.join(common)}.")
-    setup = agent(endpoint, own, folder) if agent else Setup()
+    setup = agent(endpoint, Invocation(words[1:], own, folder)) if agent else Setup()
     return [words[0], *setup.arguments, *words[1:]], {**own, **common, **setup.variables}
 
 

@@ -1,22 +1,15 @@
-"""What points a command at the proxy, for one run: variables, and for some agents arguments too."""
+"""The agents that `callmend run` knows by name, and how each is pointed at the proxy for one run."""
 
 import json
-import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from callmend.adapters.wire.jsontext import without
+from callmend.cli.run import claude_code
+from callmend.cli.run.setup import NAME, Endpoint, Invocation, OfferedModel, Setup, settings_in
 from callmend.files import UserError, read_text
-from callmend.proxy.telemetry.keys import is_secret
 
-NAME = "callmend"  # of the provider, for agents that have several
-_LONGEST_REPLY = 32_000  # what Claude Code and opencode ask for by themselves
-_KEY_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
-_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
-_STRING_OR_LAST_COMMA = re.compile(r'("(?:\\.|[^"\\])*")|,(?=\s*[]}])', re.DOTALL)
 _QWEN_FOLDERS = {"darwin": "/Library/Application Support/QwenCode", "win32": "C:/ProgramData/qwen-code"}
 # A model in Codex's catalogue gets no instructions from Codex itself.
 _CODEX_INSTRUCTIONS = """\
@@ -40,94 +33,18 @@ Edit files with the apply_patch tool. Paths are relative. A patch looks like thi
 """
 
 
-@dataclass(frozen=True)
-class Model:
-    name: str
-    context: int | None = None  # in tokens, if it is known
-
-    @property
-    def longest_reply(self) -> int | None:
-        """Agents keep this much of the context free, so it must leave room for the conversation."""
-        return self.context and min(self.context // 4, _LONGEST_REPLY)
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    url: str
-    key: str
-    models: Sequence[Model]  # the first is the one to use
-
-
-@dataclass(frozen=True)
-class Setup:
-    variables: Mapping[str, str] = field(default_factory=dict)
-    arguments: Sequence[str] = ()  # they go before the user's, which thus win
-
-
-Environment = Mapping[str, str]
-
-
-def without_keys(environment: Environment, keys: Sequence[str]) -> dict[str, str]:
-    """An agent shows its variables to the model on request, so the engines' keys stay with the proxy."""
-
-    def holds_key(name: str, value: str) -> bool:
-        """A stand-in such as `ollama` may also be a user's name, so it goes only from a variable for keys."""
-        return any(key in (value, *value.split()) and (is_secret(key) or _KEY_NAME.search(name)) for key in keys)
-
-    kept = {name: value for name, value in environment.items() if not holds_key(name, value)}
-    return without(kept, "CALLMEND_UPSTREAM_KEY")
-
-
-def common_variables(endpoint: Endpoint, environment: Environment) -> dict[str, str]:
-    variables = {
-        **dict.fromkeys(["OPENAI_BASE_URL", "OPENAI_API_BASE"], f"{endpoint.url}/v1"),  # LangChain prefers the second
-        **dict.fromkeys(["ANTHROPIC_BASE_URL", "OLLAMA_HOST"], endpoint.url),
-        # The user's keys are for hosted services, and must not reach the engine.
-        **dict.fromkeys(["OPENAI_API_KEY", "ANTHROPIC_API_KEY"], endpoint.key),
-    }
-    if "ANTHROPIC_AUTH_TOKEN" in environment:
-        variables["ANTHROPIC_AUTH_TOKEN"] = endpoint.key
-    if endpoint.models:
-        variables["OPENAI_MODEL"] = endpoint.models[0].name
-    # A company's HTTP proxy cannot reach our port.
-    if (bypassed := environment.get("no_proxy") or environment.get("NO_PROXY")) != "*":
-        variables["no_proxy"] = variables["NO_PROXY"] = ",".join(filter(None, [bypassed, "127.0.0.1"]))
-    return variables
-
-
-def _claude_code(endpoint: Endpoint, environment: Environment, folder: Path) -> Setup:
-    # Claude Code asks the user to approve an API key, but not a token.
-    variables = {"ANTHROPIC_BASE_URL": endpoint.url, "ANTHROPIC_AUTH_TOKEN": endpoint.key, "ANTHROPIC_API_KEY": ""}
-    clouds = ("BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD")
-    variables |= {f"CLAUDE_CODE_USE_{cloud}": "0" for cloud in clouds}
-    for model in endpoint.models[:1]:
-        tiers = [f"ANTHROPIC_DEFAULT_{tier}_MODEL" for tier in ("FABLE", "OPUS", "SONNET", "HAIKU")]
-        variables |= dict.fromkeys(["ANTHROPIC_MODEL", "CLAUDE_CODE_SUBAGENT_MODEL", *tiers], model.name)
-        context = model.context and _claude_window(model.context)
-        limits = {"CLAUDE_CODE_MAX_CONTEXT_TOKENS": context, "CLAUDE_CODE_MAX_OUTPUT_TOKENS": model.longest_reply}
-        variables |= {name: environment.get(name) or str(tokens) for name, tokens in limits.items() if tokens}
-    # The user's settings file beats a variable, and only this flag beats that file.
-    return Setup(variables, [f"--settings={_saved(folder / 'settings.json', {'env': variables})}"])
-
-
-def _claude_window(context: int) -> int:
-    """Claude Code keeps 13,000 tokens free besides the reply's room. In a short context it would then compact at every
-    turn and give up, so there we add that margin back. It still compacts with room for a reply."""
-    return max(context, min(context + 13_000, 65_536))
-
-
-def _codex(endpoint: Endpoint, _: Environment, folder: Path) -> Setup:
+def _codex(endpoint: Endpoint, invocation: Invocation) -> Setup:
     provider = {"name": NAME, "base_url": f"{endpoint.url}/v1", "wire_api": "responses", "env_key": "OPENAI_API_KEY"}
     config: dict[str, Any] = {f"model_providers.{NAME}.{key}": value for key, value in provider.items()}
     config["model_provider"] = NAME
-    for model in endpoint.models[:1]:
-        catalogue = _saved(folder / "models.json", {"models": list(map(_codex_model, endpoint.models))})
+    if model := endpoint.model:
+        catalogue = invocation.saved("models.json", {"models": list(map(_codex_model, endpoint.models))})
         config |= {"model": model.name, "model_catalog_json": catalogue}
     return Setup(arguments=[f"--config={key}={json.dumps(value, ensure_ascii=False)}" for key, value in config.items()])
 
 
-def _codex_model(model: Model) -> dict[str, Any]:
-    """Codex offers `apply_patch` as a tool only to the models in its catalogue."""
+def _codex_model(model: OfferedModel) -> dict[str, Any]:
+    """Describe a model for Codex's catalogue, since only the models in it are offered the `apply_patch` tool."""
     return {
         "slug": model.name,
         "display_name": model.name,
@@ -150,7 +67,7 @@ def _codex_model(model: Model) -> dict[str, Any]:
     }
 
 
-def _opencode(endpoint: Endpoint, environment: Environment, _: Path) -> Setup:
+def _opencode(endpoint: Endpoint, invocation: Invocation) -> Setup:
     options = {"baseURL": f"{endpoint.url}/v1", "apiKey": "{env:OPENAI_API_KEY}"}
     models = {
         model.name: {"limit": {"context": model.context, "output": model.longest_reply}} if model.context else {}
@@ -160,25 +77,26 @@ def _opencode(endpoint: Endpoint, environment: Environment, _: Path) -> Setup:
         "provider": {NAME: {"npm": "@ai-sdk/openai-compatible", "options": options, "models": models}},
         "enabled_providers": [NAME],  # with others enabled, it would fall back on a hosted model
     }
-    for model in endpoint.models[:1]:
+    if model := endpoint.model:
         config |= dict.fromkeys(["model", "small_model"], f"{NAME}/{model.name}")
     variable = "OPENCODE_CONFIG_CONTENT"
-    return Setup({variable: json.dumps(_merged(_object_in(environment.get(variable, ""), variable), config))})
+    own = settings_in(invocation.environment.get(variable, ""), variable)
+    return Setup({variable: json.dumps(_merged(own, config))})
 
 
-def _pi(endpoint: Endpoint, _: Environment, folder: Path) -> Setup:
-    """An extension adds the provider, so that the user's own folder, with its settings and sessions, stays in use."""
-    if not endpoint.models:
+def _pi(endpoint: Endpoint, invocation: Invocation) -> Setup:
+    """Add the provider by an extension, so that the user's own folder of settings and sessions stays in use."""
+    if not endpoint.model:
         raise UserError("pi needs a model, and the engine lists none. Name one with --model.")
     provider = {"baseUrl": f"{endpoint.url}/v1", "api": "openai-completions", "apiKey": "$OPENAI_API_KEY"}
     provider_json = json.dumps(provider | {"models": list(map(_pi_model, endpoint.models))})
     name = f"{NAME}-run"  # a provider named callmend in the user's models.json would override ours
-    extension = folder / f"{NAME}.js"
+    extension = invocation.folder / f"{NAME}.js"
     extension.write_text(f'export default (pi) => pi.registerProvider("{name}", {provider_json});\n', encoding="utf-8")
-    return Setup(arguments=["--extension", str(extension), "--provider", name, "--model", endpoint.models[0].name])
+    return Setup(arguments=["--extension", str(extension), "--provider", name, "--model", endpoint.model.name])
 
 
-def _pi_model(model: Model) -> dict[str, Any]:
+def _pi_model(model: OfferedModel) -> dict[str, Any]:
     return {
         "id": model.name,
         "name": model.name,
@@ -190,44 +108,29 @@ def _pi_model(model: Model) -> dict[str, Any]:
     }
 
 
-def _qwen_code(endpoint: Endpoint, environment: Environment, folder: Path) -> Setup:
-    """The context goes into a copy of the machine's file of defaults. The user's own settings beat that."""
-    variable, variables = "QWEN_CODE_SYSTEM_DEFAULTS_PATH", {}
-    if endpoint.models and (context := endpoint.models[0].context):
-        usual = Path(_QWEN_FOLDERS.get(sys.platform, "/etc/qwen-code"), "system-defaults.json")
-        own = Path(environment.get(variable) or usual)
-        defaults = _object_in(read_text(own), str(own)) if own.is_file() else {}
-        ours = {"model": {"generationConfig": {"contextWindowSize": context}}}
-        variables[variable] = _saved(folder / "defaults.json", _merged(defaults, ours))
-    return Setup(variables, ["--auth-type=openai"])
-
-
-def _saved(path: Path, content: Any) -> str:
-    path.write_text(json.dumps(content), encoding="utf-8")
-    return str(path)
-
-
-def _object_in(text: str, source: str) -> dict[str, Any]:
-    """Agents allow comments and trailing commas in their JSON."""
-    text = _STRING_OR_LAST_COMMA.sub(r"\1", _STRING_OR_COMMENT.sub(r"\1", text))
-    try:
-        found = json.loads(text.strip() or "{}")
-    except ValueError as error:
-        raise UserError(f"{source} is not valid JSON: {error}. Correct it, or remove it.") from None
-    if not isinstance(found, dict):
-        raise UserError(f"{source} should hold a JSON object. Correct it, or remove it.")
-    return found
+def _qwen_code(endpoint: Endpoint, invocation: Invocation) -> Setup:
+    """Put the context into a copy of the machine's file of defaults. The user's own settings beat that file."""
+    arguments = ["--auth-type=openai"]
+    if not (endpoint.model and endpoint.model.context):
+        return Setup(arguments=arguments)
+    variable = "QWEN_CODE_SYSTEM_DEFAULTS_PATH"
+    usual = Path(_QWEN_FOLDERS.get(sys.platform, "/etc/qwen-code"), "system-defaults.json")
+    own = Path(invocation.environment.get(variable) or usual)
+    defaults = settings_in(read_text(own), str(own)) if own.is_file() else {}
+    ours = {"model": {"generationConfig": {"contextWindowSize": endpoint.model.context}}}
+    return Setup({variable: invocation.saved("defaults.json", _merged(defaults, ours))}, arguments)
 
 
 def _merged(own: Any, ours: Any) -> Any:
+    """Lay our settings over the user's own, at every depth."""
     if not (isinstance(own, dict) and isinstance(ours, dict)):
         return ours
     return own | {key: _merged(own.get(key), value) for key, value in ours.items()}
 
 
-# By the program's name. The folder is private, and is deleted after the run.
-AGENTS: dict[str, Callable[[Endpoint, Environment, Path], Setup]] = {
-    "claude": _claude_code,
+# By the name of the agent's program.
+AGENTS: dict[str, Callable[[Endpoint, Invocation], Setup]] = {
+    "claude": claude_code.set_up,
     "codex": _codex,
     "opencode": _opencode,
     "pi": _pi,

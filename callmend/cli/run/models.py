@@ -13,7 +13,7 @@ from callmend.adapters.wire import Failure
 from callmend.bench.doctor.visit import Doctor, visiting
 from callmend.cli.console import errors, visible
 from callmend.cli.engines import engines_of
-from callmend.cli.run.agents import NAME, Model
+from callmend.cli.run.setup import NAME, OfferedModel, flags_in
 from callmend.files import UserError
 from callmend.proxy.upstream import probes
 from callmend.settings import Settings
@@ -22,9 +22,8 @@ _LISTING_SECONDS = 10
 
 
 def named_in(words: Sequence[str]) -> str | None:
-    """The model in the agent's own flags, which its side requests should use too."""
-    parts = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
-    for flag, value in pairwise(parts):
+    """Find the model in the agent's own flags, which its side requests should use too."""
+    for flag, value in pairwise(flags_in(words)):
         if flag in ("-m", "--model"):
             return value.removeprefix(f"{NAME}/")
         if flag in ("-c", "--config") and value.startswith("model="):  # Codex's
@@ -32,14 +31,14 @@ def named_in(words: Sequence[str]) -> str | None:
     return None
 
 
-def models_for(settings: Settings, named: str | None, context: int | None) -> list[Model]:
+def models_for(settings: Settings, named: str | None, context: int | None) -> list[OfferedModel]:
     """The model to use, and then the others, for an agent's own menu."""
     listed = asyncio.run(_listed(settings))
     if not (name := named or _chosen(list(listed))):
         return []
     with errors.status("Asking the engine for the model's context"):
-        first = Model(name, context or asyncio.run(_context_once_loaded(settings, name)))
-    return [first, *(Model(other, tokens) for other, tokens in listed.items() if other != name)]
+        first = OfferedModel(name, context or asyncio.run(_context_once_loaded(settings, name)))
+    return [first, *(OfferedModel(other, tokens) for other, tokens in listed.items() if other != name)]
 
 
 def _chosen(names: list[str]) -> str | None:

@@ -2,12 +2,13 @@ import json
 
 import pytest
 
-from callmend.cli.run.agents import AGENTS, Endpoint, Model, common_variables, without_keys
+from callmend.cli.run.agents import AGENTS
+from callmend.cli.run.setup import Endpoint, Invocation, OfferedModel, common_variables, without_keys
 from callmend.files import UserError
 
 
 def endpoint(context=None, key="none"):
-    return Endpoint("http://127.0.0.1:1", key, [Model("m", context)])
+    return Endpoint("http://127.0.0.1:1", key, [OfferedModel("m", context)])
 
 
 def test_the_users_keys_and_http_proxy_are_kept_out():
@@ -18,7 +19,7 @@ def test_the_users_keys_and_http_proxy_are_kept_out():
 
 @pytest.mark.parametrize("agent", AGENTS)
 def test_the_proxys_key_is_in_no_argument(agent, tmp_path):
-    assert "secret" not in str(AGENTS[agent](endpoint(key="secret"), {}, tmp_path).arguments)
+    assert "secret" not in str(AGENTS[agent](endpoint(key="secret"), Invocation([], {}, tmp_path)).arguments)
 
 
 def test_opencodes_variable_is_merged_with_the_users(tmp_path):
@@ -28,7 +29,7 @@ def test_opencodes_variable_is_merged_with_the_users(tmp_path):
         "model": "hosted/large",
         "provider": {"callmend": {"options": {"timeout": 5, "baseURL": "elsewhere"}}} /* another */
     }"""
-    setup = AGENTS["opencode"](endpoint(), {"OPENCODE_CONFIG_CONTENT": own}, tmp_path)
+    setup = AGENTS["opencode"](endpoint(), Invocation([], {"OPENCODE_CONFIG_CONTENT": own}, tmp_path))
     config = json.loads(setup.variables["OPENCODE_CONFIG_CONTENT"])
     assert (config["$schema"], config["model"]) == ("https://opencode.ai/config.json", "callmend/m")
     assert list(config["permission"]["bash"].items()) == [("*", "ask"), ("rm /*/ ,}", "deny")]
@@ -39,12 +40,12 @@ def test_opencodes_variable_is_merged_with_the_users(tmp_path):
 @pytest.mark.parametrize("own", ['{"permission": ', "[]"])
 def test_a_variable_that_cannot_be_merged_is_not_dropped(tmp_path, own):
     with pytest.raises(UserError, match="OPENCODE_CONFIG_CONTENT"):
-        AGENTS["opencode"](endpoint(), {"OPENCODE_CONFIG_CONTENT": own}, tmp_path)
+        AGENTS["opencode"](endpoint(), Invocation([], {"OPENCODE_CONFIG_CONTENT": own}, tmp_path))
 
 
 def test_qwens_defaults_are_merged_with_the_machines(tmp_path):
     (own := tmp_path / "own.json").write_text('{"tools": {"sandbox": true}, "model": {"maxSessionTurns": 9}}')
-    AGENTS["qwen"](endpoint(8000), {"QWEN_CODE_SYSTEM_DEFAULTS_PATH": str(own)}, tmp_path)
+    AGENTS["qwen"](endpoint(8000), Invocation([], {"QWEN_CODE_SYSTEM_DEFAULTS_PATH": str(own)}, tmp_path))
     model = {"maxSessionTurns": 9, "generationConfig": {"contextWindowSize": 8000}}
     assert json.loads((tmp_path / "defaults.json").read_text()) == {"tools": {"sandbox": True}, "model": model}
 
@@ -55,7 +56,7 @@ def test_qwens_defaults_are_merged_with_the_machines(tmp_path):
 )
 def test_claude_code_is_told_the_context_unless_the_user_has_done_so(tmp_path, context, own, told):
     name = "CLAUDE_CODE_MAX_CONTEXT_TOKENS"
-    assert AGENTS["claude"](endpoint(context), {name: own}, tmp_path).variables.get(name) == told
+    assert AGENTS["claude"](endpoint(context), Invocation([], {name: own}, tmp_path)).variables.get(name) == told
 
 
 def test_a_real_key_goes_from_any_variable_and_a_stand_in_only_from_one_for_keys():

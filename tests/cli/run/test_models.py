@@ -1,7 +1,7 @@
 import pytest
 
-from callmend.cli.run.agents import Model
 from callmend.cli.run.models import models_for, named_in
+from callmend.cli.run.setup import OfferedModel
 from callmend.settings import Settings
 
 
@@ -46,7 +46,7 @@ def test_ollamas_context_is_the_most_that_a_request_can_get(
     engine, trained, default, parameters, settings, context, loads
 ):
     be_ollama(engine, trained, default, parameters)
-    assert models_for(Settings(upstream=engine.url, **settings), None, None) == [Model("chat", context)]
+    assert models_for(Settings(upstream=engine.url, **settings), None, None) == [OfferedModel("chat", context)]
     assert any(seen.path == "/api/generate" for seen in engine.seen) == loads
 
 
@@ -55,12 +55,15 @@ def test_a_model_gets_the_context_of_its_own_engine(engine, other_engine):
     other_engine.answers("/v1/models", {"data": [{"id": "served"}]})
     other_engine.answers("/props", {"chat_template": "x", "default_generation_settings": {"n_ctx": 12288}})
     settings = Settings(upstream=engine.url, engines=[other_engine.url])
-    assert models_for(settings, "served", None) == [Model("served", 12288), Model("chat", 8192)]
+    assert models_for(settings, "served", None) == [OfferedModel("served", 12288), OfferedModel("chat", 8192)]
 
 
 def test_the_context_is_unknown_unless_the_engine_or_the_user_tells(engine):
     settings = Settings(upstream=engine.url)
-    assert [models_for(settings, "m", given) for given in (None, 9000)] == [[Model("m")], [Model("m", 9000)]]
+    assert [models_for(settings, "m", given) for given in (None, 9000)] == [
+        [OfferedModel("m")],
+        [OfferedModel("m", 9000)],
+    ]
 
 
 def test_an_engine_that_wants_a_key_says_so(engine, capsys):
