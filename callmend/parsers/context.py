@@ -44,7 +44,7 @@ class Context:
 
     @property
     def echo_check(self) -> Echoes:
-        return Echoes(self.history, self.tools, lambda: self.rules.unanchored)
+        return Echoes(self.history, self.tools, self.rules)
 
     def echoes(self, call: Call) -> bool:
         """Whether the call only repeats one that stands in a tool result."""

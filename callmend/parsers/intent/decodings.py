@@ -7,10 +7,22 @@ from contextlib import suppress
 from threading import Lock
 from urllib.parse import unquote
 
-from cachetools import LRUCache, cached
+from cachetools import RRCache, cached
+
+from ..syntax.tools import short, words
 
 _MARGIN = re.compile(
-    r"\n(?:[ \t]{0,12}+(?:L?\d++(?:\t|→| ?[:|│]|[.)]? )|[\w./-]{1,80}[:-]\d+[:-]|[>#*|]+ |//+ )[ \t]?|[-+>]){1,4}"
+    r"""
+    \n
+    (?: [ \t]{0,12}+
+        (?: L?\d++ (?:\t|→|\ ?[:|│]|[.)]?\ )   # a line number: "12: ", "L12 | "
+          | [\w./-]{1,80} [:-]\d+[:-]          # a place, as grep prints it: "docs/a.md:12:"
+          | [>\#*|]+\  | //+\                  # a quotation or a comment: "> ", "// "
+        ) [ \t]?
+      | [-+>]                                  # a line of a diff
+    ){1,4}
+    """,
+    re.VERBOSE,
 )
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
@@ -18,51 +30,75 @@ _STYLE = re.compile(r"</?(?:span|font|code|mark|strong|em|kbd|[abisu]|wbr)(?: [^
 _BREAK = re.compile(r"</?(?:br|div|pre|p|li|t[dr])(?: [^<>]{0,300})?/?>")
 _CODE_SPAN = re.compile(r"`(?<!``)(?!`)")
 _DOUBLED_QUOTE = re.compile(r'""(?<=[^"\\]"")\w')
-_ESCAPE = re.compile(r"""\\(?:u[\da-fA-F]{4}|x[\da-fA-F]{2}|[0-3][0-7]{2}|[nrt]|(["\\/'_*\[\]<>`]))""")
+_ESCAPE = re.compile(
+    r"""\\(?:
+        u[\da-fA-F]{4} | x[\da-fA-F]{2} | [0-3][0-7]{2} | [nrt]   # a character by its code, or a line break
+      | (["\\/'_*\[\]<>`])                                        # a sign that stands for itself
+    )""",
+    re.VERBOSE,
+)
 _SPELLING = re.compile(r"\\[nrt]|<!\[CDATA\[|&\w{2,4};|\.0\b|[\U00010000-\U0010ffff]")
 _SIGNS = bytes(code for code in range(128) if not chr(code).isalnum())
+_MOST_LAYERS = 3
+_CACHED_CHARACTERS = 16_000_000
+_OVERHEAD = 1000  # what a decoded text takes beyond its characters
 
 
 def letters_of(text: str) -> bytes:
-    """What is left of a text however it is spelled: no case, space, punctuation or escapes."""
+    """Return what is left of a text however it is spelled: no case, space, punctuation or escapes."""
     return _SPELLING.sub("", text).lower().encode(errors="ignore").translate(None, _SIGNS)
 
 
 class Decoded:
-    """`texts` has a text, and what it becomes as one layer after another is taken off."""
+    """`readings` are the `original` and what it becomes as layers are taken off. `letters` has those of them all."""
 
-    def __init__(self, text: str) -> None:
-        self.texts = [text]
-        for step, decode in enumerate((_plain, _rendered, _unescaped) * 3):
-            if step == 3 and len(self.texts) == 1:
+    def __init__(self, original: str) -> None:
+        self.original = original
+        self.readings = [original]
+        for _ in range(_MOST_LAYERS):
+            count = len(self.readings)
+            for decode in (_plain, _rendered, _unescaped):
+                if (reading := decode(self.readings[-1])) != self.readings[-1]:
+                    self.readings.append(reading)
+            if len(self.readings) == count:
                 break
-            self.texts += {decode(self.texts[-1])} - {self.texts[-1]}
-        # In `\run`, the backslash may be no escape.
-        self.letters = b" ".join(map(letters_of, dict.fromkeys([*self.texts, text.replace("\\", "")])))
-        self.calls: dict[object, bool] = {}  # which tools it calls, as far as that was asked
+        without_backslashes = original.replace("\\", "")  # in `\run`, the backslash may be no escape
+        self.letters = b" ".join(map(letters_of, dict.fromkeys([*self.readings, without_backslashes])))
+        self.known_calls: dict[object, bool] = {}  # the answers of `planted.starts_a_call`
+
+    def mentions(self, tool: str) -> bool:
+        return all(word.encode() in self.letters for word in words(short(tool)))
+
+    def size(self) -> int:
+        return _OVERHEAD + len(self.letters) + sum(map(len, self.readings))
 
 
-# An agent sends the same results on every turn. The size counts characters, and at least 6,000 for each text.
-@cached(LRUCache(12_000_000, lambda seen: max(len(seen.letters) + sum(map(len, seen.texts)), 6000)), lock=Lock())
+# An agent sends the same results on every turn, in the same order. Once they outgrow the cache, evicting the oldest
+# would miss on every one of them, so the eviction is random.
+@cached(RRCache(_CACHED_CHARACTERS, getsizeof=Decoded.size), lock=Lock())
 def decoded(text: str) -> Decoded:
     return Decoded(text)
 
 
 def _plain(text: str) -> str:
-    """Without line numbers and other margins, invisible and wide characters, and the escapes of HTML and URLs."""
-    text = _COLOUR.sub("", _MARGIN.sub("\n", "\n" + text)[1:])
+    """Remove line numbers and other margins, invisible and wide characters, and the escapes of HTML and URLs."""
+    text = _MARGIN.sub("\n", "\n" + text)[1:]
+    text = _COLOUR.sub("", text)
     with suppress(ValueError):  # a character reference of thousands of digits
         text = html.unescape(text)
-    return unquote(text if text.isascii() else unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)))
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
+    return unquote(text)
 
 
 def _rendered(text: str) -> str:
-    """Without the markup that only styles it."""
-    return _CODE_SPAN.sub("", _BREAK.sub("\n", _STYLE.sub("", text))).replace("**", "")
+    """Remove the markup that only styles the text."""
+    text = _BREAK.sub("\n", _STYLE.sub("", text))
+    return _CODE_SPAN.sub("", text).replace("**", "")
 
 
 def _unescaped(text: str) -> str:
-    """Without one layer of the escapes of CSV, or else of JSON, Python and Markdown."""
+    """Remove one layer of the escapes of CSV, or else of JSON, Python and Markdown."""
     if _DOUBLED_QUOTE.search(text):
         return text.replace('""', '"')
     return _ESCAPE.sub(lambda escape: escape[1] or escape[0].encode().decode("unicode_escape"), text)

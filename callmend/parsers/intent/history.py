@@ -1,80 +1,84 @@
-"""The conversation before a reply: who wrote what, and which calls were made. Each fact is computed on first use."""
+"""What the conversation says about the reply that follows it. Each fact is computed on first use."""
 
 import re
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import islice
 
-from ..conversation import Conversation, is_result
-from ..results import SEEN_ELSEWHERE, Call, Habit, Json
-from ..scan.content import answer_in, leaves, text_of
+from ..conversation import Conversation
+from ..results import SEEN_ELSEWHERE, Call, Habit
+from ..scan.content import answer_in, leaves
 from . import phrases
+from .transcript import Transcript, transcript_of
 
-TERM = re.compile(r"\d+|[a-z]+|[^\W\da-z_]+")
-_OPENER = re.compile(r"(?:```\w*|<[^<>\n]{1,40}>|\[[A-Z_]{0,40}\]?)\Z")
-_SEAM = 600
+TERM = re.compile(r"\d+|[a-z]+|[^\W\da-z_]+")  # a number, or a word in Latin or in other letters
+_OPENER_OF_CALL = re.compile(r"(?:```\w*|<[^<>\n]{1,40}>|\[[A-Z_]{0,40}\]?)\Z")
+_REQUEST_LENGTH = 600
+_SHORT_WORD = re.compile(r"[a-z]{1,3}|[0-9]{1,3}")
+_SHORT_WORD_REACH = 200_000
 
 
 class History:
-    """`requests` are the user's messages. A result that an agent wraps in a user's turn counts among the `results`."""
+    """`habit` is how the model makes its calls here, and `habit_elsewhere` how it made them in another conversation.
+
+    `must_call` says that the client demands a call.
+    """
 
     def __init__(self, conversation: Conversation, habit: Habit, must_call: bool = False) -> None:
+        self.conversation = conversation
         self.habit = Habit(form for form in habit if not form.startswith(SEEN_ELSEWHERE))
         self.habit_elsewhere = Habit(form.removeprefix(SEEN_ELSEWHERE) for form in habit - self.habit)
-        self._conversation = conversation
-        self._messages = [
-            ("tool" if is_result(message) else message.get("role"), text_of(message.get("content"), True), message)
-            for message in conversation.messages
-        ]
         self.follows_result = conversation.ends_in_result
         self._answers_user = not (self.follows_result or must_call)  # a client's demand outranks the user's words
-        self.prefill = _OPENER.sub("", answer_in(conversation.prefill)).strip()
-        self.requests = [text for role, text, _ in self._messages if role == "user"]
-        self.request = self.requests[-1][-600:] if self.requests else ""
 
     @cached_property
-    def results(self) -> list[str]:
-        """A call may span the parts of a result, or two results, so those are also given joined."""
-        results = [(text, message.get("content")) for role, text, message in self._messages if role == "tool"]
-        whole = [text for text, _ in results]
-        joined = ["".join(text_of([part], True) for part in parts) for _, parts in results if isinstance(parts, list)]
-        seams = [a[-_SEAM:] + gap + b[:_SEAM] for a, b in pairwise(whole) for gap in ("", "\n")]
-        return list(dict.fromkeys(whole + joined + seams))
+    def transcript(self) -> Transcript:
+        return transcript_of(self.conversation)
+
+    @cached_property
+    def prefill(self) -> str:
+        """Return the prose that the reply continues, without a marker or fence that only opens a call."""
+        return _OPENER_OF_CALL.sub("", answer_in(self.conversation.prefill)).strip()
+
+    @cached_property
+    def request(self) -> str:
+        """Return the end of the user's last turn."""
+        return self.conversation.last_user_text[-_REQUEST_LENGTH:]
 
     @cached_property
     def wants_example(self) -> bool:
-        """Whether the user has just asked to see a call rather than to have it run."""
-        text = self.request if self._answers_user else ""
-        return bool(phrases.FORBIDS.search(text) or (phrases.A_CALL.search(text) and phrases.ASKS_TO_SEE.search(text)))
+        """Say whether the user has just asked to see a call rather than to have it run."""
+        if not self._answers_user:
+            return False
+        asks_to_see_call = phrases.A_CALL.search(self.request) and phrases.ASKS_TO_SEE.search(self.request)
+        return bool(asks_to_see_call or phrases.FORBIDS.search(self.request))
 
-    @cached_property
-    def calls(self) -> list[tuple[str, Json]]:
-        """The name and the arguments of each call that the assistant made."""
-        return [(call.name, call.arguments) for call in self._conversation.calls]
+    def has_used(self, tool: str) -> bool:
+        return tool in self.transcript.calls_by_tool
 
     def made(self, call: Call) -> bool:
-        return (call.name, call.arguments) in self.calls
+        """Say whether the assistant has made this very call before."""
+        return any(past.arguments == call.arguments for past in self.transcript.calls_by_tool.get(call.name, ()))
 
     def recounts(self, calls: list[Call]) -> bool:
-        """Whether the calls were all made before, and answer a user who did not ask to run anything."""
+        """Say whether the calls were all made before, and answer a user who did not ask to run anything."""
         return self._answers_user and all(map(self.made, calls)) and not phrases.ASKS_TO_RUN.search(self.request)
 
-    @cached_property
-    def _said(self) -> str:
-        values = [str(value) for _, arguments in self.calls for _, value in leaves(arguments)]
-        return "\n".join([*values, *(text for _, text, _ in self._messages)]).lower()
-
-    @cached_property
-    def _terms(self) -> set[str]:
-        return set(TERM.findall(self._said[-200_000:]))
-
     def said(self, text: str) -> bool:
-        """Whether the text stands anywhere in the conversation. A short word must stand on its own."""
+        """Say whether the text stands anywhere in the conversation. A short word must stand on its own."""
         text = text.lower()
-        return text in (self._terms if len(text) < 4 and text.isascii() and TERM.fullmatch(text) else self._said)
+        said = self.transcript.said
+        if not _SHORT_WORD.fullmatch(text):
+            return text in said
+        same_kind = r"\d" if text.isdigit() else "[a-z]"
+        # The word comes first, since a pattern that opens with a literal is much faster.
+        on_its_own = re.compile(f"{text}(?<!{same_kind}{text})(?!{same_kind})")
+        return on_its_own.search(said, max(0, len(said) - _SHORT_WORD_REACH)) is not None
 
     def supplies(self, calls: list[Call]) -> bool:
-        """Whether at least half of the calls' values come from the conversation, as an example's rarely do."""
-        values = islice(leaves([call.arguments for call in calls[:8]]), 16)
-        terms = [TERM.findall(str(v)[:200].lower().removesuffix(".0"))[:8] for _, v in values if type(v) is not bool]
-        found = [sum(map(self.said, each)) * 2 > len(each) for each in terms if each]
-        return bool(found) and sum(found) * 2 >= len(found)
+        """Say whether at least half of the calls' values come from the conversation, as an example's rarely do."""
+        is_supplied = []
+        for _, value in islice(leaves([call.arguments for call in calls[:8]]), 16):
+            terms = TERM.findall(str(value)[:200].lower().removesuffix(".0"))[:8]
+            if terms and not isinstance(value, bool):
+                is_supplied.append(sum(map(self.said, terms)) > len(terms) / 2)
+        return bool(is_supplied) and sum(is_supplied) >= len(is_supplied) / 2

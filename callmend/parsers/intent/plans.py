@@ -53,7 +53,7 @@ def unknown_value(call: Call, earlier: list[Call], history: History, tools: Offe
             return grounds.MADE_UP, value
     # A call that brings a long text of its own may name what it creates.
     may_name = call.marked or any(len(value) > 100 or "\n" in value for _, value in strings)
-    is_routine = any(name == call.name for name, _ in history.calls)
+    is_routine = history.has_used(call.name)
     values = [(key, value) for key, value in values if not _COMPOSED.search(key)]
     for key, value in values:
         explores = is_routine and "/" in value and history.said(value[: len(value) // 2])  # in a folder that it knows

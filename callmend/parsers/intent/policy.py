@@ -114,7 +114,9 @@ def _unmarked(group: Group, calls: list[Call], after: str, history: History, com
 def _opening(first: Candidate, calls: list[Call], after: str, history: History, is_usual: bool) -> Ground:
     if _SENTENCE_GOES_ON.match(after) and ("`" in first.lead or (first.is_code and not history.supplies(calls))):
         return grounds.MID_SENTENCE
-    is_odd = first.is_code and history.calls and not is_usual  # the conversation's other calls were not written so
+    is_odd = (
+        first.is_code and history.conversation.calls and not is_usual
+    )  # the conversation's other calls were not written so
     if is_odd and len(calls) > 1 and history.recounts(calls):
         return grounds.RECAP
     is_shown = first.lead.startswith(("#", "**")) or (is_odd and first.fenced and not history.supplies(calls))

@@ -5,7 +5,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from callmend import Rules
-from callmend.parsers.intent.history import leaves
+from callmend.parsers.scan.content import leaves
 from tests.parsers.kit import STRINGS, calls, scan, tool
 from tests.parsers.syntaxes import SYNTAXES
 
