@@ -101,7 +101,8 @@ class CacheWatch:
         previous = self._latest_steps.get(turn.conversation)
         if not previous or turn.is_side_request:
             return None
-        before, now = prompts_of(previous.id), prompts_of(turn.id)
+        before = prompts_of(previous.id)
+        now = prompts_of(turn.id)
         if not (before and now):
             return None
         change = first_change(before.left, now.sent)
@@ -113,14 +114,13 @@ class CacheWatch:
             return _loss(turn, expected, lost, reload) if lost >= _FEWEST_TOKENS else None
 
         other = self._latest_other(previous, turn)
-        others_prompts = other and prompts_of(other.id)
-        if other and others_prompts and measured is not None:
+        others_prompts = prompts_of(other.id) if other else None
+        is_all_changed = change and change.is_in_head
+        if other and others_prompts and measured and not is_all_changed:
             shared = shared_size(others_prompts.left, now.sent) * expected.per_character
-            evicted = 0 if change and change.is_in_head else expected.kept - shared
-            is_clear = evicted >= expected.margin and measured >= expected.displaced + evicted * 0.6
-            if is_clear and _is_beyond_noise(turn, expected, measured, slowdown=1.5):
-                lost = min(measured, expected.displaced + evicted) if _is_timed(turn) else measured
-                return _loss(turn, expected, lost, _taken_by(other, turn))._replace(other_turn=other.id)
+            eviction = _eviction(turn, other, expected, measured, evicted=expected.kept - shared)
+            if eviction:
+                return eviction
 
         lost = expected.displaced if measured is None else measured
         if change and min(lost, expected.displaced) >= _FEWEST_TOKENS:
@@ -157,7 +157,8 @@ class CacheWatch:
         last = next((other for other in reversed(self._turns) if other.model == turn.model), None)
         if self._latest_steps.get(turn.conversation, last) is not last:
             return  # an engine with several slots has kept this conversation, and one with a single slot has not
-        before, now = last and prompts_of(last.id), prompts_of(turn.id)
+        before = prompts_of(last.id) if last else None
+        now = prompts_of(turn.id)
         if not now or (last and not before):
             return
         shared = shared_size(before.left, now.sent) if before else 0
@@ -214,10 +215,17 @@ def _reload(previous: ServedTurn, turn: ServedTurn) -> str:
     return ""
 
 
-def _taken_by(other: ServedTurn, turn: ServedTurn) -> str:
-    if other.conversation == turn.conversation:
-        return "A side request of this agent took its place in the engine."
-    return "Another conversation took its place in the engine."
+def _eviction(
+    turn: ServedTurn, other: ServedTurn, expected: _Expected, measured: float, evicted: float
+) -> CacheLoss | None:
+    """Blame the other request if the engine read again most of the tokens that it would have `evicted`."""
+    is_most = measured >= expected.displaced + 0.6 * evicted
+    if evicted < expected.margin or not is_most or not _is_beyond_noise(turn, expected, measured, slowdown=1.5):
+        return None
+    lost = min(measured, expected.displaced + evicted) if _is_timed(turn) else measured
+    culprit = "A side request of this agent" if other.conversation == turn.conversation else "Another conversation"
+    loss = _loss(turn, expected, lost, f"{culprit} took its place in the engine.")
+    return loss._replace(other_turn=other.id)
 
 
 def _changed_by(before: Prompts, now: Prompts, sent: PromptChange) -> tuple[str, PromptChange]:

@@ -17,7 +17,8 @@ _DIFF_HEADER_LINES = 3
 
 def changed_settings(before: Json, after: Json) -> list[str]:
     """List the settings that were dropped, added or changed. One that only moved, as into `options`, is left out."""
-    old, new = _settings(before), _settings(after)
+    old = _settings(before)
+    new = _settings(after)
     return [*_missing_from(new, old, "-"), *_missing_from(old, new, "+")]
 
 

@@ -28,16 +28,19 @@ MARKS = {
 _ENDED_TEXT = 500  # characters of each text in a summary
 _RUNNING_TEXT = 8000
 _UNPACKED_TURNS = 8
+_Preview = tuple[Membership, CacheLoss | None]
 
 
-class Listing:
+class TurnList:
+    """It may be asked from several threads."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._grouper = Grouper()
         self._cache_watch = CacheWatch()
         self._summaries: dict[str, Json] = {}
         self._latest_replies: dict[str, int] = {}  # of each conversation, as the grouper hashes them
-        self._previews: dict[tuple[str, int], tuple[Membership, CacheLoss | None]] = {}
+        self._previews: dict[tuple[str, int], _Preview] = {}
         self._last_search: tuple[list[str], dict[str, bool]] = ([], {})
         self._read_count = 0
 
@@ -46,7 +49,8 @@ class Listing:
         with self._lock:
             view_of, prompts_of = _readers([*ended, *running])
             self._catch_up(ended, count, view_of, prompts_of)
-            previews, self._previews = self._previews, {}
+            previews = self._previews
+            self._previews = {}
             in_flight = [self._running_summary(view_of(turn.id), previews, prompts_of) for turn in running]
             return [self._summaries[turn.id] for turn in ended if turn.id in self._summaries], in_flight
 
@@ -94,7 +98,7 @@ class Listing:
     def _running_summary(
         self,
         turn: TurnView,
-        previews: dict[tuple[str, int], tuple[Membership, CacheLoss | None]],
+        previews: dict[tuple[str, int], _Preview],
         prompts_of: PromptsOf,
     ) -> Json:
         """Sum up a running turn. Its place and its cache are judged once for each attempt, and not on each poll."""

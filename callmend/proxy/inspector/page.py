@@ -22,16 +22,18 @@ class Assets(NamedTuple):
 
 
 def assets(*own: Path) -> Assets:
-    """The shared files and the page's own. The scripts are joined into one module, so they need no imports."""
-    style, script = (
-        "\n".join(path.read_text(encoding="utf-8") for path in (*_SHARED, *own) if path.suffix == suffix)
-        for suffix in (".css", ".js")
-    )
+    """Join the shared files and the page's own. The scripts become one module, so they need no imports."""
+    style = _joined([*_SHARED, *own], ".css")
+    script = _joined([*_SHARED, *own], ".js")
     return Assets(
         f'<link rel="icon" href="{_ICON}">\n<style>{style}</style>\n<script type="module">{script}</script>',
         f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; img-src data:; "
         "base-uri 'none'; form-action 'none'",
     )
+
+
+def _joined(paths: list[Path], suffix: str) -> str:
+    return "\n".join(path.read_text(encoding="utf-8") for path in paths if path.suffix == suffix)
 
 
 def _digest(text: str) -> str:

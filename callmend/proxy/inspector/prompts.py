@@ -72,9 +72,10 @@ def first_change(before: Prompt, after: Prompt) -> PromptChange | None:
     index = _first_difference(before, after)
     if index >= min(_start_of_reminders(before), len(after)):
         return None
-    old, new = before[index], after[index]
+    old = before[index]
     start = _shared_start(before, after, index)
-    old_rest, new_rest = old.text[len(start) :], new.text[len(start) :]
+    old_rest = old.text[len(start) :]
+    new_rest = after[index].text[len(start) :]
     later_texts = {part.text for part in after[index:]}
     recurring = [part for part in before[index:] if part.text in later_texts]
     displaced = size_of(recurring)

@@ -10,7 +10,7 @@ from callmend.adapters.wire.jsontext import Json, dumps
 from callmend.proxy.client import Client
 from callmend.proxy.guard import INSPECTOR
 from callmend.proxy.inspector import editor
-from callmend.proxy.inspector.listing import MARKS, Listing
+from callmend.proxy.inspector.listing import MARKS, TurnList
 from callmend.proxy.inspector.page import STATIC, assets
 from callmend.proxy.inspector.turn import TurnView
 from callmend.proxy.routes import Engines
@@ -30,7 +30,7 @@ class Inspector:
     def __init__(self, engines: Engines, recent: RecentTurns) -> None:
         self._engines = engines
         self._recent = recent
-        self._listing = Listing()
+        self._list = TurnList()
         self._token = secrets.token_hex(24)
 
     def link(self, url: str) -> str:
@@ -39,9 +39,11 @@ class Inspector:
 
     async def answer(self, client: Client) -> None:
         query = dict(parse_qsl(client.target.partition(b"?")[2].decode("latin-1")))
-        has_token = secrets.compare_digest(query.get("token", "").encode() or client.key(), self._token.encode())
+        given_token = query.get("token", "").encode() or client.key()
+        has_token = secrets.compare_digest(given_token, self._token.encode())
         if not client.path.startswith(INSPECTOR):
-            await client.respond(307, b"", [(b"location", client.target[1:].replace(b"callmend", b"callmend/", 1))])
+            with_slash = client.target[1:].replace(b"callmend", b"callmend/", 1)  # relative, for reverse proxies
+            await client.respond(307, b"", [(b"location", with_slash)])
         elif client.path == INSPECTOR:  # it holds no data, and the browser may have kept the token
             await self._page(client, 200 if has_token else 401)
         elif has_token:
@@ -64,7 +66,7 @@ class Inspector:
                 answer = await self._news(turns, _number(query.get("seen", "")))
             case "GET", ["search"]:
                 words = query.get("q", "").lower().split()
-                answer = await asyncio.to_thread(self._listing.search, turns, self._recent.count, words)
+                answer = await asyncio.to_thread(self._list.search, turns, self._recent.count, words)
             case "GET", ["turns", turn_id]:
                 answer = await asyncio.to_thread(_found(turns, turn_id).details)
             case "POST", ["turns", turn_id, "parse" | "case" as wanted]:
@@ -79,7 +81,7 @@ class Inspector:
         """Tell the page what is new after the first `seen` turns, and how many of those it should `keep`."""
         count = self._recent.count
         totals = dict(self._engines.telemetry.totals)
-        ended, running = await asyncio.to_thread(self._listing.summaries, turns, count, self._recent.in_flight())
+        ended, running = await asyncio.to_thread(self._list.summaries, turns, count, self._recent.in_flight())
         keep = max(0, len(ended) - count + seen)
         findings = defaultdict[str, list[str]](list)
         for services in self._engines.all.values():

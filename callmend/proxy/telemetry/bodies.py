@@ -15,6 +15,7 @@ class Bodies:
         self._uses: Counter[int] = Counter()
 
     def keep(self, body: bytes, earlier: Iterable[Pieces]) -> Pieces:
+        """Cut a body into pieces. The first earlier body that has over half of it gives the pieces that they share."""
         head, tail, start, end = _shared(body, ())
         for pieces in earlier:
             head, tail, start, end = _shared(body, pieces)
@@ -36,8 +37,10 @@ class Bodies:
 
 
 def _shared(body: bytes, pieces: Pieces) -> tuple[Pieces, Pieces, int, int]:
-    """The pieces that start and end the body, and the span between them."""
-    first, last, start, end = 0, len(pieces), 0, len(body)
+    """Find the pieces that start and end the body, and the span between them."""
+    first = start = 0
+    last = len(pieces)
+    end = len(body)
     while first < last and body.startswith(pieces[first], start):
         start += len(pieces[first])
         first += 1

@@ -9,7 +9,7 @@ CASE_REQUEST = ("tools", "tool_choice", "parallel_tool_calls", "response_format"
 
 
 def labelled_case(request: Json, output: Output, decision: Decision, habit: Habit | None = None) -> dict[str, Json]:
-    """The label is the parser's own reading."""
+    """Make a case of a reply, whose label is the parser's own reading."""
     calls = [{"name": call.name, "arguments": call.arguments} for call in decision.calls]
     engine_calls = [
         {"name": name_of(call), "arguments": dig(call, "function", "arguments")} for call in output.tool_calls

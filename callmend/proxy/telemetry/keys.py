@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Sequence
-from functools import reduce
 
 from callmend.adapters.wire.jsontext import Json
 
@@ -11,7 +10,14 @@ _BLANK = "[key]"
 _DISTINCT = re.compile(r".{8,}|(?=.*\d)(?=.*[A-Za-z]).{6,}")  # any other key would match ordinary words or numbers
 # Clients will not start without a key, so users give them one such as "lm-studio" or "sk-no-key-required".
 _STAND_IN = re.compile(
-    r"(?:sk|no|not|none|needed|required|api|key|dummy|empty|anything|placeholder|local|lm|studio|o?llama|cpp|[-_. ])+"
+    r"""(?:
+          sk | api | key                               # sk-api-key
+        | no | not | none | needed | required          # not-needed
+        | dummy | empty | anything | placeholder       # dummy_key
+        | local | lm | studio | o?llama | cpp          # lm-studio, llama.cpp
+        | [-_.\ ]
+    )+""",
+    re.VERBOSE,
 )
 _KEY_FIELD = re.compile(r"(?:api[-_]?key|authorization|(?:access|auth|hf)[-_]?token)$", re.IGNORECASE)
 # In a conversation or a schema, "api_key" is only the name of a parameter.
@@ -23,13 +29,13 @@ def is_secret(key: str) -> bool:
 
 
 def spellings(*keys: str) -> list[str]:
-    """What to blank: each key as it is, and as it stands in a call's JSON arguments."""
+    """List what to blank: each key as it is, and as it stands in a call's JSON arguments."""
     secrets = filter(is_secret, keys)
     return sorted({text for key in secrets for text in (key, json.dumps(key)[1:-1])}, key=len, reverse=True)
 
 
 def without_key_fields(value: Json, name: str = "") -> Json:
-    """A request with the fields that hold a key blanked, at any depth, as in `extra_body.api_key`."""
+    """Blank the fields of a request that hold a key, at any depth, as in `extra_body.api_key`."""
     if _CONTENT_FIELD.fullmatch(name):
         return value
     if isinstance(value, dict):
@@ -40,8 +46,14 @@ def without_key_fields(value: Json, name: str = "") -> Json:
 
 
 def blanked(value: Json, keys: Sequence[str]) -> Json:
-    """The value with the keys taken out of its strings."""
-    return map_texts(value, lambda text: reduce(lambda it, key: it.replace(key, _BLANK), keys, text)) if keys else value
+    """Take the keys out of every string in the value."""
+
+    def blank(text: str) -> str:
+        for key in keys:
+            text = text.replace(key, _BLANK)
+        return text
+
+    return map_texts(value, blank) if keys else value
 
 
 def map_texts(value: Json, change: Callable[[str], Json]) -> Json:

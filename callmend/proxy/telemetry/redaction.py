@@ -3,12 +3,13 @@
 import random
 import re
 import string
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from callmend.adapters.wire.calls import argument_object, argument_text, tool_call
 from callmend.adapters.wire.jsontext import Json, dig, objects
 from callmend.adapters.wire.messages import name_of
 from callmend.parsers import Rules, text_of
+from callmend.proxy.telemetry.keys import map_texts
 
 _SECRET_NAME = (
     r"(?:pass(?:word|wd|phrase)|secret|token|credential|authorization|cookie|(?:api|access|private|secret)[_ -]?key)s?"
@@ -16,22 +17,32 @@ _SECRET_NAME = (
 _NAMES_SECRET = re.compile(rf"(?i){_SECRET_NAME}\Z")
 _KEY_PREFIX = "(?:[spr]k|gsk|xai|hf|npm|pypi|glpat|gh[pousr]|github_pat|xox[a-z])"
 _QUOTE = r"""\\*["']"""
+# Each pattern's group is the secret.
 _SECRETS = [
     re.compile(pattern)
     for pattern in (
+        # The body of a private key in PEM form
         r"-----BEGIN [A-Z ]*PRIVATE KEY-----((?:(?!-----)[\w+/=\s\\:,-])+)",
+        # sk-proj-..., or ghp_... with a digit or a capital in it
         rf"(?:\b|(?<=\\n))((?:sk-|{_KEY_PREFIX}[-_](?=[\w-]{{0,99}}[\dA-Z]))[\w-]{{12,}})",
+        # A key of AWS or Google, or a JSON web token
         r"((?:AKIA|ASIA)[A-Z\d]{16}|AIza[\w-]{30,}|\beyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)",
+        # Bearer 8f3a0c17, but not "Bearer authentication"
         r"\b(?:[Bb]earer|Basic) (?![A-Za-z][a-z-]*+\.?(?![\w.~+/=]))([\w.~+/=-]{8,})",
+        # postgres://user:SECRET@host
         r"://[^\s:/@]{0,99}:([^\s/@]{1,200})@",
+        # "password": "SECRET"
         rf"(?i){_SECRET_NAME}(?:{_QUOTE})?\s?[:=]\s?{_QUOTE}([^\n\"'\\]{{4,200}})",
-        rf"(?i){_SECRET_NAME}(?:{_QUOTE})?(?: ?[:=>] ?| is | )\n?(?=[^\s\"'\\<]{{0,99}}\d)"  # it has a digit
+        # The password is hunter2. Without quotes, it must have a digit
+        rf"(?i){_SECRET_NAME}(?:{_QUOTE})?(?: ?[:=>] ?| is | )\n?(?=[^\s\"'\\<]{{0,99}}\d)"
         rf"([^\s\"'\\<>,;()\[\]{{}}]{{5,200}}(?<!\.))",
+        # GITHUB_TOKEN=SECRET
         r"(?:PASSWORD|PASSWD|SECRET|TOKEN|_KEY)=([^\s\"'\\]{4,200})",
     )
 ]
 # An escape, or a run of letters or of digits.
 _PIECE = re.compile(r"\\u[\da-fA-F]{4}|\\[\\nrt]|[^\W\d_]+|\d+")
+_DIGITS_BUT_EXPONENT = re.compile(r"(?<![e+\d])(?<!e-)\d+")
 _PLAIN_WORDS = "true false null none think json python bash assistant user tool result error"
 _NO_CONTENT = ("model", "tool_choice", "parallel_tool_calls", "finish_reason", "habit", "is_prose")
 _DROPPED = ("description", "title", "examples", "default", "pattern", "format", "multipleOf", "$schema", "$comment")
@@ -39,53 +50,65 @@ _DROPPED_STARTS = ("min", "max", "exclusive", "x-")
 
 
 def without_secrets(case: dict[str, Json], keys: Sequence[str] = ()) -> dict[str, Json]:
-    """A secret is known by its form or by the name that it goes under, and is then replaced wherever it stands."""
-    nodes = _objects_in(case.get("tools"))  # the names of tools and parameters, and JSON Schema's words, are no secrets
-    own = {word for node in nodes for word in (*node, node.get("name"), node.get("type")) if isinstance(word, str)}
-    found = {secret for key, value in case.items() for secret in _secrets(value, key == "tools") if secret not in own}
-    if not (secrets := sorted(filter(None, {*found, *keys}), key=lambda secret: (-len(secret), secret))):
+    """Replace each secret wherever it stands. It is known by its form, by the name that it goes under, or as a key."""
+    found = {secret for key, value in case.items() for secret in _secrets(value, is_schema=key == "tools")}
+    secrets = (found - _words_of_tools(case.get("tools"))).union(keys) - {""}
+    if not secrets:
         return case
-    stand_ins = {secret: f"REDACTED{number}" for number, secret in enumerate(secrets, 1)}
-    # A short one might be part of another word.
-    pattern = re.compile("|".join(re.escape(s) if len(s) > 7 else rf"(?<!\w){re.escape(s)}(?!\w)" for s in secrets))
-    return {key: _each(value, lambda text: pattern.sub(lambda m: stand_ins[m[0]], text)) for key, value in case.items()}
+    longest_first = sorted(secrets, key=lambda secret: (-len(secret), secret))
+    stand_ins = {secret: f"REDACTED{number}" for number, secret in enumerate(longest_first, 1)}
+    pattern = re.compile("|".join(map(_pattern_for, longest_first)))
+    redacted: dict[str, Json] = map_texts(case, lambda text: pattern.sub(lambda secret: stand_ins[secret[0]], text))
+    return redacted
+
+
+def _words_of_tools(tools: Json) -> set[str]:
+    """Collect the names of tools and parameters, and JSON Schema's words, which are no secrets."""
+    words = (word for node in _objects_in(tools) for word in (*node, node.get("name"), node.get("type")))
+    return {word for word in words if isinstance(word, str)}
+
+
+def _pattern_for(secret: str) -> str:
+    """Match a short secret only as a whole word, since it might be part of another."""
+    return re.escape(secret) if len(secret) > 7 else rf"(?<!\w){re.escape(secret)}(?!\w)"
 
 
 def _secrets(value: Json, is_schema: bool, name: str = "") -> Iterator[str]:
+    """Find the secrets in a value. `name` is the key that it stands under."""
     if isinstance(value, str):
-        yield from (secret for pattern in _SECRETS for secret in pattern.findall(value))
-        yield from [value] if len(value) > 3 and _NAMES_SECRET.search(name) else ()
+        for pattern in _SECRETS:
+            yield from pattern.findall(value)
+        if len(value) > 3 and _NAMES_SECRET.search(name):
+            yield value
     elif isinstance(value, dict):
         for key, item in value.items():
-            yield from _secrets(item, is_schema, name if is_schema and key in ("default", "const") else key)
+            is_parameters_value = is_schema and key in ("default", "const")
+            yield from _secrets(item, is_schema, name if is_parameters_value else key)
     elif isinstance(value, list):
-        yield from (secret for item in value for secret in _secrets(item, is_schema, name))
-
-
-def _each(value: Json, change: Callable[[str], str]) -> Json:
-    if isinstance(value, dict):
-        return {key: _each(item, change) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_each(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value
+        for item in value:
+            yield from _secrets(item, is_schema, name)
 
 
 def _objects_in(value: Json) -> Iterator[dict[str, Json]]:
-    yield from objects([value])
-    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _objects_in(inner)
+    """Yield every object in a value, at any depth."""
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    if isinstance(value, list):
+        for inner in value:
+            yield from _objects_in(inner)
 
 
 def without_content(case: dict[str, Json], rules: Rules, shape: str) -> dict[str, Json]:
-    """Keeps punctuation, the names of tools and parameters, and the markers of `rules` and of an unknown `shape`."""
+    """Replace every word but the names of tools and parameters, and the markers of `rules` and of a `shape`."""
     tools = [_bare_tool(tool) for tool in objects(case.get("tools"))]
     schemas = objects([node.get("properties") for node in _objects_in(tools)])
     names = [*map(name_of, tools), *(name for properties in schemas for name in properties)]
     markers = [text for rule in rules.known for text in (rule.sample, rule.head, rule.closer, *rule.wrappers)]
-    mask = _Mask(" ".join((*names, shape, _PLAIN_WORDS, re.sub("Paris|get_weather|city", "", " ".join(markers)))))
+    markers_alone = re.sub("Paris|get_weather|city", "", " ".join(markers))  # without the call in each rule's sample
+    mask = _Mask(kept=" ".join([*names, shape, _PLAIN_WORDS, markers_alone]))
     for tool in tools:
         tool["function"]["parameters"] = mask.schema(tool["function"]["parameters"])
-    label = case["expected"]
     masked = {
         "tools": tools,
         "messages": [mask.message(message) for message in objects(case.get("messages"))],
@@ -93,8 +116,7 @@ def without_content(case: dict[str, Json], rules: Rules, shape: str) -> dict[str
         "engine_calls": [call | {"arguments": mask.value(call["arguments"])} for call in case.get("engine_calls", ())],
         "response_format": {"type": dig(case, "response_format", "type")},
         "format": "json",
-        "expected": {key: mask.value(value) for key, value in label.items()}
-        | {"calls": [{k: v if k == "name" else mask.value(v) for k, v in call.items()} for call in label["calls"]]},
+        "expected": mask.label(case["expected"]),
     }
     return {key: masked.get(key, value) for key, value in case.items() if key in masked or key in _NO_CONTENT}
 
@@ -133,11 +155,19 @@ class _Mask:
         if isinstance(value, list):
             return list(map(self.value, value))
         if isinstance(value, int | float) and not isinstance(value, bool):
-            return type(value)(re.sub(r"(?<![e+\d])(?<!e-)\d+", lambda digits: self.text(digits[0]), repr(value)))
+            masked = _DIGITS_BUT_EXPONENT.sub(lambda digits: self.text(digits[0]), repr(value))
+            return type(value)(masked)
         return self.text(value) if isinstance(value, str) else value
 
+    def label(self, label: Json) -> Json:
+        calls = [
+            {key: value if key == "name" else self.value(value) for key, value in call.items()}
+            for call in label["calls"]
+        ]
+        return {key: calls if key == "calls" else self.value(value) for key, value in label.items()}
+
     def schema(self, schema: Json) -> Json:
-        """Without its prose, and without the limits that a made-up value would break."""
+        """Mask a schema. Drop its prose, and the limits that a made-up value would break."""
         if isinstance(schema, list):
             return list(map(self.schema, schema))
         if not isinstance(schema, dict):
@@ -153,7 +183,7 @@ class _Mask:
         return kept
 
     def message(self, message: Json) -> Json:
-        """Its role, its text and its calls, and nothing else."""
+        """Mask a message's text and calls, keep its role, and drop all else."""
         calls = [
             tool_call(
                 self.text(str(call.get("id", ""))),

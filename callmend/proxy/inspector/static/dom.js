@@ -6,16 +6,22 @@ const MOST_CHARACTERS = 2000;
 const MOST_ITEMS = 60;
 
 const $ = (selector) => document.querySelector(selector);
-const visible = (text) => text.replace(UNSEEN, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
-const nodes = (children) =>
-  children.flat(Infinity).filter(Boolean).map((child) => (child instanceof Node ? child : visible(String(child))));
+const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+const visible = (text) => text.replace(UNSEEN, escaped);
 
-/** h("p.faint", { onclick }, "text", node). The attributes are optional, and empty children are left out. */
+/** Flattens children into nodes and texts, and leaves out the empty ones. */
+function nodes(children) {
+  const present = children.flat(Infinity).filter(Boolean);
+  return present.map((child) => (child instanceof Node ? child : visible(String(child))));
+}
+
+/** Makes an element, as in h("p.faint", { onclick }, "text", node). The attributes are optional. */
 function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag);
   if (classes.length) element.classList.add(...classes);
-  for (const [name, value] of Object.entries(children[0]?.constructor === Object ? children.shift() : {})) {
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (value !== false && value != null) element.setAttribute(name, value);
   }
@@ -32,37 +38,43 @@ function fill(element, ...children) {
 function arrange(element, children) {
   const staying = new Set(children);
   for (const child of [...element.children]) if (!staying.has(child)) child.remove();
-  children.forEach((child, at) => child.parentNode === element || element.insertBefore(child, element.children[at] ?? null));
+  children.forEach((child, at) => {
+    if (child.parentNode !== element) element.insertBefore(child, element.children[at] ?? null);
+  });
 }
 
-/** Stands for the rest of something long, which is drawn only when asked for. */
+/** Makes a button that stands for the rest of something long, which is drawn only when asked for. */
 function more(label, draw) {
   const show = () => button.replaceWith(fill(new DocumentFragment(), draw()));
   const button = h("button.more", { onclick: show }, label);
   return button;
 }
 
-/** A long text keeps its start and its end. A line counts as at least a hundred characters. */
+/** Shortens a long text to its start and its end. A line counts as at least a hundred characters. */
 function clipped(text, most = MOST_CHARACTERS) {
   const lines = Math.ceil(most / 100);
   if (text.length <= most && text.split("\n").length <= 2 * lines) return text;
-  const head = text.slice(0, most >> 1).split("\n").slice(0, lines >> 1).join("\n");
-  const tail = text.slice(head.length).slice(-(most >> 2)).split("\n").slice(-(lines >> 2)).join("\n");
-  const whole = (at) => at + (text.codePointAt(at - 1) > 0xffff);
-  const [from, to] = [whole(head.length), whole(text.length - tail.length)];
+  const head = text.slice(0, most / 2).split("\n").slice(0, lines / 2).join("\n");
+  const tail = text.slice(head.length).slice(-most / 4).split("\n").slice(-lines / 4).join("\n");
+  const pastSurrogatePair = (at) => (text.codePointAt(at - 1) > 0xffff ? at + 1 : at);
+  const from = pastSurrogatePair(head.length);
+  const to = pastSurrogatePair(text.length - tail.length);
   const rest = more(`Show ${counted(to - from, "more character")}`, () => text.slice(from, to));
   return [text.slice(0, from), rest, text.slice(to)];
 }
 
+/** Draws the first items of a list, and a button for the rest. */
 function several(items, draw, most = MOST_ITEMS) {
   const rest = items.slice(most);
   const button = rest.length && more(`Show ${number(rest.length)} more`, () => several(rest, draw, 1000));
   return [items.slice(0, most).map((item) => draw(item)), button];
 }
 
-/** Drawn when first opened. */
+/** Makes a folded section, whose content is drawn when it is first opened. */
 function fold(label, draw) {
-  const open = () => details.children.length > 1 || details.append(h("div.stack", draw()));
+  const open = () => {
+    if (details.children.length === 1) details.append(h("div.stack", draw()));
+  };
   const details = h("details", { ontoggle: open }, h("summary", label));
   return details;
 }
@@ -72,7 +84,9 @@ function debounced(work, milliseconds = 120) {
   let timer;
   return () => {
     clearTimeout(timer);
-    const own = (timer = setTimeout(() => work(() => own === timer), milliseconds));
+    const own = setTimeout(() => work(isLatest), milliseconds);
+    const isLatest = () => own === timer;
+    timer = own;
   };
 }
 
