@@ -48,7 +48,8 @@ def lack_of(item, expected=None):
     if item.max_calls == 0:
         return "gave no answer"
     if item.expect_files:
-        return f"{next(path for path, text in item.expect_files.items() if text != item.files.get(path))} is not as expected"
+        to_change = [path for path, text in item.expect_files.items() if text != item.files.get(path)]
+        return f"{to_change[0]} is not as expected"
     return "failed the hidden test" if item.hidden_test else f"the answer lacks {item.answer!r}"
 
 
