@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from callmend.adapters.clients import hub
 from callmend.adapters.clients.translation import TextKind, Translation
 from callmend.adapters.wire import CHAT, OLLAMA, Failure, Usage
-from callmend.adapters.wire.calls import well_formed_id
 from callmend.adapters.wire.jsontext import Json, dig, dumps, without
 from callmend.adapters.wire.messages import name_of
-from callmend.parsers import Conversation
+from callmend.parsers import NO_EVIDENCE, Conversation, marked_id
 
 _OWN_FIELDS = ("format", "keep_alive", "options", "shift", "think", "tools", "truncate")
 _SAMPLING = (
@@ -91,25 +90,29 @@ class OllamaOverChat(Translation):
 
 
 def _messages(body: Json) -> list[Json]:
-    conversation = hub.MessageBuilder()
-    given = Conversation([_with_ids(m, i) for i, m in enumerate(body.get("messages") or ())])
+    builder = hub.MessageBuilder()
+    given = Conversation([_with_ids(message, position) for position, message in enumerate(body.get("messages") or ())])
     for position, message in enumerate(given.messages):
-        answered = given.call_answered_at(position)
         parts = [hub.text_part(message.get("content") or ""), *map(_image, message.get("images") or ())]
         if message["role"] == "tool":
-            conversation.result(answered.id if answered else message.get("tool_call_id", ""), parts)
+            answered = given.call_answered_at(position)
+            builder.result(answered.id if answered else message.get("tool_call_id", ""), parts)
             continue
         if message["role"] == "assistant":
-            conversation.think(message.get("thinking") or "")
-        conversation.say(message["role"], parts)
+            builder.think(message.get("thinking") or "")
+        builder.say(message["role"], parts)
         for call in message["tool_calls"]:
-            conversation.call(call["id"], name_of(call), dig(call, "function", "arguments"))
-    return conversation.messages()
+            builder.call(call["id"], name_of(call), dig(call, "function", "arguments"))
+    return builder.messages()
 
 
 def _with_ids(message: Json, position: int) -> Json:
-    calls = enumerate(message.get("tool_calls") or ())
-    return message | {"tool_calls": [c | {"id": c.get("id") or well_formed_id(f"{position}.{i}")} for i, c in calls]}
+    """Give each call that lacks an id one that is the same on every turn, and says nothing of the model's habit."""
+    calls = [
+        call | {"id": call.get("id") or marked_id(NO_EVIDENCE, f"{position}.{index}")}
+        for index, call in enumerate(message.get("tool_calls") or ())
+    ]
+    return message | {"tool_calls": calls}
 
 
 def _image(data: str) -> Json:

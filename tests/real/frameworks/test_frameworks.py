@@ -59,7 +59,7 @@ VARIANTS = {
         "no server": with_no_server("DefaultAsyncHttpxClient"),
     },
     "Vercel AI SDK": {
-        "Responses": {".chat(": "(", "  stopWhen": "  providerOptions: { openai: { store: false } }, stopWhen"},
+        "Responses": {".chat(": "("},
         "streamed": {"generateText": "streamText"},
     },
 }
