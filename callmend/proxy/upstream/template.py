@@ -1,5 +1,6 @@
 """Putting sample conversations through a model's template, and remembering what they showed."""
 
+import asyncio
 import logging
 import math
 
@@ -79,7 +80,7 @@ class TemplateProbe:
             self._renderings.clear()
 
         async def render(requests: list[Json]) -> list[Rendering]:
-            return [await self._render(request, headers, model_fields) for request in requests]
+            return await asyncio.gather(*(self._render(request, headers, model_fields) for request in requests))
 
         try:
             (simplest,) = await render([SIMPLEST_CHAT])

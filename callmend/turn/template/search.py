@@ -22,6 +22,12 @@ SIMPLEST_CHAT: Json = {"messages": [_USER]}
 PREFILLED_CHAT: Json = {"messages": [_USER, _ANSWER]}
 # These are reported, but are too slight to take a model out of its own form for.
 _SLIGHT = (Problem.HIDES_TEXT_BESIDE_CALL, Problem.DUMPS_TOOLS)
+# A rendering takes Ollama a good part of a second, so these are not tried for problems that they cannot solve.
+_ONLY_FOR = {
+    Fix.SHORT_IDS: (Problem.REFUSES,),
+    Fix.NO_SYSTEM: (Problem.REFUSES, Problem.HIDES_SYSTEM, Problem.MOVES_TEXT),
+    Fix.TOOLS_REPEATED: (Problem.HIDES_TOOLS,),
+}
 _SAMPLE_CALL = re.compile(
     rf"""
     (?P<before>.*?) {samples.TOOL_NAME}       # <call>{{"name": "look_up
@@ -79,9 +85,9 @@ async def _least_rewrite(trial: _Trial, required: frozenset[Fix]) -> frozenset[F
     """
     fixes = required
     harm = await trial.harm(fixes)
-    for fix in REWRITES:
-        if not any(harm):
-            break
+    untried = [fix for fix in REWRITES if fix not in required]
+    while fix := _first_that_may_help(untried, await trial.defects(fixes)):
+        untried.remove(fix)
         harm_with_it = await trial.harm(fixes | {fix})
         if harm_with_it <= harm:
             fixes |= {fix}
@@ -93,6 +99,11 @@ async def _least_rewrite(trial: _Trial, required: frozenset[Fix]) -> frozenset[F
                 fixes -= {fix}
                 harm = harm_without_it
     return fixes
+
+
+def _first_that_may_help(untried: list[Fix], defects: tuple[Defect, ...]) -> Fix | None:
+    problems = {defect.problem for defect in defects}.difference(_SLIGHT)
+    return next((fix for fix in untried if problems.intersection(_ONLY_FOR.get(fix, Problem))), None)
 
 
 async def _showing_text_beside_calls(trial: _Trial, fixes: frozenset[Fix]) -> frozenset[Fix]:
