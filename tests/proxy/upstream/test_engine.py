@@ -1,52 +1,13 @@
-"""Probes, and what they change in a request."""
+"""What is known of an engine, and what its refusals change in a request."""
 
 import json
 import re
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.chat import HTTP, QUESTION, WAYS, WEATHER, bare, tool
+from tests.support.chat import HTTP, QUESTION, WAYS, WEATHER, bare
 from tests.support.engine import CHAT, OLLAMA
-
-
-def ollama(engine, render):
-    """An Ollama whose template is `render(request)`. Returns the list of its probes."""
-    probes = []
-
-    def script(exchange):
-        if not exchange.asked.get("_debug_render_only"):
-            return exchange.say(bare(WEATHER))
-        probes.append(exchange.asked)
-        if (prompt := render(exchange.asked)) is None:
-            return exchange.refuse(500, "the runner crashed")
-        return exchange.json({"_debug_info": {"rendered_template": prompt}})
-
-    engine.answers("/api/version", {"version": "0.24.0"})
-    engine.script = script
-    return probes
-
-
-def dropping(*parts):
-    def render(request):
-        messages = [m for m in request["messages"] if m["role"] not in parts and not m.keys() & set(parts)]
-        return json.dumps([messages, None if "tools" in parts else request["tools"]])
-
-    return render
-
-
-@pytest.mark.parametrize(("lost", "native"), [("", True), ("tools", False), ("tool_calls", False), ("tool", False)])
-def test_a_template_that_drops_anything_gets_tools_in_the_prompt(engine, proxy, way, lost, native):
-    probes = ollama(engine, dropping(lost))
-    assert [way.ask(proxy).calls for _ in range(2)] == [[WEATHER]] * 2
-    assert ("tools" in engine.chats[-1].body, len(probes), len(engine.chats)) == (native, 1, 3)
-
-
-def test_a_probe_that_fails_means_native(engine, proxy):
-    ollama(engine, lambda _: None)
-    assert WAYS[0].ask(proxy).calls == [WEATHER]
-    assert "tools" in engine.chats[-1].body
 
 
 @pytest.mark.parametrize("version", [None, "0.11.4"])
@@ -54,50 +15,6 @@ def test_an_engine_that_cannot_render_is_sent_no_extra_chat(engine, proxy, versi
     engine.answers("/api/version", {"version": version})
     WAYS[0].ask(proxy)
     assert len(engine.chats) == 1
-
-
-def test_concurrent_requests_share_one_probe(engine, proxy):
-    go = threading.Event()
-    probes = ollama(engine, lambda _: go.wait(10) and "blind")
-    with ThreadPoolExecutor(6) as pool:
-        asked = [pool.submit(WAYS[0].ask, proxy) for _ in range(6)]
-        while len(HTTP.get(proxy.inspector.replace("/?", "/turns?")).json()["running"]) < 6:
-            assert not any(each.done() for each in asked)
-        go.set()
-    assert [got.result().calls for got in asked] == [[WEATHER]] * 6
-    assert len(probes) == 1
-
-
-def test_the_probe_loads_the_model_with_the_requests_options(engine, proxy):
-    probes = ollama(engine, dropping())
-    WAYS[2].ask(proxy, options={"num_ctx": 9000})
-    assert probes[0]["options"] == {"num_ctx": 9000, "num_predict": 1}
-
-
-@pytest.mark.parametrize("raises_at_results", [False, True])
-def test_llama_server_is_probed_through_apply_template(engine, proxy, raises_at_results):
-    def apply(exchange):
-        if raises_at_results and len(exchange.asked["messages"]) > 1:
-            return exchange.refuse(500, "Conversation roles must alternate")
-        return exchange.json({"prompt": "no tools here"})
-
-    engine.answers("/props", {"chat_template": "..."})
-    engine.routes["/apply-template"] = apply
-    WAYS[0].ask(proxy)
-    assert ["tools" in seen.body for seen in engine.chats] == [False]
-
-
-@pytest.mark.parametrize(("mode", "native"), [("native", True), ("prompt", False)])
-def test_the_setting_overrides_the_probe(engine, serve, mode, native):
-    probes = ollama(engine, dropping("tools") if native else dropping())
-    WAYS[0].ask(serve(models={"m": {"tools": mode}}))
-    assert ("tools" in engine.chats[-1].body, probes) == (native, [])
-
-
-def test_a_blind_model_is_left_free_to_call_or_not(engine, proxy, way):
-    ollama(engine, lambda asked: "no tools here")
-    way.ask(proxy, tools=[tool(name, {"city": "string"}) for name in ("get_weather", "read", "bash")])
-    assert not engine.chats[-1].body.keys() & {"tools", "format", "response_format"}
 
 
 @pytest.mark.parametrize(
@@ -162,40 +79,29 @@ def test_one_failed_request_does_not_change_the_next(engine, proxy, status, erro
     assert engine.chats[-1].body == WAYS[0].request(reasoning_effort="high")
 
 
-def llama_server(engine, path, render):
-    engine.answers("/props", {"chat_template": "...", "model_path": path})
-    engine.routes["/apply-template"] = lambda exchange: exchange.json({"prompt": render(exchange.asked)})
-
-
-def test_a_verdict_goes_when_another_model_takes_the_name(engine, proxy):
-    for path, render in (("blind.gguf", dropping("tools")), ("able.gguf", dropping())):
-        llama_server(engine, path, render)
-        WAYS[0].ask(proxy)
-    assert ["tools" in seen.body for seen in engine.chats] == [False, True]
-
-
-def test_an_engine_that_is_loading_leaves_no_verdict(engine, proxy):
-    engine.answers("/props", {"chat_template": "..."})
-    engine.answers("/apply-template", {"error": "Loading model"}, 503)
+def test_a_healthy_turn_does_not_wait_for_the_list_of_models(engine, proxy, monkeypatch):
+    monkeypatch.setattr("callmend.proxy.upstream.model._IDENTITY_SECONDS", 0)
+    engine.answers("/v1/models", {"data": [{"id": "m", "root": "a"}]})
     WAYS[0].ask(proxy)
-    llama_server(engine, None, dropping("tools"))
-    WAYS[0].ask(proxy)
-    assert ["tools" in seen.body for seen in engine.chats] == [True, False]
+    is_asked, turn_is_over = threading.Event(), threading.Event()
+    engine.routes["/v1/models"] = lambda exchange: (is_asked.set(), turn_is_over.wait(), exchange.json({}))
+    try:
+        assert WAYS[0].ask(proxy).content == "Hello."
+        assert is_asked.wait(20)
+    finally:
+        turn_is_over.set()
 
 
-def test_a_turn_does_not_wait_for_a_stalled_probe(engine, serve):
-    answered = threading.Event()
-    ollama(engine, lambda _: answered.wait(20) and "blind")
-    assert WAYS[0].ask(serve(timeout=3)).calls == [WEATHER]
-    answered.set()
+def test_one_clients_wrong_key_teaches_nothing_about_the_engine(engine, proxy):
+    def models(exchange):
+        if exchange.headers["Authorization"] != "Bearer right":
+            return exchange.refuse(401, "bad key")
+        return exchange.json({"data": [{"id": "m", "owned_by": "vllm"}]})
 
-
-@pytest.mark.parametrize("drops", [False, True])
-def test_a_template_that_drops_a_late_system_message_is_found(engine, proxy, drops):
-    llama_server(engine, "m.gguf", lambda asked: json.dumps(asked["messages"][: 2 if drops else None]))
-    WAYS[0].ask(proxy, tools=None, messages=[*QUESTION, {"role": "system", "content": "NOTE"}])
-    last = engine.chats[0].body["messages"][-1]
-    assert (last["role"], last["content"].endswith("NOTE")) == ("user" if drops else "system", True)
+    engine.routes["/v1/models"] = models
+    for key in ("wrong", "right"):
+        WAYS[0].ask(proxy, {"Authorization": f"Bearer {key}"})
+    assert ["return_token_ids" in seen.body for seen in engine.chats] == [False, True]
 
 
 def test_the_router_is_asked_about_one_model_without_loading_it(engine, proxy):

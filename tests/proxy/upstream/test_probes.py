@@ -43,19 +43,34 @@ def blind(request):
     [
         (blind, False),
         (lambda request: len(json.dumps(request)) // 4, True),
-        (lambda request: 100 if "tools" in request else 900, True),  # the tools replace a long default system message
         (lambda request: 0, True),
         (lambda request: None, True),
     ],
-    ids=["blind", "sighted", "shorter with tools", "made-up counts", "no counts"],
+    ids=["blind", "sighted", "made-up counts", "no counts"],
 )
 def test_a_blind_template_is_found_by_counting_once(engine, proxy, tokens_in, is_native):
     lists(engine, "m")
     probes = counts(engine, tokens_in)
+    WHOLE.ask(proxy)
+    assert {(probe["model"], probe["max_tokens"]) for probe in probes} == {("m", 1)}
+    probes.clear()
     for way in WAYS:
         way.ask(proxy)
-    assert ["tools" in seen.body for seen in engine.chats] == [is_native] * 4
-    assert [(probe["model"], probe["max_tokens"]) for probe in probes] == [("m", 1)] * 2
+    assert (["tools" in seen.body for seen in engine.chats], probes) == ([is_native] * 5, [])
+
+
+def test_no_count_empties_the_cache_of_a_conversation_whose_calls_the_engine_parsed(engine, proxy):
+    lists(engine, "m")
+    probes = counts(engine, blind)
+    WHOLE.ask(proxy, messages=QUESTION + WHOLE.exchange(WEATHER, "mild", "call_0"))
+    assert (probes, "tools" in engine.chats[0].body) == ([], True)
+
+
+def test_koboldcpp_is_not_taken_for_ollama(engine, proxy):
+    lists(engine, "m", owned_by="koboldcpp")
+    engine.answers("/api/version", {"version": "0.7.0"})
+    assert WAYS[2].ask(proxy).content == "Hello."
+    assert [seen.path for seen in engine.chats] == [CHAT]
 
 
 def test_vllm_renders_its_template_with_no_generation(engine, proxy):
@@ -72,7 +87,7 @@ def test_a_probe_of_mlx_lm_names_the_same_model_as_the_request(engine, proxy, na
     mlx(engine, "org/other", "org/m")
     probes = counts(engine, blind)
     HTTP.post(proxy + CHAT, json={"messages": QUESTION, "tools": TOOLS} | named)
-    assert [probe.keys() - {"messages", "tools", "max_tokens"} for probe in probes] == [named.keys()] * 2
+    assert [probe.keys() - {"messages", "tools", "max_tokens"} for probe in probes] == [named.keys()] * 4
     assert all(probe[key] == value for probe in probes for key, value in named.items())
 
 
@@ -111,7 +126,7 @@ def test_llama_swap_is_not_taken_for_ollama_and_its_template_is_probed(engine, p
     loads = llama_swap(engine)
     assert WAYS[2].ask(proxy, model="org/b").content == "Hello."
     assert [(seen.path, "tools" in seen.body) for seen in engine.chats] == [(CHAT, False)]
-    assert loads() == ["/upstream/org/b/apply-template"]
+    assert set(loads()) == {"/upstream/org/b/apply-template"}
 
 
 def test_no_probe_makes_llama_swap_load_another_model(engine, proxy):

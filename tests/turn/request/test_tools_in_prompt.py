@@ -29,7 +29,7 @@ def shown(result, prompting):
 def test_one_leading_system_message_holds_the_full_schemas_and_no_example_follows(prompting):
     body = rewritten([SYSTEM, *QUESTION, {"role": "developer", "content": "Be kind."}], prompting, tool_choice="auto")
     system, user = body.pop("messages")
-    assert (body, user["content"]) == ({}, QUESTION[0]["content"] + "\n\nBe kind.")
+    assert (body, user["content"]) == ({}, QUESTION[0]["content"] + "\n\n[System message]\n\nBe kind.")
     assert system["content"].startswith("Be brief.")
     assert all(json.dumps(tool["function"]) in system["content"] for tool in TOOLS)
 
@@ -42,7 +42,7 @@ def test_a_longer_conversation_keeps_the_bytes_of_its_prefix_and_takes_turns(pro
     earlier = rewritten(first, prompting)["messages"]
     later = rewritten(first + WAY.exchange(READ, "notes"), prompting, tool_choice=choice)["messages"]
     assert later[: len(earlier)] == earlier
-    assert re.fullmatch("s(ua)+u", "".join(message["role"][0] for message in later))
+    assert re.fullmatch("su?(au)+", "".join(message["role"][0] for message in later))
 
 
 @all_forms
