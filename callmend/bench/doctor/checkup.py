@@ -1,30 +1,32 @@
 """What `callmend doctor` saw of one model, and what follows from it."""
 
-import re
 import shlex
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from enum import StrEnum
-from itertools import takewhile
 from typing import NamedTuple
 
 from callmend.adapters.engines.evidence import Prompting
 from callmend.adapters.engines.profiles import EngineProfile
 from callmend.adapters.engines.queries import ModelCard
-from callmend.adapters.engines.template import WITH_HISTORY, Rendering
 from callmend.adapters.wire import Failure
 from callmend.adapters.wire.jsontext import Json
 from callmend.adapters.wire.messages import arguments_of, name_of
+from callmend.bench.doctor.template import Template
 from callmend.bench.eval.arms import MODES, OUTAGES
 from callmend.settings import ModelSettings
 from callmend.turn.values import Output
 from callmend.turn.values.policy import ToolsMode
+from callmend.turn.values.template import Problem
 
 _TOOL = "get_weather"
 _CITY = "Paris"
 TRIAL_TOKENS = 256  # enough for a little thinking, and under a minute on a CPU
 _AGENT_CONTEXT = 16_384  # a coding agent's instructions and tools alone can take 10,000 tokens
-_PIECE = re.compile(r"<[^<>\s]+>|\[[A-Z_/]+\]|\w+|.", re.DOTALL)
-_THINKING_TAG = re.compile(r"</?think>")
+_REWRITE_FIX = "Point your agent at callmend, which rewrites the requests that the template would spoil."
+_JSON_SCHEMAS_FIX = (
+    "To show the model its tools as JSON, print them with {{ json .Function }} in the Modelfile's template,"
+    ' or set tools = "prompt".'
+)
 
 
 def trial_request(model: str, max_tokens: int) -> Json:
@@ -69,46 +71,6 @@ class Trial(NamedTuple):
         return {"status": self.status, "seconds": self.seconds, "error": error, **said, "right": self.is_right}
 
 
-@dataclass(frozen=True)
-class Template:
-    """`wrapper` is what the template prints before a call, and so what the engine looks for in a reply."""
-
-    refuses_tools: bool = False
-    definitions: bool = False
-    calls: bool = False
-    results: bool = False
-    wrapper: str | None = None
-    garbles_schemas: bool = False
-
-    @classmethod
-    def of(cls, rendering: Rendering) -> "Template":
-        return cls(
-            definitions=rendering.definitions,
-            calls=rendering.calls,
-            results=rendering.results,
-            wrapper=_wrapper(rendering.prompt) if rendering.calls else None,
-            garbles_schemas=rendering.definitions and "<nil>" in rendering.prompt,  # a Go struct, not JSON
-        )
-
-    @property
-    def dropped(self) -> list[str]:
-        parts = {"tool definitions": self.definitions, "past calls": self.calls, "tool results": self.results}
-        return [name for name, is_rendered in parts.items() if not is_rendered]
-
-
-def _wrapper(prompt: str) -> str | None:
-    """What the template prints before the probe's call, leaving out what it prints before any reply."""
-    question, call_turn, *_, last_question = WITH_HISTORY["messages"]
-    tool = name_of(call_turn["tool_calls"][0])
-    with_call, without_call = (
-        _PIECE.findall(_THINKING_TAG.sub("", prompt.partition(message["content"])[2]))
-        for message in (question, last_question)
-    )
-    shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(with_call, without_call, strict=False)))
-    opening = re.match(rf"(.*?)(?:\[?\s*\{{|{tool})", "".join(with_call[shared:]), re.DOTALL)
-    return " ".join(opening[1].split()) if opening and without_call else None
-
-
 class Health(StrEnum):
     NATIVE = "native"
     HIDDEN_TOOLS = "hidden-tools"
@@ -119,8 +81,9 @@ class Health(StrEnum):
 
 @dataclass(frozen=True)
 class Checkup:
-    """`template` and `context` are None where the engine does not tell, and `card` where its context is fixed.
+    """All that was seen of one model.
 
+    `template` and `context` are None where the engine does not tell, and `card` where its context is fixed.
     `modes` holds the trials with other values of `tools`, best first. They are made only if `mended` went wrong.
     """
 
@@ -138,7 +101,7 @@ class Checkup:
 
     @property
     def verdict(self) -> Health:
-        if self.template and self.template.dropped:
+        if self.template and (self.template.dropped or self.template.refuses_every_task):
             return Health.HIDDEN_TOOLS
         if self.direct.is_right:
             return Health.NATIVE
@@ -168,10 +131,19 @@ class Checkup:
 
     @property
     def diagnosis(self) -> str:
-        if self.template and self.template.refuses_tools:
+        template = self.template
+        if not (template and template.problems):
+            return self._trial_diagnosis()
+        if template.refuses_tools:
             return "The engine rejects tools for this model."
-        if self.template and self.template.dropped:
-            return f"The template silently drops {', '.join(self.template.dropped)}."
+        if template.dropped:
+            return f"The template silently drops {', '.join(template.dropped)}."
+        if template.refuses_every_task:
+            return "The template refuses an ordinary task."
+        gravest = next(problem for problem in Problem if problem in template.problems)
+        return f"{self._trial_diagnosis()} In some tasks, the template {gravest}."
+
+    def _trial_diagnosis(self) -> str:
         if self.verdict == Health.LOST_CALL and self.direct.failure:
             return "The engine rejects the request, and callmend finds a form that it takes."
         if self.verdict == Health.NO_CALL and self.working_mode:
@@ -185,15 +157,18 @@ class Checkup:
         }[self.verdict]
 
     def fixes(self, options: str = "") -> list[str]:
-        """`options` name the engine and the settings, for the commands that a fix suggests."""
+        """List what the user can do. `options` name the engine and the settings, for suggested commands."""
         fixes = [self._main_fix(options)]
         words = f"{shlex.quote(self.model)}{options}"
+        has_failed_in_auto = self.settings.tools == "auto" and not (self.mended.is_right or self.working_mode)
+        if has_failed_in_auto and self.template and self.template.needs_rewrite:
+            fixes.append(_REWRITE_FIX)  # it helps an agent's task, whatever this one trial gave
         if self.working_mode:
             fixes.append(f"To compare the modes on more requests: `callmend eval {words}`")
         if self.direct.only_thought or self.mended.only_thought:
             fixes.append(f"The model only thought, so give it more tokens: `callmend doctor {words} --max-tokens 4096`")
-        if self.template and self.template.garbles_schemas:
-            fixes.append('The template garbles schemas: print them with {{ json .Function }}, or set tools = "prompt".')
+        if self.template and Problem.DUMPS_TOOLS in self.template.problems:
+            fixes.append(_JSON_SCHEMAS_FIX)
         if self.context and (self.most_context or self.context) < _AGENT_CONTEXT:
             fixes.append(f"Coding agents need a context of {_AGENT_CONTEXT} tokens or more. {self._context_fix()}")
         return fixes
@@ -203,11 +178,9 @@ class Checkup:
         if self.is_behind_callmend and self.direct.is_right:
             return "None is needed for this call, if your agent uses this address."
         if is_hidden and self.settings.tools == "native" and self.working_mode in (None, "auto"):
-            return 'Remove tools = "native" from the settings, so that callmend puts the tools in the prompt.'
+            return 'Remove tools = "native" from the settings, so that callmend mends what the template hides.'
         if self.mended.is_right:
-            if self.verdict == Health.NATIVE:
-                return "None is needed for this call. callmend leaves such replies as they are."
-            return "Point your agent at callmend" + (", which puts the tools in the prompt." if is_hidden else ".")
+            return self._fix_by_callmend()
         if mode := self.working_mode:
             return f'Set tools = "{mode}" for this model.'
         if self.mended.status == 404:
@@ -219,6 +192,13 @@ class Checkup:
         if self.mended.only_thought:
             return "No mode got the call."
         return "No mode got the call. Choose a model that was trained to call tools, or a larger one."
+
+    def _fix_by_callmend(self) -> str:
+        if self.template and self.template.needs_rewrite:
+            return _REWRITE_FIX
+        if self.verdict == Health.NATIVE:
+            return "None is needed for this call. callmend leaves such replies as they are."
+        return "Point your agent at callmend."
 
     def _context_fix(self) -> str:
         if not self.card:
@@ -233,7 +213,7 @@ class Checkup:
             "verdict": self.verdict,
             "diagnosis": self.diagnosis,
             "fixes": self.fixes(options),
-            "template": self.template and asdict(self.template),
+            "template": self.template and self.template.as_json(),
             "prompt_form": {"name": self.prompting.form.name, "why": self.prompting.why},
             "context": self.context,
             "most_context": self.most_context,

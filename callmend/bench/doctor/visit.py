@@ -10,8 +10,9 @@ from callmend.adapters.engines.evidence import Evidence
 from callmend.adapters.engines.profiles import EngineProfile
 from callmend.adapters.wire import Failure
 from callmend.adapters.wire.jsontext import objects
-from callmend.bench.doctor.checkup import TRIAL_TOKENS, Checkup, Template, Trial, trial_request
-from callmend.bench.eval.arms import Arm, reaching
+from callmend.bench.doctor.checkup import TRIAL_TOKENS, Checkup, Trial, trial_request
+from callmend.bench.doctor.template import Template, examine_template
+from callmend.bench.eval.arms import OUTAGES, Arm, reaching
 from callmend.bench.eval.engine import connected, is_callmend
 from callmend.files import UserError
 from callmend.parsers import Habit
@@ -42,7 +43,7 @@ class Doctor:
         return [name for name in self.profile.served(names) if await self._can_chat(name)]
 
     async def examine(self, model: str, tokens: int = TRIAL_TOKENS, begin: Callable[[str], object] = str) -> Checkup:
-        """`begin` is told of each trial's arm as it starts."""
+        """Try a call directly and through callmend, and study the template. `begin` is told as each trial starts."""
 
         async def trial(arm: str) -> Trial:
             begin(arm)
@@ -59,11 +60,13 @@ class Doctor:
         asked = {"model": model}
         direct = await trial(Arm.DIRECT)
         mended = await trial(settings.tools)
-        template = context = None
         if direct.failure and rejects_tools(direct.failure):
-            template = Template(refuses_tools=True)
-        elif rendering := await _if_told(probes.render_tools(self.engine, [], self.profile, asked)):
-            template = Template.of(rendering)
+            template: Template | None = Template.refusing(direct.failure)
+        elif direct.status in OUTAGES:
+            template = None
+        else:
+            template = await _if_told(examine_template(self.engine, self.profile, model))
+        context = None
         if not (direct.failure and mended.failure):
             context = await _if_told(probes.loaded_context(self.engine, [], self.profile, model))
         card = await _if_told(probes.ask(self.engine, [], self.profile.card, asked))
@@ -81,7 +84,7 @@ class Doctor:
 
 @asynccontextmanager
 async def visiting(settings: Settings) -> AsyncIterator[Doctor]:
-    """Raises a `Failure` if the engine is down."""
+    """Connect to the engine, or raise a `Failure` if it is down."""
     async with connected(settings) as engine:
         yield Doctor(settings, await probes.identify(engine, []), engine, await is_callmend(engine))
 

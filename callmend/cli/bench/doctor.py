@@ -4,6 +4,7 @@ import asyncio
 import json
 import shlex
 import time
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +13,9 @@ from rich.table import Table
 from rich.text import Text
 
 from callmend.adapters.wire import Failure
-from callmend.bench.doctor.checkup import TRIAL_TOKENS, Checkup, Health, Template, Trial
+from callmend.bench.doctor.checkup import TRIAL_TOKENS, Checkup, Health, Trial
+from callmend.bench.doctor.proof import proof_of, render_command
+from callmend.bench.doctor.template import Template
 from callmend.bench.doctor.visit import Doctor, visiting
 from callmend.bench.report import short
 from callmend.cli.console import console, errors, visible
@@ -20,6 +23,7 @@ from callmend.cli.engines import engines_of, explained, surveyed
 from callmend.cli.loading import load_settings
 from callmend.files import UserError
 from callmend.settings import Settings
+from callmend.turn.values.template import Problem
 
 _LONGEST_QUOTE = 200
 _LOG_SECONDS = 15
@@ -63,9 +67,11 @@ async def _examine(settings: Settings, named: list[str], max_tokens: int, option
                 if visits:
                     console.print()
                 console.print(_introduction(doctor), soft_wrap=True)
-            visits.append((doctor, await _with_progress(doctor, model, max_tokens, f"{number} of {len(engines)}")))
+            checkup = await _with_progress(doctor, model, max_tokens, f"{number} of {len(engines)}")
+        visits.append((doctor, checkup))
         if not as_json:
-            _show(visits[-1][1], options)
+            _show(checkup, options)
+            _show_proof(doctor, checkup)
     if as_json:
         models = [checkup.as_json(options) | _engine_json(doctor) for doctor, checkup in visits]
         report = {"models": models, "faults": survey.faults, "shared_names": survey.shared_names}
@@ -87,7 +93,7 @@ def _engine_json(doctor: Doctor) -> dict[str, object]:
 
 
 async def _with_progress(doctor: Doctor, model: str, max_tokens: int, place: str) -> Checkup:
-    """A terminal shows the trial under way and the time. A log gets the same as a line now and then."""
+    """Examine the model, and say meanwhile which trial is under way: live in a terminal, and now and then in a log."""
     trials = ["direct"]
     began = time.monotonic()
     work = asyncio.create_task(doctor.examine(model, max_tokens, trials.append))
@@ -97,12 +103,14 @@ async def _with_progress(doctor: Doctor, model: str, max_tokens: int, place: str
         return f"Trying {visible(model)} ({place}) {way}: {time.monotonic() - began:.0f} s so far"
 
     with errors.status(Text(line())) as status:
-        while not (await asyncio.wait([work], timeout=0.5 if errors.is_terminal else _LOG_SECONDS))[0]:
+        while True:
+            await asyncio.wait([work], timeout=0.5 if errors.is_terminal else _LOG_SECONDS)
+            if work.done():
+                return work.result()
             if errors.is_terminal:
                 status.update(Text(line()))
             else:
                 errors.print(line(), soft_wrap=True)
-    return work.result()
 
 
 def _introduction(doctor: Doctor) -> str:
@@ -146,14 +154,35 @@ def _setup_rows(checkup: Checkup) -> list[tuple[str, str]]:
 def _template_text(template: Template) -> str:
     if template.refuses_tools:
         return "has no tools"
-    parts = {"tools": template.definitions, "past calls": template.calls, "results": template.results}
-    return ", ".join(f"{name} {'rendered' if is_rendered else 'DROPPED'}" for name, is_rendered in parts.items())
+    if not template.problems:
+        return f"shows the whole task in all {len(template.tasks)} shapes that were tried"
+    return "; ".join(problem for problem in Problem if problem in template.problems)
 
 
 def _wrapper_text(template: Template) -> str:
     if template.wrapper is None:
-        return "unknown" if template.calls else "none: the template prints no calls"
+        return "unknown: no call could be read from a prompt"
     return template.wrapper or "none: a call opens the reply"
+
+
+def _show_proof(doctor: Doctor, checkup: Checkup) -> None:
+    """Print each flawed task outside the table, which would break the lines of a prompt or a command."""
+    tasks = checkup.template.flawed_tasks if checkup.template else []
+    if not tasks:
+        return
+    command_for = partial(render_command, doctor.engine.url, doctor.profile.rendering, checkup.model)
+    lines = [
+        "",
+        f"  A task of several steps was sent to {checkup.model} on {doctor.profile.name}, as each agent would send it.",
+        "  Each word such as sample-result-10 stands for a part of that task.",
+        "  A defect is shown only for the simplest task that has it.",
+    ]
+    if checkup.settings.tools != "auto":
+        lines.append(f'  The rewrites below are those of tools = "auto". Your settings say "{checkup.settings.tools}".')
+    for task in tasks:
+        lines += ["", f"  For {task.agents}:"]
+        lines += [f"    {line}" for line in proof_of(task, command_for)]
+    console.print(visible("\n".join(lines)), soft_wrap=True)
 
 
 def _trial_text(trial: Trial) -> str:

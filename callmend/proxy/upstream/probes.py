@@ -7,7 +7,6 @@ from urllib.parse import quote
 from callmend.adapters.engines.evidence import Evidence
 from callmend.adapters.engines.profiles import PROFILES, UNKNOWN, EngineProfile
 from callmend.adapters.engines.queries import Query
-from callmend.adapters.engines.template import WITH_HISTORY, WITH_TOOLS, Rendering
 from callmend.adapters.wire import Failure
 from callmend.adapters.wire.jsontext import Json
 from callmend.proxy.upstream.cache import WRONG_KEY
@@ -18,7 +17,6 @@ T = TypeVar("T")
 
 _QUICK_SECONDS = 5
 _NOT_READY = (429, 503)
-_NO_SUCH_ROUTE = (404, 405)
 
 
 async def identify(engine: Upstream, headers: Headers, needs_key: bool = False) -> EngineProfile:
@@ -46,27 +44,6 @@ async def ask(
     if answer.status in WRONG_KEY:
         raise Failure.of_engine(answer.status, answer.raw)
     return query.read(answer.body, _model_of(request))
-
-
-async def render(engine: Upstream, headers: Headers, profile: EngineProfile, probe: Json) -> Rendering | None:
-    """The prompt that the model's template makes of a request; None if the engine cannot say. A rejection is raised."""
-    if not (query := profile.rendering):
-        return None
-    answer = await send(engine, headers, query, probe, None)
-    prompt = None if answer.status in _NO_SUCH_ROUTE else query.read(_body_of(answer), "")
-    return Rendering(prompt) if prompt and isinstance(prompt, str) else None
-
-
-async def render_tools(engine: Upstream, headers: Headers, profile: EngineProfile, base: Json) -> Rendering | None:
-    """What the template makes of tools, a call and a result. `base` names the model."""
-    try:
-        return await render(engine, headers, profile, base | WITH_HISTORY)
-    except Failure as failure:
-        if failure.raw is None or failure.status in _NOT_READY:
-            raise
-    # Some templates without tools raise an error at a result. A simpler probe can only show dropped definitions.
-    rendering = await render(engine, headers, profile, base | WITH_TOOLS)
-    return None if rendering and rendering.definitions else rendering
 
 
 async def evidence(engine: Upstream, headers: Headers, profile: EngineProfile, model: str) -> Evidence:
@@ -109,12 +86,6 @@ async def send(
 
 def _model_of(request: Json) -> str:
     return str(request.get("model") or "")
-
-
-def _body_of(answer: WholeResponse) -> Json:
-    if answer.body is None:
-        raise Failure.of_engine(answer.status, answer.raw)
-    return answer.body
 
 
 async def _fetch(engine: Upstream, path: str, headers: Headers, body: Json, seconds: float | None) -> WholeResponse:

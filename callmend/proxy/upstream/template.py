@@ -75,6 +75,13 @@ class TemplateProbe:
             cached = self._by_shape.setdefault(_PLAIN_TASK, Cached(None))
             await cached.refresh(lambda: self._count(headers, model_fields), headers)
 
+    async def prompt_of(self, request: Json, headers: Headers, model_fields: Json) -> str:
+        """Return the prompt of a sample request, or "" if the engine refuses it or cannot render it."""
+        if not self._can_render:
+            return ""
+        rendering = await self._render(request, headers, model_fields)
+        return rendering.prompt
+
     async def _examine(self, shape: Shape, headers: Headers, model_fields: Json) -> TemplateReport | None:
         if not self._profile.identity:
             self._renderings.clear()

@@ -4,29 +4,8 @@ import pytest
 
 from callmend.bench.doctor.visit import visiting
 from callmend.settings import Settings
+from tests.bench.doctor.kit import CALL, ChatTemplate, as_ollama, examine, makes_the_call
 from tests.support.chat import bare
-
-CALL = ("get_weather", {"city": "Paris"})
-
-
-def rendered(request, tools=True, results=True):
-    turns = [json.dumps(request["tools"])] if tools else []
-    for message in request["messages"]:
-        calls = "".join(f"<tool_call>{json.dumps(call['function'])}" for call in message.get("tool_calls", []))
-        if results or message["role"] != "tool":
-            turns.append(f"<|{message['role']}|>{message['content']}{calls}<|end|>")
-    return "".join(turns) + "<|assistant|>"
-
-
-def as_ollama(engine, reply, context=4096, **template):
-    def script(exchange):
-        if exchange.asked.get("_debug_render_only"):
-            return exchange.json({"_debug_info": {"rendered_template": rendered(exchange.asked, **template)}})
-        return reply(exchange)
-
-    engine.script = script
-    engine.answers("/api/version", {"version": "0.24.0"})
-    engine.answers("/api/ps", {"models": [{"name": "m:latest", "context_length": context}]})
 
 
 def calls_if_told(exchange):
@@ -38,26 +17,24 @@ def refuses_tools(exchange):
     return exchange.refuse(400, "m does not support tools") if "tools" in exchange.asked else calls_if_told(exchange)
 
 
-async def examine(engine, **settings):
-    async with visiting(Settings(upstream=engine.url, **settings)) as doctor:
-        return await doctor.examine("m")
-
-
 async def test_a_healthy_model_needs_nothing(engine):
-    as_ollama(engine, lambda exchange: exchange.say(calls=[CALL]), context=32768)
+    as_ollama(engine)
     checkup = await examine(engine)
     assert (checkup.verdict, checkup.context, checkup.template.dropped) == ("native", 32768, [])
     assert checkup.template.wrapper == "<tool_call>"
     assert [fix[:14] for fix in checkup.fixes()] == ["None is needed"]
 
 
-@pytest.mark.parametrize(("part", "name"), [("tools", "tool definitions"), ("results", "tool results")])
-async def test_each_part_that_a_template_drops_is_named(engine, part, name):
-    as_ollama(engine, calls_if_told, **{part: False})
+@pytest.mark.parametrize(
+    ("part", "name", "reply"),
+    [("hides_tools", "tool definitions", calls_if_told), ("hides_results", "tool results", makes_the_call)],
+)
+async def test_each_part_that_a_template_drops_is_named(engine, part, name, reply):
+    as_ollama(engine, reply, **{part: True})
     checkup = await examine(engine)
     assert (checkup.verdict, checkup.diagnosis) == ("hidden-tools", f"The template silently drops {name}.")
-    assert (checkup.direct.raw.content, checkup.mended.is_right) == ("It is sunny.", True)
-    assert "puts the tools in the prompt" in checkup.fixes()[0]
+    assert (checkup.direct.is_right, checkup.mended.is_right) == (reply is makes_the_call, True)
+    assert "callmend, which rewrites the requests" in checkup.fixes()[0]
 
 
 async def test_a_refusal_is_understood_on_an_engine_that_shows_no_template(engine):
@@ -75,7 +52,7 @@ async def test_a_setting_that_stands_in_the_way_is_named(engine):
 
 async def test_llama_server_is_asked_in_its_own_way(engine):
     engine.answers("/props", {"chat_template": "...", "default_generation_settings": {"n_ctx": 2048}})
-    engine.routes["/apply-template"] = lambda exchange: exchange.json({"prompt": rendered(exchange.asked)})
+    engine.routes["/apply-template"] = lambda exchange: exchange.json({"prompt": ChatTemplate()(exchange.asked)})
     engine.says(bare(CALL))
     checkup = await examine(engine)
     assert (checkup.verdict, checkup.context, checkup.template.wrapper) == ("lost-call", 2048, "<tool_call>")
@@ -125,7 +102,7 @@ async def test_a_refusal_that_callmend_cures_is_told_from_a_lost_call(engine):
     ],
 )
 async def test_ollamas_context_is_a_fault_only_where_callmend_cannot_raise_it(engine, trained, settings, most, advice):
-    as_ollama(engine, lambda exchange: exchange.say(calls=[CALL]))
+    as_ollama(engine, context=4096)
     engine.answers("/api/show", {"model_info": {"general.architecture": "x", "x.context_length": trained}})
     checkup = await examine(engine, **settings)
     assert (checkup.most_context, [fix.partition(". ")[2] for fix in checkup.fixes()[1:]]) == (most, advice)
