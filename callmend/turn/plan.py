@@ -9,7 +9,7 @@ from callmend.adapters.engines.levers import Lever
 from callmend.adapters.engines.profiles import EngineProfile
 from callmend.adapters.engines.queries import ModelCard
 from callmend.adapters.engines.window import Window
-from callmend.adapters.wire.jsontext import dig
+from callmend.adapters.wire.jsontext import dig, dumps
 from callmend.parsers import Habit
 from callmend.turn.prompt_form import prompting_for
 from callmend.turn.values import Fix, ModelFacts, Plan, Request
@@ -61,8 +61,16 @@ def context(request: Request, facts: ModelFacts) -> int | None:
     """Once raised, it stays so for short requests too, as each change would reload the model."""
     if not (lengths := context_window(request, facts)):
         return None
-    tokens = max(request.tokens_needed, facts.raised_context)
+    tokens = max(tokens_needed(request, facts), facts.raised_context)
     return lengths.holding(tokens) if tokens > lengths.own else None
+
+
+def tokens_needed(request: Request, facts: ModelFacts) -> int:
+    """Estimate the context that the request needs, with what its template and our rewrite add to it."""
+    tokens = request.tokens_needed + facts.template.own_tokens
+    if Fix.TOOLS_REPEATED in facts.template.fixes:
+        tokens += window.likely_tokens_in(dumps(request.tools).decode())
+    return tokens
 
 
 def _clients_context(request: Request) -> bool:

@@ -37,6 +37,7 @@ class ModelCard:
     sampling: dict[str, float] = field(default_factory=dict)
     context: int | None = None
     trained_context: int | None = None
+    can_think: bool = True
 
 
 def at(*keys: str) -> Callable[[Json, str], Json]:
@@ -86,24 +87,35 @@ def _context_if_running(body: Json, model: str) -> Json:
 
 
 def _render_only(request: Json) -> Json:
-    """The turn's options stay, or Ollama would load the model twice. The limit is for one that ignores the flag."""
+    """The turn's options stay, or Ollama would load the model twice. The limit is for one that ignores the flag.
+
+    Without `truncate`, a long template in a short context would lose messages, and seem to hide them.
+    """
     options = (request.get("options") or {}) | {"num_predict": 1}
-    return to_ollama(request) | {"_debug_render_only": True, "options": options}
+    return to_ollama(request) | {"_debug_render_only": True, "truncate": False, "options": options}
 
 
 def _card(shown: Json, model: str) -> ModelCard | None:
-    def values(name: str) -> list[Json]:
-        return list(map(json.loads, re.findall(rf"^{name} +(.*)", str(shown.get("parameters")), re.MULTILINE)))
-
     if shown is None:
         return None
-    trained = dig(shown, "model_info", f"{dig(shown, 'model_info', 'general.architecture')}.context_length")
-    has_parser = "\nPARSER " in str(shown.get("modelfile"))
+    architecture = dig(shown, "model_info", "general.architecture")
+    capabilities = shown.get("capabilities")
+    card = ModelCard(
+        has_parser="\nPARSER " in str(shown.get("modelfile")),
+        trained_context=dig(shown, "model_info", f"{architecture}.context_length"),
+        can_think=not isinstance(capabilities, list) or "thinking" in capabilities,
+    )
     try:
-        sampling = {name: next(iter(values(name)), default) for name, default in _OLLAMA_SAMPLING.items()}
-        return ModelCard(has_parser, sampling, next(map(int, values("num_ctx")), None), trained)
+        sampling = {name: _parameter(shown, name, default) for name, default in _OLLAMA_SAMPLING.items()}
+        return replace(card, sampling=sampling, context=int(_parameter(shown, "num_ctx", 0)) or None)
     except ValueError:
-        return ModelCard(has_parser, trained_context=trained)
+        return card
+
+
+def _parameter(shown: Json, name: str, default: float) -> Json:
+    """Read a parameter of the Modelfile, from a line such as `temperature    0.2`."""
+    found = re.search(rf"^{name} +(.*)", str(shown.get("parameters")), re.MULTILINE)
+    return json.loads(found[1]) if found else default
 
 
 def _tokens(vocabulary: Json) -> Json:

@@ -27,6 +27,10 @@ def tokens_needed(request: Json) -> int:
     return _tokens(rest, *_HIGH) + _PER_IMAGE * images + _PER_MESSAGE * len(messages) + _FOR_THE_REPLY
 
 
+def likely_tokens_in(text: str) -> int:
+    return _tokens(text.encode(errors="replace"), *_HIGH)
+
+
 def most_tokens_in(text: str) -> int:
     return _tokens(text.encode(errors="replace"), *_HIGHEST)
 

@@ -6,7 +6,6 @@ from callmend.adapters.engines import window
 from callmend.adapters.engines.evidence import Evidence, Prompting
 from callmend.adapters.engines.profiles import EngineProfile
 from callmend.adapters.engines.queries import ModelCard
-from callmend.adapters.engines.window import Window
 from callmend.adapters.wire.jsontext import Json, dig
 from callmend.parsers import ENGINE, Habit, text_of
 from callmend.proxy.upstream import probes
@@ -78,15 +77,14 @@ class Model:
         """Probe for what this request depends on, unless it is known."""
         if self.profile.card:
             await self._study_card(headers)
-        lengths = self._window(request)
-        if lengths and request.tokens_needed > window.SMALLEST:
-            await self._context.study(lengths, request.tokens_needed, headers)
+        await self._study_context(request, headers)
 
         shape = shape_to_probe(request)
         if self._template.needs_study(shape):
             # Calls that the engine parsed prove that the template shows the tools.
             is_working = ENGINE in request.habit
             await self._template.study(shape, headers, self._model_fields(request), may_generate=not is_working)
+            await self._study_context(request, headers)  # the template may add much text of its own
 
         fixes = self._template.report(shape).fixes
         if fixes & NEED_A_FORM or request.policy.tools in ("prompt", "guided"):
@@ -130,14 +128,18 @@ class Model:
         habit = self._own_markers.setdefault(hash((client_key, opening)), known)
         return plan.prompting(request.policy, self._card.value, self._evidence.value, self.name, habit)
 
-    def _context_facts(self) -> ModelFacts:
-        context = self._context
-        return ModelFacts(
-            self.profile, self._card.value, default_context=context.default, raised_context=context.raised
-        )
+    def _context_facts(self, request: Request) -> ModelFacts:
+        """Return the facts that decide the context's length, which need no key of the client's."""
+        template = self._template.report(shape_to_probe(request))
+        return ModelFacts(self.profile, self._card.value, template, self._context.default, self._context.raised)
 
-    def _window(self, request: Request) -> Window | None:
-        return plan.context_window(request, self._context_facts()) if self.profile.load else None
+    async def _study_context(self, request: Request, headers: Headers) -> None:
+        if not self.profile.load:
+            return
+        facts = self._context_facts(request)
+        lengths = plan.context_window(request, facts)
+        if lengths and (tokens := plan.tokens_needed(request, facts)) > window.SMALLEST:
+            await self._context.study(lengths, tokens, headers)
 
     def _model_fields(self, request: Request) -> Json:
         """Return the fields of the coming request that say how to load the model, so that it is loaded only once."""
@@ -146,6 +148,6 @@ class Model:
             return fields
         options = dig(request.body, "options")
         options = dict(options) if isinstance(options, dict) else {}
-        if context := plan.context(request, self._context_facts()):
+        if context := plan.context(request, self._context_facts(request)):
             options["num_ctx"] = context
         return fields | {"options": options} if options else fields

@@ -86,23 +86,31 @@ def without_named_choice(request: Request, body: Json) -> Json:
 
 
 def with_valid_arguments(api: EngineApi, request: Request, body: Json) -> Json:
-    """One past call with broken arguments makes an engine refuse every later turn of the conversation."""
+    """Mend the arguments of past calls. One that is broken makes an engine refuse every later turn."""
 
-    def valid(call: Json) -> Json:
+    def is_valid(call: Json) -> bool:
+        function = call.get("function")
+        written = function.get("arguments") if isinstance(function, dict) else None
+        return "function" not in call or (isinstance(written, api.arguments_type) and object_in(written) is not None)
+
+    def mended(call: Json) -> Json:
+        if is_valid(call):
+            return call
         written = dig(call, "function", "arguments")
         arguments = object_in(written)
-        if "function" not in call or (arguments is not None and isinstance(written, api.arguments_type)):
-            return call
         if arguments is None:
             verdict = fit_call(name_of(call), written or "", request.context)
             arguments = verdict.arguments if isinstance(verdict, Call) else {}
         return with_function(call, arguments=api.past_arguments(arguments))
 
-    def with_valid_calls(message: Json) -> Json:
-        calls = objects(message["tool_calls"]) if "tool_calls" in message else None
-        return message | {"tool_calls": list(map(valid, calls))} if calls else message
+    def with_mended_calls(message: Json) -> Json:
+        calls = objects(message.get("tool_calls"))
+        return message | {"tool_calls": list(map(mended, calls))} if calls else message
 
-    return with_messages(body, list(map(with_valid_calls, objects(body.get("messages")))))
+    has_clients_messages = body.get("messages") is request.body.get("messages")
+    if has_clients_messages and all(is_valid(call.entry) for call in request.conversation.calls):
+        return body
+    return with_messages(body, list(map(with_mended_calls, objects(body.get("messages")))))
 
 
 def with_short_ids(body: Json) -> Json:

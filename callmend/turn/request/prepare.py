@@ -71,6 +71,9 @@ def _for_engine(request: Request, facts: ModelFacts, plan: Plan, body: Json) -> 
         # Ollama's /v1 takes a missing temperature as 1, whatever the model's own is.
         if facts.card and facts.card.sampling and (request.raw is None or plan.has(Fix.TOOLS_IN_PROMPT)):
             body = facts.card.sampling | body
+        # Claude Code asks for an effort in every request, and Ollama refuses that for a model that cannot think.
+        if request.raw is None and facts.card and not facts.card.can_think:
+            body = fields.dropping(body, "reasoning_effort")
         if not engine.takes_json_schema and dig(body, "response_format", "type") == "json_schema":
             body = body | {"response_format": {"type": "json_object", "schema": api.format(body)}}
         context = context or (dig(body, "options", "num_ctx") if engine.load else None)  # /v1 would ignore it

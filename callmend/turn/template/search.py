@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from callmend.adapters.engines.evidence import Prompting
+from callmend.adapters.engines.window import likely_tokens_in
 from callmend.adapters.wire.jsontext import Json
 from callmend.turn.request.rewrites import REWRITES, rewritten
 from callmend.turn.template import samples
@@ -45,7 +46,11 @@ async def examine(shape: Shape, render: Render, prefill_fields: Json = None) -> 
     continues_prefill = prefilled.prompt.rstrip().endswith(_ANSWER["content"])
     trial = _Trial(samples.task(shape), await _expectations(shape, render), render)
     defects = await trial.defects(frozenset())
-    report = TemplateReport(shape, defects, frozenset(), defects, None, continues_prefill)
+    (first,) = await render(trial.requests[:1])
+    own_tokens = likely_tokens_in(first.prompt or prefilled.prompt)
+    report = TemplateReport(
+        shape, defects, remaining=defects, continues_prefill=continues_prefill, own_tokens=own_tokens
+    )
     if not defects:
         return report
 

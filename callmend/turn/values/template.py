@@ -63,6 +63,7 @@ class TemplateReport:
     `defects` are those of the conversation as it came, and `remaining` those that are left after the `fixes`.
     `call_syntax` is how the template writes a call, as a format with `{name}` and `{arguments}`, if that was needed
     and could be read. `continues_prefill` is None unless a rendered prompt has shown it.
+    `own_tokens` estimates the text that the template adds to any conversation, such as a preamble.
     """
 
     shape: Shape = frozenset()
@@ -71,3 +72,4 @@ class TemplateReport:
     remaining: tuple[Defect, ...] = ()
     call_syntax: str | None = None
     continues_prefill: bool | None = None
+    own_tokens: int = 0
