@@ -26,6 +26,7 @@ OLLAMA = "http://127.0.0.1:11434"
 
 
 def as_list(value: Any) -> Any:
+    """Split text at its commas, as flags and variables give lists. Leave any other value as it is."""
     if isinstance(value, str):
         return [item.strip() for item in value.split(",") if item.strip()]
     return value
@@ -40,13 +41,16 @@ def _as_engine(value: Any) -> Any:
 
 
 def engine_root(value: str) -> str:
+    """Reduce an engine's address, as it may be copied from a client, to its root. Raises `ValueError` if it is none."""
     url = urlsplit(value.strip() if "://" in value else f"http://{value.strip()}")
     if url.username is not None:
         raise ValueError("it holds credentials; give the key as upstream_key instead")
-    is_plain = url.geturl().isascii() and " " not in url.geturl() and not url.query and not url.fragment
-    if url.scheme not in ("http", "https") or not url.hostname or url.port == 0 or not is_plain:
+    address = url.geturl()
+    is_plain = address.isascii() and " " not in address and not url.query and not url.fragment
+    is_reachable = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    if not (is_reachable and is_plain):
         raise ValueError("it should be the engine's address, such as http://127.0.0.1:11434")
-    return url.geturl().rstrip("/").removesuffix("/chat/completions").removesuffix("/v1")
+    return address.rstrip("/").removesuffix("/chat/completions").removesuffix("/v1")
 
 
 def _fits_a_header(key: SecretStr) -> SecretStr:
@@ -57,7 +61,8 @@ def _fits_a_header(key: SecretStr) -> SecretStr:
 
 
 def _names_a_form(name: str) -> str:
-    if name not in (names := ["auto", *(form.name for form in FORMS)]):
+    names = ["auto", *(form.name for form in FORMS)]
+    if name not in names:
         raise ValueError(f"it should be one of {', '.join(names)}")
     return name
 
@@ -146,17 +151,18 @@ class Settings(ModelSettings):
     models: dict[str, ModelTable] = {}
 
     def by_engine(self) -> list["Settings"]:
-        """For each engine, in order, the settings of a proxy that serves only that one."""
+        """Return, for each engine in order, the settings of a proxy that serves only that one."""
         keys: dict[str, SecretStr | None] = {}
         for table in self._engine_tables():
             if table.upstream:
                 keys[table.upstream] = keys.get(table.upstream) or table.upstream_key
         no_engine = {"upstream": None, "upstream_key": None}
-        alone = {"engines": (), "models": {glob: own.model_copy(update=no_engine) for glob, own in self.models.items()}}
+        models = {glob: table.model_copy(update=no_engine) for glob, table in self.models.items()}
+        alone = {"engines": (), "models": models}
         return [self.model_copy(update=alone | {"upstream": url, "upstream_key": key}) for url, key in keys.items()]
 
     def upstream_for(self, model: str) -> str | None:
-        """The engine that the model's table names, if it names one."""
+        """Return the engine that the model's table names, if it names one."""
         return next((table.upstream for glob, table in self.models.items() if matches(model, glob)), None)
 
     @property
@@ -166,7 +172,8 @@ class Settings(ModelSettings):
     @property
     def secrets(self) -> list[str]:
         """Every key, for whatever must blank them."""
-        return [*self.engine_keys, *([self.api_key.get_secret_value()] if self.api_key else ())]
+        own = [self.api_key.get_secret_value()] if self.api_key else []
+        return self.engine_keys + own
 
     def _engine_tables(self) -> "list[Settings | EngineTable | ModelTable]":
         return [self, *self.engines, *self.models.values()]
@@ -181,11 +188,12 @@ class Settings(ModelSettings):
 
     @cached_property
     def _tables(self) -> dict[str, ModelSettings]:
-        """By glob, each over the general settings, which come last."""
+        """The full settings for each glob: its table laid over the general ones. The last glob matches any model."""
         names = set(ModelSettings.model_fields)
         general = self.model_dump(include=names)
         tables = {glob: table.model_dump(include=names, exclude_unset=True) for glob, table in self.models.items()}
-        return {glob: ModelSettings(**general | own) for glob, own in (tables | {"*": tables.get("*", {})}).items()}
+        tables.setdefault("*", {})
+        return {glob: ModelSettings(**general | own) for glob, own in tables.items()}
 
     @cached_property
     def _policies(self) -> dict[ModelSettings, Policy]:
@@ -196,7 +204,7 @@ class Settings(ModelSettings):
         return {table: policy(table) for table in self._tables.values()}
 
     def for_model(self, model: str) -> ModelSettings:
-        """The first table whose glob matches the model overrides the general settings."""
+        """Return a model's settings: the general ones, overridden by the first table whose glob matches."""
         return next(table for glob, table in self._tables.items() if matches(model, glob))
 
     def policy(self, model: str) -> Policy:
@@ -204,6 +212,8 @@ class Settings(ModelSettings):
 
 
 def matches(model: str, glob: str) -> bool:
-    """Case does not matter, and neither does Ollama's default tag: `m` and `m:latest` are one model."""
-    name = model.lower().removesuffix(":latest")
-    return any(fnmatchcase(each, glob.lower()) for each in (name, model.lower() if ":" in model else f"{name}:latest"))
+    """Tell whether a glob matches a model. Case does not matter, and `m` and `m:latest` are one model, as in Ollama."""
+    name = model.lower()
+    untagged = name.removesuffix(":latest")
+    tagged = name if ":" in name else f"{name}:latest"
+    return fnmatchcase(untagged, glob.lower()) or fnmatchcase(tagged, glob.lower())

@@ -16,6 +16,7 @@ from callmend.settings import Settings
 # llama-server and mlx-lm, the port that llama-server moves to, LM Studio, vLLM, SGLang, KoboldCpp
 DEFAULT_PORTS = (8080, 9931, 1234, 8000, 30000, 5001)
 _SEARCH_SECONDS = 1
+_SILENT = "does not answer yet; requests for it get an error until it does"
 
 
 @dataclass(frozen=True)
@@ -32,26 +33,33 @@ async def _routing(settings: Settings) -> AsyncIterator[Router]:
 
 
 async def surveyed(settings: Settings) -> Survey:
-    """A single engine is not asked, since its first real request tells as much."""
-    if len(engines := settings.by_engine()) == 1:
+    """Find out which engines answer. A single engine is not asked, since its first real request tells as much."""
+    engines = settings.by_engine()
+    if len(engines) == 1:
         return Survey(engines, [], [])
     async with _routing(settings) as router:
         answering = await router.answering()
     if not answering:
         raise Failure(502, router.faults())
-    shared = [
-        f"The name {name} goes to {chosen}, though {url} serves it too. To change that, set its upstream in a"
-        ' [models."GLOB"] table.'
-        for url, models in router.lists.items()
-        for name in dict.fromkeys(each for listed in models.names for each in (listed, listed.removesuffix(":latest")))
-        if (chosen := router.known(name)) != url
-    ]
     faults = [models.failure.message for models in router.lists.values() if models.failure]
-    return Survey([engine for engine in engines if engine.upstream in answering], faults, shared)
+    return Survey([engine for engine in engines if engine.upstream in answering], faults, _shared_names(router))
+
+
+def _shared_names(router: Router) -> list[str]:
+    """Write a sentence for each name that an engine serves, but that goes to another engine."""
+    advice = 'To change that, set its upstream in a [models."GLOB"] table.'
+    sentences = []
+    for url, models in router.lists.items():
+        spellings = [name for listed in models.names for name in (listed, listed.removesuffix(":latest"))]
+        for name in dict.fromkeys(spellings):
+            chosen = router.known(name)
+            if chosen != url:
+                sentences.append(f"The name {name} goes to {chosen}, though {url} serves it too. {advice}")
+    return sentences
 
 
 async def engines_of(settings: Settings, models: Iterable[str]) -> dict[str, Settings]:
-    """For each model, the settings for its engine alone."""
+    """Return, for each model, the settings for its engine alone."""
     by_address = {alone.upstream: alone for alone in settings.by_engine()}
     async with _routing(settings) as router:
         try:
@@ -61,19 +69,18 @@ async def engines_of(settings: Settings, models: Iterable[str]) -> dict[str, Set
 
 
 async def engine_states(settings: Settings) -> list[str]:
-    """A sentence for each engine, and then any advice."""
+    """Write a sentence on each engine's state. If the first is silent, also name engines that answer nearby."""
     engines = settings.by_engine()
     profiles = await asyncio.gather(*map(_profile, engines))
-    silent = "does not answer yet; requests for it get an error until it does"
-    states = [
-        f"The engine at {engine.upstream} {f'answers ({profile.name})' if profile else silent}."
-        for engine, profile in zip(engines, profiles, strict=True)
-    ]
+    states = []
+    for engine, profile in zip(engines, profiles, strict=True):
+        state = f"answers ({profile.name})" if profile else _SILENT
+        states.append(f"The engine at {engine.upstream} {state}.")
     return states if profiles[0] else states + await engines_nearby(settings)
 
 
 async def engines_nearby(settings: Settings) -> list[str]:
-    """If no upstream is set and Ollama is silent, a sentence for each engine on its own default port."""
+    """Name each engine that answers on its own default port, if no upstream is set and Ollama is silent."""
     if "upstream" in settings.model_fields_set or await _profile(settings):
         return []
     in_use = {f"http://127.0.0.1:{settings.port}", *(engine.upstream for engine in settings.by_engine())}
@@ -88,7 +95,7 @@ async def engines_nearby(settings: Settings) -> list[str]:
 
 
 def explained(message: str, settings: Settings) -> UserError:
-    """The error for an engine's failure, with the engines that the user may have meant."""
+    """Make the error for an engine's failure, naming the engines that the user may have meant."""
     return UserError("\n".join([message, *asyncio.run(engines_nearby(settings))]))
 
 

@@ -39,15 +39,20 @@ def command(
     config: Annotated[Path | None, typer.Option(help="The settings file for the service.")] = None,
 ) -> None:
     """Print a systemd user unit or a launchd file that keeps this installation's proxy running."""
-    if not (manager := manager or _PLATFORMS.get(sys.platform)):
+    manager = manager or _PLATFORMS.get(sys.platform)
+    if not manager:
         raise UserError("This system has neither systemd nor launchd. Have its own scheduler run `callmend serve`.")
     seconds = load_settings(config, {}).shutdown_grace + _SECONDS_TO_EXIT
     file = settings_file(config)
     # -P keeps the service's working folder off the import path.
-    words = [sys.executable, "-P", "-m", "callmend", "serve", *(["--config", str(file.absolute())] if file else ())]
-    typer.echo((_unit if manager == Manager.SYSTEMD else _property_list)(words, seconds), nl=False)
+    words = [sys.executable, "-P", "-m", "callmend", "serve"]
+    if file:
+        words += ["--config", str(file.absolute())]
+    text = _unit(words, seconds) if manager == Manager.SYSTEMD else _property_list(words, seconds)
+    typer.echo(text, nl=False)
     errors.print(_NEXT_STEPS[manager], soft_wrap=True)
-    if names := [name for name, value in os.environ.items() if re.match("CALLMEND_(?!CONFIG$)", name) and value]:
+    names = [name for name, value in os.environ.items() if re.match("CALLMEND_(?!CONFIG$)", name) and value]
+    if names:
         note = f"A service does not see your shell's {', '.join(names)}. Put such settings in {file or users_file()}."
         errors.print(visible(note), style="yellow", soft_wrap=True)
 
@@ -73,7 +78,7 @@ WantedBy=default.target
 
 
 def _quoted(word: str) -> str:
-    """As systemd.syntax(7) has it, which differs from a shell."""
+    """Quote a word by the rules of systemd.syntax(7), which differ from a shell's."""
     escaped = re.sub(r'[\\"\x00-\x1f]', lambda found: f"\\x{ord(found[0]):02x}", word).replace("%", "%%")
     return word if re.fullmatch(r"[\w./-]+", word) else f'"{escaped}"'
 

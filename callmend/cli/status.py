@@ -41,6 +41,7 @@ def _url_of(settings: Settings) -> str:
 
 
 def _ask(url: str, settings: Settings) -> dict[str, Any]:
+    """Ask the proxy for its status. If it gives none, the result says why under `error`."""
     key = {"authorization": f"Bearer {settings.api_key.get_secret_value()}"} if settings.api_key else {}
     try:
         with httpx.Client(base_url=url, trust_env=False, timeout=_SECONDS) as client:
@@ -65,7 +66,7 @@ def _lines(status: dict[str, Any]) -> list[str]:
         lines.append(f"Version {installed} is installed. Restart the proxy to use it.")
     for engine in status["engines"]:
         count = len(engine["models"])
-        models = f"{count} model{'s' * (count != 1)}"
+        models = "1 model" if count == 1 else f"{count} models"
         lines.append(
             engine["error"] or f"The engine at {engine['upstream']} answers ({engine['name']}), with {models}."
         )

@@ -1,4 +1,7 @@
-"""The engine answers for CORS. Where it cannot, a browser would hide our error behind a bare "network error"."""
+"""CORS headers for callmend's own errors.
+
+The engine sets these headers on its responses. Without them, a browser hides an error behind a bare "network error".
+"""
 
 from starlette.types import Message, Send
 
@@ -9,23 +12,29 @@ _TURN = b"x-callmend-turn"
 
 
 def with_readable_errors(client: Client, send: Send) -> Send:
-    """For a client whose origin is allowed."""
+    """Wrap `send`, so that a web page whose origin is allowed can read errors and the turn's id."""
 
     async def sending(message: Message) -> None:
-        if message["type"] == "http.response.start":
-            status, headers = message["status"], [*message["headers"]]
-            if status >= 400 and all(name.lower() != _ALLOW_ORIGIN for name, _ in headers):
-                headers += [(_ALLOW_ORIGIN, client.header(b"origin")), (b"vary", b"origin")]
-                if client.method == "OPTIONS" and status in (502, 504):  # or the request itself is never sent
-                    status = 200
-                    headers += [
-                        (b"access-control-allow-methods", client.header(b"access-control-request-method")),
-                        (b"access-control-allow-headers", client.header(b"access-control-request-headers")),
-                        (b"access-control-max-age", b"0"),
-                    ]
-            if any(name == _TURN for name, _ in headers):
-                headers.append((b"access-control-expose-headers", _TURN))
-            message = {**message, "status": status, "headers": headers}
-        await send(message)
+        is_start = message["type"] == "http.response.start"
+        await send(_readable(client, message) if is_start else message)
 
     return sending
+
+
+def _readable(client: Client, start: Message) -> Message:
+    status = start["status"]
+    headers = [*start["headers"]]
+    names = {name.lower() for name, _ in headers}
+    if status >= 400 and _ALLOW_ORIGIN not in names:
+        headers += [(_ALLOW_ORIGIN, client.header(b"origin")), (b"vary", b"origin")]
+        # While the engine is down, a preflight must still pass. Otherwise the page never learns why its request fails.
+        if client.method == "OPTIONS" and status in (502, 504):
+            status = 200
+            headers += [
+                (b"access-control-allow-methods", client.header(b"access-control-request-method")),
+                (b"access-control-allow-headers", client.header(b"access-control-request-headers")),
+                (b"access-control-max-age", b"0"),
+            ]
+    if _TURN in names:
+        headers.append((b"access-control-expose-headers", _TURN))
+    return {**start, "status": status, "headers": headers}

@@ -19,7 +19,11 @@ STATUS = "/callmend/status"
 INSPECTOR = "/callmend/"
 _LOCAL_NAMES = ("localhost", "*.localhost", "*.local", "*.internal")
 _LOCAL_ORIGIN = re.compile(
-    r"https?://(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(?::\d+)?|(?:app|file|tauri|vscode-webview|vscode-file)://.*"
+    r"""
+      https?://(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(?::\d+)?  # http://localhost:3000
+    | (?:app|file|tauri|vscode-webview|vscode-file)://.*                # tauri://localhost
+    """,
+    re.VERBOSE,
 )
 _PORT = re.compile(r":\d*$")
 
@@ -32,21 +36,27 @@ class Guard:
         self._allows_host = lru_cache(maxsize=16)(self._is_allowed_host)
 
     def check(self, client: Client) -> None:
-        """Raises the `Failure` that denies the request."""
+        """Raise a `Failure` if the request's host, origin, target or key is not allowed."""
         self._check_host(client)
         origin = _header(client, b"origin")
         if origin and not self.allows_origin(client):
             raise Failure(403, f"The origin {origin!r} is not allowed. Add it to callmend's allow_origins setting.")
         if not client.target.startswith(b"/"):
             raise Failure(400, "The request's target must be a path.")
-        is_open = client.path == HEALTH or (client.method == "OPTIONS" and origin)  # a preflight carries no key
-        if self._key and not is_open and not hmac.compare_digest(client.key(), self._key):
+        is_preflight = client.method == "OPTIONS" and origin  # a browser sends no key with it
+        needs_key = client.path != HEALTH and not is_preflight
+        if self._key and needs_key and not hmac.compare_digest(client.key(), self._key):
             raise Failure(401, "The API key is missing or wrong. Send callmend's api_key as a bearer token.")
 
     def check_inspector(self, client: Client) -> None:
-        """It shows whole prompts, so no other web page may read it. The inspector itself checks its token."""
+        """Raise a `Failure` if another web page asks for the inspector's data, which holds whole prompts.
+
+        The inspector checks its token itself.
+        """
         self._check_host(client)
-        host, origin, site = (_header(client, name) for name in (b"host", b"origin", b"sec-fetch-site"))
+        host = _header(client, b"host")
+        origin = _header(client, b"origin")
+        site = _header(client, b"sec-fetch-site")
         is_link = INSPECTOR.startswith(client.path) and not origin  # the page itself holds no data
         is_own = site in ("same-origin", "none") if site else origin in ("", f"http://{host}", f"https://{host}")
         if not (is_link or is_own):

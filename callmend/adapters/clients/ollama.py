@@ -34,13 +34,15 @@ class OllamaOverChat(Translation):
         return dumps(OLLAMA.error(failure))
 
     def to_chat(self, body: Json) -> Json:
-        options, think = body.get("options") or {}, body.get("think")
+        options = body.get("options") or {}
+        think = body.get("think")
+        limit = options.get("num_predict") or 0  # a negative one means no limit
         chat = without(body, *_OWN_FIELDS) | {key: options.get(key) for key in _SAMPLING}
         chat |= {
             "messages": _messages(body),
             "stream": OLLAMA.streams(body),
             "tools": body.get("tools") or None,
-            "max_tokens": options["num_predict"] if (options.get("num_predict") or 0) > 0 else None,
+            "max_tokens": limit if limit > 0 else None,
             "response_format": _response_format(body.get("format")),
         }
         if think is False:

@@ -15,24 +15,28 @@ def tags(listing: Json) -> Json:
 
 
 def show(listing: Json, name: str, context: int | None) -> Json | None:
-    """An engine with a single model answers to any name."""
+    """Describe a model as `/api/show` would. An engine with a single model answers to any name."""
     models = objects(dig(listing, "data"))
-    matches = [m for m in models if len(models) == 1 or m.get("id") in (name, name.removesuffix(":latest"))]
+    spellings = (name, name.removesuffix(":latest"))
+    matches = [model for model in models if len(models) == 1 or model.get("id") in spellings]
     if not matches:
         return None
     context = context or matches[0].get("max_model_len")
+    model_info: Json = {"general.architecture": _FAMILY}
+    if context:
+        model_info[f"{_FAMILY}.context_length"] = context
     return {
         "modelfile": "",
         "template": "",
         "details": _DETAILS,
-        "model_info": {"general.architecture": _FAMILY} | ({f"{_FAMILY}.context_length": context} if context else {}),
+        "model_info": model_info,
         "capabilities": ["completion", "tools"],
         "modified_at": _tag(matches[0])["modified_at"],
     }
 
 
 def with_tools_capability(description: Json) -> Json:
-    """Clients offer no tools to a model that lacks the capability, though we can put them in its prompt."""
+    """Add `tools` to a model's capabilities. Clients offer none without it, though we can put them in its prompt."""
     capabilities = description.get("capabilities")
     if isinstance(capabilities, list) and "completion" in capabilities and "tools" not in capabilities:
         return description | {"capabilities": [*capabilities, "tools"]}

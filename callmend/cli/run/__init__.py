@@ -86,7 +86,8 @@ class _Watched:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        self.was_asked |= scope["type"] == "http" and not f"{scope['path']}/".startswith(INSPECTOR)
+        if scope["type"] == "http" and not f"{scope['path']}/".startswith(INSPECTOR):
+            self.was_asked = True
         await self._app(scope, receive, send)
 
 
@@ -106,7 +107,7 @@ def _models(words: list[str], name: str | None, context: int | None, settings: S
 def _pointed_at(
     url: str, words: list[str], models: list[OfferedModel], settings: Settings, folder: Path
 ) -> tuple[list[str], dict[str, str]]:
-    """The command's words and environment."""
+    """Return the words and the environment with which the command uses the proxy at `url`."""
     endpoint = Endpoint(url, settings.api_key.get_secret_value() if settings.api_key else _NO_KEY, models)
     own = without_keys(os.environ, settings.engine_keys)
     common = common_variables(endpoint, own)
@@ -119,12 +120,13 @@ def _pointed_at(
 
 @contextmanager
 def _log_file() -> Iterator[Path]:
-    """The log goes to a file, as the command has the screen. An empty one is deleted."""
+    """Send the log to a file, since the command has the screen. Delete the file afterwards if it is empty."""
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", prefix="callmend-", suffix=".log", delete=False) as file:
         handler = logging.StreamHandler(file)
         log_to(handler)
+        path = Path(file.name)
         try:
-            yield (path := Path(file.name))
+            yield path
         finally:
             logging.root.removeHandler(handler)
             file.close()

@@ -14,14 +14,15 @@ _TYPED = ("SIGINT", "SIGQUIT", "SIGTSTP")
 
 
 def run_child(words: Sequence[str], variables: Mapping[str, str]) -> int:
-    """Returns the command's exit code, or minus the signal that ended it. Raises `OSError` if it cannot start."""
+    """Run a command. Return its exit code, or minus the signal that ended it. Raises `OSError` if it cannot start."""
     if sys.platform == "win32":
         signal.signal(signal.SIGINT, lambda *_: None)  # the console sends it to the command too
         return subprocess.call([shutil.which(words[0]) or words[0], *words[1:]], env=variables)
     with _signals() as next_signal:
         child = subprocess.Popen(words, env=variables, close_fds=False)
         while child.returncode is None:
-            if (number := next_signal()) == signal.SIGCHLD:
+            number = next_signal()
+            if number == signal.SIGCHLD:
                 _follow(child)
             # A terminal sends these to both of us, and agents take a second Ctrl-C as the wish to quit.
             elif not (number.name in _TYPED and _has_terminal()):
@@ -30,7 +31,10 @@ def run_child(words: Sequence[str], variables: Mapping[str, str]) -> int:
 
 
 def end_like_child(code: int) -> NoReturn:
-    """A shell stops a loop at Ctrl-C only if its command dies of the signal. An exit code of 130 does not count."""
+    """End this process as the command ended: with its exit code, or by its signal.
+
+    A shell stops a loop at Ctrl-C only if its command dies of the signal. An exit code of 130 does not count.
+    """
     if code < 0 and sys.platform != "win32":
         import resource
 
@@ -42,6 +46,7 @@ def end_like_child(code: int) -> NoReturn:
 
 
 def _follow(child: subprocess.Popen[bytes]) -> None:
+    """Note the command's exit code if it has ended, or stop with it if it was suspended."""
     has_changed, status = os.waitpid(child.pid, os.WNOHANG | os.WUNTRACED)
     if has_changed and not os.WIFSTOPPED(status):
         child.returncode = os.waitstatus_to_exitcode(status)
@@ -51,9 +56,13 @@ def _follow(child: subprocess.Popen[bytes]) -> None:
 
 @contextmanager
 def _signals() -> Iterator[Callable[[], signal.Signals]]:
-    """Signals come through a pipe, as one that lands on the proxy's thread would not wake the main thread."""
+    """Catch signals for the length of a block, and yield a function that waits for the next one.
+
+    They come through a pipe, as one that lands on the proxy's thread would not wake the main thread.
+    """
     # What we were told to ignore, as by nohup, stays ignored for the command.
-    numbers = [number for name in _PASSED_ON if signal.getsignal(number := signal.Signals[name]) != signal.SIG_IGN]
+    passed_on = [signal.Signals[name] for name in _PASSED_ON]
+    numbers = [number for number in passed_on if signal.getsignal(number) != signal.SIG_IGN]
     reading, writing = os.pipe()
     os.set_blocking(writing, False)
     with ExitStack() as undo:
@@ -66,7 +75,7 @@ def _signals() -> Iterator[Callable[[], signal.Signals]]:
 
 
 def _has_terminal() -> bool:
-    """Whether we are in a terminal's foreground."""
+    """Tell whether we are in a terminal's foreground."""
     try:
         with open(os.ctermid(), "rb", buffering=0) as terminal:  # noqa: PTH123
             return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()

@@ -32,9 +32,10 @@ def named_in(words: Sequence[str]) -> str | None:
 
 
 def models_for(settings: Settings, named: str | None, context: int | None) -> list[OfferedModel]:
-    """The model to use, and then the others, for an agent's own menu."""
+    """List the model to use, and then the others, for an agent's own menu."""
     listed = asyncio.run(_listed(settings))
-    if not (name := named or _chosen(list(listed))):
+    name = named or _chosen(list(listed))
+    if not name:
         return []
     with errors.status("Asking the engine for the model's context"):
         first = OfferedModel(name, context or asyncio.run(_context_once_loaded(settings, name)))
@@ -42,6 +43,7 @@ def models_for(settings: Settings, named: str | None, context: int | None) -> li
 
 
 def _chosen(names: list[str]) -> str | None:
+    """Return the only model, or ask the user to choose one."""
     if len(names) < 2:
         return next(iter(names), None)
     shown = [visible(name).replace("\n", "\\n") for name in names]
@@ -54,7 +56,7 @@ def _chosen(names: list[str]) -> str | None:
 
 
 async def _listed(settings: Settings) -> dict[str, int | None]:
-    """Each chat model with its context, as far as that is known without loading it."""
+    """List each chat model with its context, as far as that is known without loading it."""
     found: dict[str, int | None] = {}
     engines = settings.by_engine()
     for engine, models in zip(engines, await asyncio.gather(*map(_listed_by, engines)), strict=True):
@@ -89,7 +91,7 @@ async def _context_once_loaded(settings: Settings, model: str) -> int | None:
 
 
 async def _context(doctor: Doctor, model: str, may_load: bool) -> int | None:
-    """The most that a request through the proxy can have."""
+    """Find the longest context that a request through the proxy can have."""
     engine, profile, settings = doctor.engine, doctor.profile, doctor.settings
     if not profile.load:
         return await probes.loaded_context(engine, [], profile, model)

@@ -13,7 +13,14 @@ from callmend.settings import Settings
 LISTING_SECONDS = 5
 _FRESH_SECONDS = 2
 _PATIENCE = 0.25  # seconds to wait for a new list while there is an old one
-_FORM_FIELD = re.compile(rb'; name="model"\r\n(?:[^\r]+\r\n){0,2}\r\n([^\r]+)\r\n')
+_FORM_FIELD = re.compile(
+    rb"""
+    ;[ ]name="model"\r\n    # Content-Disposition: form-data; name="model"
+    (?:[^\r]+\r\n){0,2}\r\n  # Content-Type: text/plain
+    ([^\r]+)\r\n            # whisper-1
+    """,
+    re.VERBOSE,
+)
 
 
 class ModelList:
@@ -29,16 +36,18 @@ class ModelList:
         self._reading: asyncio.Task[None] | None = None
 
     async def refresh(self, patience: float | None = None) -> None:
+        """Read the list anew. After `patience` seconds, return and let the reading go on in the background."""
         if not self._reading or self._reading.done():
             self._reading = asyncio.create_task(self._read())
         await asyncio.wait([self._reading], timeout=patience)
 
     async def refresh_if_older(self, seconds: float) -> None:
-        """An engine that hangs must not hold up the others' requests."""
+        """Refresh an old list, but wait only briefly, so that an engine that hangs holds up no other's requests."""
         if self._read_at is None:
             await self.refresh()
         elif time.monotonic() - self._read_at >= seconds:
-            await self.refresh(0 if self.failure and self.failure.status == 504 else _PATIENCE)
+            is_hanging = self.failure and self.failure.status == 504
+            await self.refresh(0 if is_hanging else _PATIENCE)
 
     async def _read(self) -> None:
         try:
@@ -71,13 +80,13 @@ class Router:
         return " ".join(models.failure.message for models in self.lists.values() if models.failure)
 
     def known(self, model: str) -> str | None:
-        """The address of the model's engine, by the lists as they stand. An exact name beats a loose one."""
+        """Return the address of the model's engine, by the lists as they stand. An exact name beats a loose one."""
         exact = (url for url, models in self.lists.items() if model in models.names)
         loose = (url for url, models in self.lists.items() if short_name(model) in map(short_name, models.names))
         return self._settings.upstream_for(model) or next(exact, None) or next(loose, None)
 
     async def find(self, model: str) -> str:
-        """The address of the model's engine. Raises a `Failure` if none serves it."""
+        """Return the address of the model's engine, by fresh lists. Raises a `Failure` if no engine has it."""
         if len(self.lists) == 1 or self._settings.upstream_for(model):
             return self.known(model) or self._settings.upstream
         for url, models in self.lists.items():
@@ -104,12 +113,14 @@ class Router:
 
 
 def model_in(body: bytes) -> str:
-    """The model that a request names: in JSON, under OpenAI's key or one of Ollama's, or in a form with a file."""
-    if (asked := object_in(body)) is not None:
+    """Find the model that a request names: in JSON, under OpenAI's key or one of Ollama's, or in a form."""
+    asked = object_in(body)
+    if asked is not None:
         return str(asked.get("model") or asked.get("name") or asked.get("source") or "")
-    return found[1].decode(errors="replace") if (found := _FORM_FIELD.search(body)) else ""
+    field = _FORM_FIELD.search(body)
+    return field[1].decode(errors="replace") if field else ""
 
 
 def short_name(model: str) -> str:
-    """Ollama ignores case, and takes a name without a tag for the tag `latest`."""
+    """Reduce a name to what Ollama compares: it ignores case, and takes a missing tag for `latest`."""
     return model.casefold().removesuffix(":latest")
