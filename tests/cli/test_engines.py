@@ -12,6 +12,7 @@ def unset(engine, other_engine, monkeypatch):
     gone.stop()
     other_engine.answers("/props", {"chat_template": "x"})
     monkeypatch.setattr(engines, "DEFAULT_PORTS", [each.server_port for each in (gone, website, other_engine)])
+    monkeypatch.setattr(engines, "_SEARCH_SECONDS", 60)
     settings = Settings(upstream_key="for-ollama")
     vars(settings)["upstream"] = engine.url  # as its default, so that it does not count as set
     yield settings

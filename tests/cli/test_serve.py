@@ -1,8 +1,10 @@
 import inspect
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from importlib import metadata
 
+import httpx
 import pytest
 
 from callmend.cli import serve
@@ -42,21 +44,33 @@ def test_listening_beyond_loopback_without_a_key_is_warned_of(host, key, warned)
     assert serve.is_exposed(Settings(api_key=key), host) == warned
 
 
-@pytest.mark.parametrize(("grace", "finishes"), [(20, True), (0, False)])
+def wait_until_closed(url):
+    """A server closes its port as the first step of stopping."""
+    with suppress(httpx.TransportError):
+        for _ in range(1000):
+            HTTP.get(f"{url}/callmend/health")
+        pytest.fail("the proxy still takes requests")
+
+
+@pytest.mark.parametrize(("grace", "finishes"), [(60, True), (0, False)])
 def test_sigterm_lets_running_turns_finish_up_to_a_limit(engine, grace, finishes):
-    begun = threading.Event()
+    begun, is_stopping = threading.Event(), threading.Event()
 
     def script(exchange):
         begun.set()
-        if not exchange.is_hung_up_on(1 if finishes else 20):
+        if finishes and is_stopping.wait(60):
             exchange.say("Finished.")
+        else:
+            exchange.is_hung_up_on(60)
 
     engine.script = script
     with served("--upstream", engine.url, "--shutdown-grace", grace) as process, ThreadPoolExecutor() as pool:
         asking = pool.submit(WAYS[0].ask, process.url)
         assert begun.wait(10)
         process.terminate()
-        process.wait(15)
+        wait_until_closed(process.url)
+        is_stopping.set()
+        process.wait(60)
         assert (asking.result().status, asking.result().content) == ((200, "Finished.") if finishes else (503, ""))
         assert "Traceback" not in process.stderr.read()
 

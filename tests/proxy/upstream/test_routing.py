@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from callmend.proxy import routes
 from callmend.proxy.upstream import routing
 from tests.support.chat import HTTP, WEATHER, bare
 from tests.support.engine import Engine
@@ -14,6 +15,14 @@ CHAT = "/v1/chat/completions"
 
 def lists(engine, *names):
     engine.answers("/v1/models", {"data": [{"id": name} for name in names]})
+
+
+@pytest.fixture(autouse=True)
+def no_clock(monkeypatch):
+    """A list neither grows old nor times out, however slow the machine is."""
+    monkeypatch.setattr(routing, "_FRESH_SECONDS", 600)
+    monkeypatch.setattr(routing, "LISTING_SECONDS", 600)
+    monkeypatch.setattr(routes, "LISTING_SECONDS", 600)
 
 
 @pytest.fixture
@@ -157,7 +166,6 @@ def test_an_engine_that_comes_up_later_is_used(both, llama):
 
 def test_an_engine_that_hangs_holds_up_no_other(both, engine, monkeypatch):
     monkeypatch.setattr(routing, "_FRESH_SECONDS", 0)
-    monkeypatch.setattr(routing, "LISTING_SECONDS", 600)
     names_at(proxy := both())
     released = threading.Event()
     engine.routes["/v1/models"] = lambda _: released.wait(60)
