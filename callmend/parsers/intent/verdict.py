@@ -129,7 +129,7 @@ class Verdict:
             return grounds.DRAFT
         if first.marked and INVENTED_TURN.search(after):  # inventing its result shows that the call was meant
             after = ""
-        return policy.judge(group, calls, after, self._history)
+        return policy.Placement(group, calls, after, self._history).judge()
 
     def _judge_misfit(self, found: Found, refusal: Refusal, group: Group, ground: Ground, is_attempt: bool) -> None:
         is_attempt = is_attempt and refusal.attempt and not self._is_batch_ended
