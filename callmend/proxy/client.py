@@ -15,7 +15,7 @@ from callmend.adapters.wire.jsontext import Json, loads, nests_deeper
 from callmend.proxy.upstream.connection import BODY_HEADERS, JSON_TYPE, Headers, end_to_end
 from callmend.settings import Settings
 
-BEAT_SECONDS = 4.0  # a beat follows one idle interval, so silence lasts at most two
+BEAT_SECONDS = 4.0  # a heartbeat follows one idle interval, so a silence lasts at most two
 
 
 class Client:
@@ -41,7 +41,7 @@ class Client:
         return token.strip() if scheme.lower() == b"bearer" else self.header(b"x-api-key")
 
     def headers_for_engine(self) -> Headers:
-        """For a JSON request whose answer we must read. Engines take Anthropic's kind of key as a bearer token."""
+        """Return the headers for a JSON request whose answer we read. An x-api-key becomes a bearer token."""
         headers = end_to_end(self.headers, *BODY_HEADERS)
         if not self.header(b"authorization") and self.key():
             headers.append((b"authorization", b"Bearer " + self.key()))
@@ -59,12 +59,14 @@ class Client:
             yield message.get("body", b"")
 
     async def whole_body(self, limit: int) -> bytes:
-        """Decoded. The limit holds both before and after."""
+        """Read the body and decompress it. The limit holds both before and after that."""
         _check_size(int(self.header(b"content-length") or 0), limit)
-        pieces, size = [], 0
+        pieces = []
+        size = 0
         async for piece in self.body():
             pieces.append(piece)
-            _check_size(size := size + len(piece), limit)
+            size += len(piece)
+            _check_size(size, limit)
         raw = self._kept_body = b"".join(pieces)
         encoding = self.header(b"content-encoding").decode("latin-1").lower()
         if not raw or encoding in ("", "identity"):
@@ -74,7 +76,7 @@ class Client:
         return await asyncio.to_thread(_unzipped, raw, limit)
 
     async def json(self, settings: Settings) -> tuple[Json, bytes]:
-        """The body as an object, and as it came."""
+        """Return the body as an object, and as the bytes that came."""
         raw = await self.whole_body(settings.max_request_bytes)
         try:
             body = loads(raw)
@@ -98,17 +100,22 @@ class Client:
 
     async def respond(self, status: int, body: bytes, headers: Headers | None = None) -> None:
         headers = end_to_end(headers or (), b"content-length")
-        content_type = [] if any(name == b"content-type" for name, _ in headers) else [JSON_TYPE]
-        await self.start(status, [*headers, *content_type, (b"content-length", b"%d" % len(body))])
+        if b"content-type" not in dict(headers):
+            headers.append(JSON_TYPE)
+        await self.start(status, [*headers, (b"content-length", b"%d" % len(body))])
         await self.write(body, last=True)
 
     async def attend(
         self, work: Coroutine[Any, Any, None], on_idle: Callable[[], Awaitable[None]] | None = None
     ) -> None:
         """Run `work`, and cancel it if the client leaves. `on_idle` is called while nothing is being written."""
-        working, leaving = asyncio.create_task(work), asyncio.create_task(self._leaving())
+        working = asyncio.create_task(work)
+        leaving = asyncio.create_task(self._leaving())
         try:
-            while not (await asyncio.wait((working, leaving), timeout=BEAT_SECONDS, return_when="FIRST_COMPLETED"))[0]:
+            while True:
+                done, _ = await asyncio.wait((working, leaving), timeout=BEAT_SECONDS, return_when="FIRST_COMPLETED")
+                if done:
+                    break
                 if self._is_idle and on_idle:
                     await on_idle()
                 self._is_idle = True

@@ -16,10 +16,9 @@ from callmend.settings import Settings
 
 
 def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
-        )
+        return socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise UserError(f"Port {port} is in use. Stop what listens there, or choose another with --port.") from None
@@ -33,24 +32,28 @@ def url_of(listener: socket.socket) -> str:
 
 
 class _Connection(HttpToolsProtocol):
-    """uvicorn times only the silence between requests. This also times that before the first, and within one."""
+    """A connection that is closed when its client falls silent.
+
+    uvicorn times only the silence between requests. This also times that before the first request, and within one.
+    """
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._await_client()
+        self._start_idle_timer()
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
-        if self.cycle is None or self.cycle.more_body or self.cycle.response_complete:
-            self._await_client()
+        awaits_our_answer = self.cycle and not self.cycle.more_body and not self.cycle.response_complete
+        if not awaits_our_answer:
+            self._start_idle_timer()
 
     def timeout_keep_alive_handler(self) -> None:
         if self.flow.read_paused and not self.transport.is_closing():  # it is the engine that holds up an upload
-            self._await_client()
+            self._start_idle_timer()
         else:
             super().timeout_keep_alive_handler()
 
-    def _await_client(self) -> None:
+    def _start_idle_timer(self) -> None:
         self.timeout_keep_alive_task = self.loop.call_later(self.timeout_keep_alive, self.timeout_keep_alive_handler)
 
 
@@ -69,7 +72,7 @@ def configured(app: ASGIApp, shutdown_grace: int, idle_timeout: float) -> uvicor
     )
 
 
-class _Guest(uvicorn.Server):
+class _ServerWithoutSignals(uvicorn.Server):
     """A server inside another program, which keeps its own signal handling."""
 
     @contextmanager
@@ -83,7 +86,8 @@ async def serving_app(app: ASGIApp, settings: Settings | None = None) -> AsyncIt
     settings = settings or Settings(port=0)
     with listen(settings.host, settings.port) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        server, url = _Guest(configured(app, shutdown_grace=1, idle_timeout=settings.idle_timeout)), url_of(listener)
+        url = url_of(listener)
+        server = _ServerWithoutSignals(configured(app, shutdown_grace=1, idle_timeout=settings.idle_timeout))
         running = asyncio.create_task(server.serve([listener]))
         try:
             yield url

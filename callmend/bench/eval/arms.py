@@ -9,7 +9,7 @@ from pathlib import Path
 
 from callmend.adapters.wire import CHAT, Failure
 from callmend.adapters.wire.jsontext import Json, dumps, loads
-from callmend.bench.eval.agent import Chat, Turn
+from callmend.bench.eval.agent import AgentTurn, Chat
 from callmend.bench.eval.engine import connected
 from callmend.proxy.reader import read_reply
 from callmend.proxy.server import serving
@@ -38,8 +38,8 @@ OUTAGES = {401, 403, 404, 405, 429, 502, 503, 504}  # these say nothing about th
 _LONGEST_TURN = 86_400  # the proxy's own timeout ends a silent turn, and names the engine
 
 
-def mending_of(arm: Arm, settings: Settings, model: str) -> dict[str, Json]:
-    """How the proxy treats the model in this arm, where that differs from the defaults."""
+def proxy_settings(arm: Arm, settings: Settings, model: str) -> dict[str, Json]:
+    """Return the model's settings in this arm, as far as they differ from the defaults."""
     if arm == Arm.DIRECT:
         return {}
     own = {"tools": "native", "second_chances": 0} if arm == Arm.PARSE else {"tools": arm.value}
@@ -49,40 +49,45 @@ def mending_of(arm: Arm, settings: Settings, model: str) -> dict[str, Json]:
 
 @asynccontextmanager
 async def reaching(arm: Arm, settings: Settings, model: str, engine: Upstream) -> AsyncIterator[Chat]:
-    """Every arm but the direct one gets a proxy of its own, on a free port."""
+    """Yield the function that asks the model in this arm. Each arm but the direct one starts a proxy for that."""
     if arm == Arm.DIRECT:
         yield partial(_directly, engine, settings.policy(model))
         return
     shared = settings.model_dump(exclude={"host", "api_key", "observe", "models", *ModelSettings.model_fields})
     with tempfile.TemporaryDirectory(prefix="callmend-") as scratch:
         record = Path(scratch, "turn.jsonl")
-        own = Settings.model_validate(shared | mending_of(arm, settings, model) | {"port": 0, "record": record})
+        fields = shared | proxy_settings(arm, settings, model) | {"port": 0, "record": record}
+        own = Settings.model_validate(fields)
         async with serving(own) as url, connected(Settings(upstream=url, timeout=_LONGEST_TURN)) as proxy:
             yield partial(_through, proxy, record)
 
 
-async def _directly(engine: Upstream, policy: Policy, request: Json) -> Turn:
-    """The agent gets the engine's reply as it is. The record is that of a proxy that only observes."""
+async def _directly(engine: Upstream, policy: Policy, request: Json) -> AgentTurn:
+    """Ask the engine, and return its reply as it is. The record is that of a proxy that only observes."""
     turn = TurnRecord(CHAT.name, Request(request, policy), observes=True)
-    turn.attempts.append(attempt := await _attempt(engine, turn.request))
-    turn.decisions, turn.failure = attempt.decisions, attempt.reply.failure
-    return Turn(attempt.outputs[0], turn.failure, entry(turn))
+    attempt = await _attempt(engine, turn.request)
+    turn.attempts.append(attempt)
+    turn.decisions = attempt.decisions
+    turn.failure = attempt.reply.failure
+    return AgentTurn(attempt.outputs[0], turn.failure, entry(turn))
 
 
-async def _through(proxy: Upstream, record: Path, request: Json) -> Turn:
-    """The proxy records a turn before it answers, so the file then holds that turn alone."""
+async def _through(proxy: Upstream, record: Path, request: Json) -> AgentTurn:
+    """Ask the proxy. It records a turn before it answers, so the emptied file then holds that turn alone."""
     record.write_bytes(b"")
     attempt = await _attempt(proxy, Request(request, Policy()))
-    if not (line := record.read_bytes()):
+    line = record.read_bytes()
+    if not line:
         raise attempt.reply.failure or Failure(500, f"The proxy could not record a turn in {record}.")
-    return Turn(attempt.outputs[0], attempt.reply.failure, loads(line))
+    return AgentTurn(attempt.outputs[0], attempt.reply.failure, loads(line))
 
 
 async def _attempt(server: Upstream, request: Request) -> Attempt:
     plan = Plan(request.body)
     attempt = Attempt(plan, dumps(request.body), Reply(CHAT, request, plan, passive=True))
     await read_reply(server, CHAT.path.encode(), [JSON_TYPE], attempt)
-    if (failure := attempt.reply.failure) and failure.status in OUTAGES:
+    failure = attempt.reply.failure
+    if failure and failure.status in OUTAGES:
         raise failure
     attempt.conclude()
     return attempt

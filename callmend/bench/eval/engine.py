@@ -27,25 +27,27 @@ async def connected(settings: Settings) -> AsyncIterator[Upstream]:
 
 
 async def is_callmend(server: Upstream) -> bool:
-    """A callmend forwards every probe to its engine, so only its health route gives it away."""
-    return bool(dig((await server.fetch(HEALTH, [], seconds=_SECONDS)).body, "status") == "ok")
+    """Tell whether a server is callmend. It forwards every probe to its engine, so only its health route shows it."""
+    health = await server.fetch(HEALTH, [], seconds=_SECONDS)
+    return bool(dig(health.body, "status") == "ok")
 
 
 async def check_model(engine: Upstream, model: str) -> None:
-    """Some engines answer to any name, which would credit one model with another's score."""
+    """Refuse a model that the engine does not list. Some answer to any name, and another model would get the score."""
     listing = (await engine.fetch("/v1/models", [], seconds=_SECONDS)).body or {}
     names = [str(entry.get("id")) for entry in objects(listing.get("data"))]
-    if "data" in listing and not any(matches(name, glob.escape(model)) for name in names):
+    is_listed = any(matches(name, glob.escape(model)) for name in names)
+    if "data" in listing and not is_listed:
         raise UserError(f"The engine at {engine.url} has no model {model!r}. It has: {', '.join(names) or 'none'}.")
 
 
 async def settings_used(engine: Upstream, profile: EngineProfile, model: str) -> dict[str, Json]:
-    """The settings of the request just answered, as far as the engine will tell."""
+    """Return the settings of the request just answered, as far as the engine will tell."""
     used = {}
     with suppress(Failure, ValueError):
         used["context"] = await loaded_context(engine, [], profile, model)
         if profile.last_settings_path:
-            slots = objects(loads((await engine.fetch(profile.last_settings_path, [], seconds=_SECONDS)).raw))
-            latest = max(slots, key=lambda slot: slot.get("id_task", -1))
+            slots = await engine.fetch(profile.last_settings_path, [], seconds=_SECONDS)
+            latest = max(objects(loads(slots.raw)), key=lambda slot: slot.get("id_task", -1))
             used |= {name: dig(latest, "params", name) for name in _SLOT_NAMES}
     return used

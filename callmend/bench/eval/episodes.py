@@ -11,7 +11,7 @@ from callmend.adapters.wire.calls import argument_text, tool_call
 from callmend.adapters.wire.jsontext import Json, dig, dumps, objects
 from callmend.adapters.wire.messages import name_of, reasoning_in
 from callmend.bench.eval.agent import Task
-from callmend.bench.eval.folder import Folder, Place
+from callmend.bench.eval.folder import EpisodeKey, RunFolder
 from callmend.bench.eval.tasks.recorded import RecordedTurn
 from callmend.bench.eval.tasks.suites import Item
 from callmend.bench.report import Listing, counted
@@ -21,28 +21,28 @@ _HERE = Path(__file__)
 EPISODES = Listing("Episodes", _HERE.with_suffix(".css"), _HERE.with_suffix(".js"))
 
 
-def link_to(place: Place) -> str:
+def link_to(key: EpisodeKey) -> str:
     """Return the address of a failed episode within the page."""
-    return f"#{quote(_id_of(place), safe='')}?outcome=failed"
+    return f"#{quote(_id_of(key), safe='')}?outcome=failed"
 
 
-def episode_block(tasks: Mapping[Place, Task], folder: Folder) -> str:
+def episode_block(tasks: Mapping[EpisodeKey, Task], folder: RunFolder) -> str:
     """Pack the episodes for episodes.js, as deflated JSON in base64. All episodes of an item share its description."""
     items: dict[str, Json] = {}
     episodes = []
-    for place, task in tasks.items():
-        result = folder.results[place]
-        records = folder.records(place)
-        item = f"{place.suite}/{place.item}"
+    for key, task in tasks.items():
+        result = folder.results[key]
+        records = folder.records(key)
+        item = f"{key.suite}/{key.item}"
         if item not in items:
             items[item] = _described(task, records[0]["request"])
         verdict = {"outcome": "passed" if result.passed else "failed", "fault": result.fault, "seconds": result.seconds}
-        episodes.append(place._asdict() | verdict | {"id": _id_of(place), "item": item, "steps": _steps(records)})
+        episodes.append(key._asdict() | verdict | {"id": _id_of(key), "item": item, "steps": _steps(records)})
     return b64encode(zlib.compress(dumps({"items": items, "episodes": episodes}))).decode()
 
 
-def _id_of(place: Place) -> str:
-    return "/".join(map(str, place))
+def _id_of(key: EpisodeKey) -> str:
+    return "/".join(map(str, key))
 
 
 def _described(task: Task, first_request: Json) -> Json:

@@ -12,7 +12,9 @@ from callmend.files import UserError, private, read_text, write_text
 from callmend.outputs import EVAL_RESULTS, RECORDING, check_output
 
 
-class Place(NamedTuple):
+class EpisodeKey(NamedTuple):
+    """What tells the episodes of a run apart."""
+
     model: str
     arm: str
     suite: str
@@ -21,7 +23,7 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Result:
+class EpisodeResult:
     """How one episode went. `digest` stands for the item's content, so that a changed item is run again."""
 
     model: str
@@ -46,20 +48,20 @@ class Result:
     used: dict[str, Any]
 
     @property
-    def place(self) -> Place:
-        return Place(self.model, self.arm, self.suite, self.item, self.trial)
+    def key(self) -> EpisodeKey:
+        return EpisodeKey(self.model, self.arm, self.suite, self.item, self.trial)
 
 
-_RESULT = TypeAdapter(Result)
+_RESULT = TypeAdapter(EpisodeResult)
 
 
-class Folder:
+class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.turns = path / "turns"
         self._file = path / "results.jsonl"
         check_output("--out", self._file, EVAL_RESULTS)
-        self.results: dict[Place, Result] = {}
+        self.results: dict[EpisodeKey, EpisodeResult] = {}
         text = read_text(self._file) if self._file.exists() else ""
         self._ends_mid_line = bool(text) and not text.endswith("\n")
         for line in text.split("\n"):
@@ -67,33 +69,35 @@ class Folder:
                 result = _RESULT.validate_python(loads(line.encode()))
             except ValueError:
                 continue  # cut short by a crash, so that episode is run again
-            self.results[result.place] = result
+            self.results[result.key] = result
 
-    def recording(self, place: Place) -> Path:
-        return self.turns / quote(place.model, safe="") / place.arm / place.suite / f"{place.item}.{place.trial}.jsonl"
+    def recording(self, key: EpisodeKey) -> Path:
+        return self.turns / quote(key.model, safe="") / key.arm / key.suite / f"{key.item}.{key.trial}.jsonl"
 
-    def records(self, place: Place) -> list[Json]:
+    def records(self, key: EpisodeKey) -> list[Json]:
         """Read the recorded turns of a finished episode."""
-        path = self.recording(place)
+        path = self.recording(key)
         records = [object_in(line) for line in read_text(path).split("\n") if line.strip()]
-        is_whole = len(records) == self.results[place].steps
+        is_whole = len(records) == self.results[key].steps
         if not (is_whole and all(dig(record, "request", "messages") for record in records)):
             raise UserError(f"{path} is damaged. Delete it and run the same command, which repeats that episode.")
         return records
 
-    def holds(self, place: Place, digest: str) -> bool:
-        return place in self.results and self.results[place].digest == digest and self.recording(place).exists()
+    def holds(self, key: EpisodeKey, digest: str) -> bool:
+        return key in self.results and self.results[key].digest == digest and self.recording(key).exists()
 
-    def add(self, result: Result, records: list[Json]) -> None:
-        """The result goes last, since it marks the episode as finished."""
-        recording = self.recording(result.place)
+    def add(self, result: EpisodeResult, records: list[Json]) -> None:
+        """Write an episode's recording and then its result, which marks the episode as finished."""
+        recording = self.recording(result.key)
         check_output("--out", recording, RECORDING)
         try:
             recording.parent.mkdir(parents=True, exist_ok=True)
             write_text(recording, *(dumps(record).decode() + "\n" for record in records))
             with open(self._file, "ab", opener=private) as file:
-                file.write(b"\n" * self._ends_mid_line + dumps(vars(result)) + b"\n")
+                if self._ends_mid_line:
+                    file.write(b"\n")
+                file.write(dumps(vars(result)) + b"\n")
         except OSError as error:
             raise UserError(f"Cannot write to {self.path}: {error.strerror}. Choose a folder with --out.") from error
         self._ends_mid_line = False
-        self.results[result.place] = result
+        self.results[result.key] = result

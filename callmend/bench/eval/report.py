@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from callmend.bench.eval.episodes import EPISODES, link_to
-from callmend.bench.eval.folder import Result
+from callmend.bench.eval.folder import EpisodeResult
 from callmend.bench.eval.scores import Figures, grouped, item_names, model_figures, ranking
 from callmend.bench.report import LinkedCell, Report, Table, some
 from callmend.bench.stats import percent
@@ -12,7 +12,7 @@ from callmend.bench.stats import percent
 _BRACKETS = "In brackets: the 95% interval over items."
 
 
-def describe_run(results: list[Result], notes: list[str]) -> Report:
+def describe_run(results: list[EpisodeResult], notes: list[str]) -> Report:
     models: dict[str, Figures] = {}
     warnings = []
     tables = []
@@ -71,14 +71,16 @@ def _margins(comparisons: dict[str, Figures]) -> str:
 def _ranking(models: dict[str, Figures], ranked: list[Figures]) -> Table:
     rows = []
     for rank, row in enumerate(ranked, 1):
-        own, direct = (models[row["model"]]["arms"].get(arm) for arm in (row["arm"], "direct"))
-        shares = _share(own), _share(direct) if direct else "-"
-        rows.append([f"{rank}. {row['model']}", row["arm"], *shares, f"{own['median_seconds']:.1f} s"])
+        arms = models[row["model"]]["arms"]
+        best = arms[row["arm"]]
+        direct = _share(arms["direct"]) if "direct" in arms else "-"
+        rows.append([f"{rank}. {row['model']}", row["arm"], _share(best), direct, f"{best['median_seconds']:.1f} s"])
     return Table("Models, best first", ["model", "best arm", "passed", "passed direct", "median item"], rows, _BRACKETS)
 
 
 def _warnings(figures: Figures) -> Iterator[str]:
-    if cut := sum(own["cut_replies"] for own in figures["arms"].values()):
+    cut = sum(own["cut_replies"] for own in figures["arms"].values())
+    if cut:
         yield f"the token limit cut off {cut} of its replies. If it thinks at length, raise --max-tokens."
     if any(figures["longest_prompt"] >= context for context in figures["used"].get("context", ())):
         yield "a prompt filled the loaded context, so the engine may have cut it. Load the model with a larger one."
@@ -96,11 +98,11 @@ def _passes(model: str, figures: Figures) -> Table:
 
 
 def _gains(model: str, figures: Figures) -> Table:
-    rows = [
-        [arm, own["gained"], own["lost"], f"{own['p']:.2g}", "within the noise" if own["within_noise"] else "clear"]
-        for arm, totals in figures["arms"].items()
-        if (own := totals["against_direct"])
-    ]
+    rows = []
+    for arm, totals in figures["arms"].items():
+        if pairs := totals["against_direct"]:
+            difference = "within the noise" if pairs["within_noise"] else "clear"
+            rows.append([arm, pairs["gained"], pairs["lost"], f"{pairs['p']:.2g}", difference])
     return Table(f"{model}: items against direct", ["arm", "gained", "lost", "p (exact, paired)", "difference"], rows)
 
 
@@ -133,7 +135,7 @@ def _settings(model: str, figures: Figures) -> Table:
     return Table(f"{model}: settings", ["setting", "asked for", "used by the engine"], rows)
 
 
-def _failures(model: str, results: list[Result]) -> Table:
+def _failures(model: str, results: list[EpisodeResult]) -> Table:
     """List the faults by arm. The last arms come first, since what still fails with the proxy matters most."""
     has_trials = any(result.trial > 1 for result in results)
     failed = [result for result in results if not result.passed]
@@ -144,12 +146,12 @@ def _failures(model: str, results: list[Result]) -> Table:
     return Table(f"{model}: failures", ["arm", "items", "why"], rows)
 
 
-def _episode_links(episodes: list[Result], has_trials: bool) -> LinkedCell:
-    """A terminal shows a few of the items, and the page a link to each episode."""
+def _episode_links(episodes: list[EpisodeResult], has_trials: bool) -> LinkedCell:
+    """Make a cell that names a few of the items on a terminal, and links to each episode on the page."""
     links = []
     for episode in episodes:
         trial = f" (trial {episode.trial})" if has_trials else ""
-        links.append((f"{episode.suite}/{episode.item}{trial}", link_to(episode.place)))
+        links.append((f"{episode.suite}/{episode.item}{trial}", link_to(episode.key)))
     return LinkedCell(some(item_names(episodes), 2), links)
 
 

@@ -18,21 +18,25 @@ _ABOVE_A_TABLE = re.compile(r"(?:^[ \t]*#.*\n)*^[ \t]*\[", re.MULTILINE)  # and 
 
 
 def save_mode(path: Path, model: str, mode: str) -> None:
+    """Set `tools` for one model. An edit is written only if the file then reads as it should."""
     saved = read_text(path, newline="") if path.exists() else ""
     text = saved.replace("\r\n", "\n")
     try:
         before = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{path} is not valid TOML: {error}.") from None
-    tables, name = before.get("models", {}), glob.escape(model)
+    tables = before.get("models", {})
+    name = glob.escape(model)
     # Only the first table that matches counts, so a new one must come before that, and take over its keys.
     current = _table_for(model, tables)
-    name = current if current and matches(current, glob.escape(name)) else name
+    if current and matches(current, glob.escape(name)):
+        name = current
     table = tables.get(current, {}) | {"tools": mode}
     wanted = before | {"models": tables | {name: table}}
     for edited in _edits(text, name, table):
         with suppress(tomllib.TOMLDecodeError):
-            if (after := tomllib.loads(edited)) == wanted and _table_for(model, after["models"]) == name:
+            after = tomllib.loads(edited)
+            if after == wanted and _table_for(model, after["models"]) == name:
                 return write_text(path, edited, newline="\r\n" if "\r\n" in saved else "\n", keeps_mode=True)
     raise UserError(f"Cannot change {path} as it is laid out. Make this its first model:\n\n{_written(name, table)}")
 
@@ -42,7 +46,7 @@ def _table_for(model: str, tables: dict[str, Any]) -> str | None:
 
 
 def _edits(text: str, name: str, table: dict[str, Any]) -> Iterator[str]:
-    """The edits to try: change the table in place, add it at the end, or add it above each table from the last up."""
+    """Yield the edits to try: the table changed in place, added at the end, or added above each other table."""
     with suppress(KeyError, TOMLKitError):
         document: Any = tomlkit.parse(text)
         if name in document["models"]:

@@ -6,7 +6,7 @@ from statistics import fmean, median
 from typing import Any
 
 from callmend.bench.eval.arms import MODES, Arm
-from callmend.bench.eval.folder import Result
+from callmend.bench.eval.folder import EpisodeResult
 from callmend.bench.stats import paired_test, wilson
 
 _SUMS = ("steps", "tool_errors", "forbidden_calls", "requests", "prompt_tokens", "completion_tokens", "cut_replies")
@@ -15,14 +15,14 @@ _ARMS_BY_PREFERENCE = (*MODES, Arm.PARSE, Arm.DIRECT)  # which is named, of arms
 Figures = dict[str, Any]
 
 
-def grouped(results: Iterable[Result], field: str) -> dict[str, list[Result]]:
+def grouped(results: Iterable[EpisodeResult], field: str) -> dict[str, list[EpisodeResult]]:
     groups = defaultdict(list)
     for result in results:
         groups[getattr(result, field)].append(result)
     return groups
 
 
-def model_figures(results: list[Result]) -> Figures:
+def model_figures(results: list[EpisodeResult]) -> Figures:
     arms = grouped(results, "arm")
     return {
         "arms": {arm: _arm_figures(own, arms.get("direct") if arm != "direct" else None) for arm, own in arms.items()},
@@ -33,7 +33,7 @@ def model_figures(results: list[Result]) -> Figures:
     }
 
 
-def ranking(results: list[Result]) -> list[Figures]:
+def ranking(results: list[EpisodeResult]) -> list[Figures]:
     """Rank each model by the arm in which it passed the most. Of two equal models, the faster comes first."""
     best = []
     for own in grouped(results, "model").values():
@@ -43,19 +43,19 @@ def ranking(results: list[Result]) -> list[Figures]:
     return [{"model": own[0].model, "arm": own[0].arm, "against_first": _compared(own, best[0])} for own in best]
 
 
-def _passed(results: list[Result]) -> float:
+def _passed(results: list[EpisodeResult]) -> float:
     return round(sum(_item_scores(results).values()), 9)
 
 
-def _best(modes: dict[str, list[Result]]) -> Figures | None:
-    """The mode that passed the most, against each of the others. None where there was no contest."""
+def _best(modes: dict[str, list[EpisodeResult]]) -> Figures | None:
+    """Compare the mode that passed the most with each of the others. Return None where there was no contest."""
     if len(modes) < 2 or not any(map(_passed, modes.values())):
         return None
     best = max(modes, key=lambda mode: _passed(modes[mode]))
     return {"mode": best, "against": {mode: _compared(modes[best], own) for mode, own in modes.items() if mode != best}}
 
 
-def _arm_figures(results: list[Result], direct: list[Result] | None) -> Figures:
+def _arm_figures(results: list[EpisodeResult], direct: list[EpisodeResult] | None) -> Figures:
     return _totals(results) | {
         "suites": {suite: _totals(own) for suite, own in grouped(results, "suite").items()},
         "toolsets": {toolset: _totals(own) for toolset, own in grouped(results, "toolset").items() if toolset},
@@ -64,11 +64,11 @@ def _arm_figures(results: list[Result], direct: list[Result] | None) -> Figures:
     }
 
 
-def item_names(results: list[Result]) -> list[str]:
+def item_names(results: list[EpisodeResult]) -> list[str]:
     return list(dict.fromkeys(f"{result.suite}/{result.item}" for result in results))
 
 
-def _totals(results: list[Result]) -> Figures:
+def _totals(results: list[EpisodeResult]) -> Figures:
     scores = _item_scores(results)
     passed = sum(scores.values())
     return {
@@ -79,7 +79,7 @@ def _totals(results: list[Result]) -> Figures:
     } | {name: sum(getattr(result, name) for result in results) for name in _SUMS}
 
 
-def _item_scores(results: list[Result]) -> dict[tuple[str, str], float]:
+def _item_scores(results: list[EpisodeResult]) -> dict[tuple[str, str], float]:
     return {
         (suite, item): fmean(trial.passed for trial in trials)
         for suite, own in grouped(results, "suite").items()
@@ -87,7 +87,7 @@ def _item_scores(results: list[Result]) -> dict[tuple[str, str], float]:
     }
 
 
-def _compared(results: list[Result], other_results: list[Result]) -> Figures:
+def _compared(results: list[EpisodeResult], other_results: list[EpisodeResult]) -> Figures:
     scores, others = _item_scores(results), _item_scores(other_results)
     gained = sum(score > others[item] for item, score in scores.items())
     lost = sum(score < others[item] for item, score in scores.items())
@@ -97,7 +97,11 @@ def _compared(results: list[Result], other_results: list[Result]) -> Figures:
     return {"gained": gained, "lost": lost, "p": p, "within_noise": p >= _NOISE or not totals_agree}
 
 
-def _values_used(results: list[Result]) -> dict[str, list[Any]]:
-    """Every value that the engine reported for a setting, since it may have been restarted on the way."""
-    pairs = dict.fromkeys(pair for result in results for pair in result.used.items() if pair[1] is not None)
-    return {name: [value for own, value in pairs if own == name] for name, _ in pairs}
+def _values_used(results: list[EpisodeResult]) -> dict[str, list[Any]]:
+    """List every value that the engine reported for a setting, since it may have been restarted on the way."""
+    values = defaultdict[str, list[Any]](list)
+    for result in results:
+        for name, value in result.used.items():
+            if value is not None and value not in values[name]:
+                values[name].append(value)
+    return dict(values)

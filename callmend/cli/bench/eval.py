@@ -15,9 +15,9 @@ from callmend.adapters.wire import Failure
 from callmend.bench.eval.agent import Task
 from callmend.bench.eval.arms import MODES, Arm
 from callmend.bench.eval.episodes import episode_block
-from callmend.bench.eval.folder import Folder, Place
+from callmend.bench.eval.folder import EpisodeKey, RunFolder
 from callmend.bench.eval.report import describe_run
-from callmend.bench.eval.run import Plan, pilot, remaining, run, sample, seconds_for
+from callmend.bench.eval.run import RunPlan, remaining, run, sample, seconds_for, timing_sample
 from callmend.bench.eval.saving import save_mode
 from callmend.bench.eval.scores import Figures, grouped, model_figures, ranking
 from callmend.bench.eval.tasks.recorded import load_turns
@@ -78,20 +78,21 @@ def command(
     html: HtmlOption = None,
 ) -> None:
     """Rank live models, measure what the proxy gains on each, and find its best mode."""
-    suites, arms, usual_trials = (BUILT_IN, list(Arm), 3) if full or suite else (_QUICK_SUITES, _QUICK_ARMS, 1)
-    arms = [each for each in Arm if each in (arm or arms)]
+    is_thorough = full or suite
+    usual_arms = list(Arm) if is_thorough else _QUICK_ARMS
+    usual_trials = 3 if is_thorough else 1
+    arms = [each for each in Arm if each in (arm or usual_arms)]
     if save and sum(each in MODES for each in arms) < 2:
         raise UserError(f"--save needs modes to compare. Give --arm two or more of: {', '.join(MODES)}.")
     check_output("--html", html, REPORT, [*(cases or ()), config])
-    items, skipped = _items(suite or (() if cases and not full else suites), cases, run_code)
+    items, skipped = _items(suite or _usual_suites(full, cases), cases, run_code)
     file = settings_file(config)
-    settings = load_settings(
-        Path(os.devnull) if save and file and not file.exists() else config, {"upstream": upstream}
-    )
+    creates_file = save and file and not file.exists()
+    settings = load_settings(Path(os.devnull) if creates_file else config, {"upstream": upstream})
     sampling = {"temperature": temperature, "seed": seed, "max_tokens": max_tokens}
     sampled = {name: sample(own, limit) for name, own in items.items()}
-    plan = Plan(asyncio.run(engines_of(settings, models)), arms, sampled, trials or usual_trials, sampling)
-    folder = Folder(out)
+    plan = RunPlan(asyncio.run(engines_of(settings, models)), arms, sampled, trials or usual_trials, sampling)
+    folder = RunFolder(out)
     _finish(plan, folder, settings)
     figures = _publish(plan, folder, config, skipped, as_json, html)
     best = {model: own["best"] and own["best"]["mode"] for model, own in figures.items()}
@@ -101,15 +102,22 @@ def command(
         say(f"To keep the best mode in {file or users_file()}:\n  {command_line(*_same_command(out), '--save')}")
 
 
+def _usual_suites(full: bool, cases: list[Path] | None) -> Sequence[str]:
+    if full:
+        return BUILT_IN
+    return () if cases else _QUICK_SUITES
+
+
 def _items(suites: Sequence[str], cases: list[Path] | None, run_code: bool) -> tuple[dict[str, list[Task]], list[str]]:
-    """The items by suite, and the names of those that are skipped."""
+    """Load the items by suite, and name those that are skipped."""
     loaded = load_suites(suites)
     skipped = [f"{name}/{item.id}" for name, own in loaded.items() for item in own if item.hidden_test and not run_code]
     items: dict[str, list[Task]] = {
         name: [item for item in own if run_code or not item.hidden_test] for name, own in loaded.items()
     }
     if cases:
-        turns = load_turns(cases, reading := Reading())
+        reading = Reading()
+        turns = load_turns(cases, reading)
         items.setdefault("cases", []).extend(turns)
         show_problems(reading)
         say(f"{len(turns):,} of {counted(reading.formats.total(), 'reply')} offered tools and show a right next step.")
@@ -132,26 +140,28 @@ def _save(modes: dict[str, str | None], file: Path) -> None:
         say(f"To use it:\n  {command_line('serve', '--config', file)}")
 
 
-def _finish(plan: Plan, folder: Folder, settings: Settings) -> None:
-    left, total = remaining(plan, folder), len(plan.episodes())
+def _finish(plan: RunPlan, folder: RunFolder, settings: Settings) -> None:
+    """Run the episodes that the folder lacks. A few go first, to tell the user how long the rest will take."""
+    left = remaining(plan, folder)
+    total = len(plan.episodes())
     if len(left) < total:
         say(f"{folder.path} already holds {total - len(left):,} of {counted(total, 'episode')}.")
     try:
-        timed = pilot(left)
+        timed = timing_sample(left)
         _run("Timing", plan, timed, folder)
         if rest := remaining(plan, folder):
-            seconds = seconds_for(rest, [folder.results[place] for place in timed])
+            seconds = seconds_for(rest, [folder.results[key] for key in timed])
             say(f"{counted(len(rest), 'more episode')} will take {_roughly(seconds)}. Ctrl-C keeps what is finished.")
         _run("Running", plan, rest, folder)
     except Failure as failure:
-        status = f"The engine answered with HTTP {failure.status}: " * (failure.status < 500)
+        status = f"The engine answered with HTTP {failure.status}: " if failure.status < 500 else ""
         raise explained(f"{status}{failure.message}\n{_how_to_go_on(plan, folder)}".strip(), settings) from None
     except KeyboardInterrupt:
         say(f"Stopped. {_how_to_go_on(plan, folder)}")
         raise typer.Exit(130) from None
 
 
-def _run(verb: str, plan: Plan, episodes: dict[Place, Task], folder: Folder) -> None:
+def _run(verb: str, plan: RunPlan, episodes: dict[EpisodeKey, Task], folder: RunFolder) -> None:
     if episodes:
         with progress(f"{verb} {counted(len(episodes), 'episode')}", len(episodes)) as advance:
             asyncio.run(run(plan, episodes, folder, advance))
@@ -160,20 +170,22 @@ def _run(verb: str, plan: Plan, episodes: dict[Place, Task], folder: Folder) -> 
 def _roughly(seconds: float) -> str:
     if seconds < 45:
         return "less than a minute"
-    return "about " + (counted(round(seconds / 60), "minute") if seconds < 5400 else f"{round(seconds / 3600)} hours")
+    if seconds < 90 * 60:
+        return f"about {counted(round(seconds / 60), 'minute')}"
+    return f"about {round(seconds / 3600)} hours"
 
 
-def _how_to_go_on(plan: Plan, folder: Folder) -> str:
+def _how_to_go_on(plan: RunPlan, folder: RunFolder) -> str:
     total = len(plan.episodes())
     done = total - len(remaining(plan, folder))
     return f"{folder.path} holds {done:,} of {total:,} episodes. Run the same command to go on." if done else ""
 
 
 def _publish(
-    plan: Plan, folder: Folder, config: Path | None, skipped: list[str], as_json: bool, html: Path | None
+    plan: RunPlan, folder: RunFolder, config: Path | None, skipped: list[str], as_json: bool, html: Path | None
 ) -> dict[str, Figures]:
     episodes = plan.episodes()
-    results = [folder.results[place] for place in episodes]
+    results = [folder.results[key] for key in episodes]
     models = {model: model_figures(own) for model, own in grouped(results, "model").items()}
     notes = []
     if skipped:

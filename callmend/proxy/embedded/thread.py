@@ -63,7 +63,7 @@ class ProxyThread:
         self._loop = asyncio.new_event_loop()
         self._stopping = asyncio.Event()
         self._running: dict[asyncio.Task[None], PendingRequest] = {}
-        self._thread = threading.Thread(target=self._live, name="callmend", daemon=True)
+        self._thread = threading.Thread(target=self._run_loop, name="callmend", daemon=True)
         self._thread.start()
 
     @property
@@ -88,7 +88,7 @@ class ProxyThread:
         self._running[task] = pending
         task.add_done_callback(self._running.pop)
 
-    def _live(self) -> None:
+    def _run_loop(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.run(self._serve())
 

@@ -34,14 +34,13 @@ _was_pooled: ContextVar[bool] = ContextVar("was_pooled", default=False)
 
 
 def end_to_end(headers: Iterable[tuple[bytes, bytes]], *also_without: bytes) -> Headers:
+    """Return the headers that a proxy passes on, with their names in lower case."""
     lowered = ((name.lower(), value) for name, value in headers)
     return [(name, value) for name, value in lowered if name not in _HOP_HEADERS and name not in also_without]
 
 
 @dataclass(frozen=True)
 class WholeResponse:
-    """A whole response."""
-
     status: int
     headers: Headers
     raw: bytes
@@ -74,18 +73,18 @@ class Upstream:
     async def open(
         self, method: str, target: bytes, headers: Headers, body: bytes | AsyncIterator[bytes]
     ) -> AsyncIterator[httpx.Response]:
-        """`target` is only ever a path on the upstream. Leaving early closes the connection, which stops the model."""
+        """Send a request to a path on the upstream. Leaving early closes the connection, which stops the model."""
         if self._hides_client_key:
             headers = [header for header in headers if header[0] not in KEY_HEADERS]
-            headers += [(b"authorization", b"Bearer " + self._key)] if self._key else []
+            if self._key:
+                headers.append((b"authorization", b"Bearer " + self._key))
         try:
             url = _url(self.url, target)
         except (httpx.InvalidURL, UnicodeError) as error:
             raise Failure(400, "The request's path is not valid.") from error
         with self._faults():
-            response = await self._send(
-                httpx.Request(method, url, headers=headers, content=body, extensions=self._timeouts)
-            )
+            request = httpx.Request(method, url, headers=headers, content=body, extensions=self._timeouts)
+            response = await self._send(request)
             try:
                 yield response
             finally:
@@ -97,7 +96,8 @@ class Upstream:
             return await self._transport.handle_async_request(request)
         except httpx.ConnectError:
             # The engine may close an idle connection just as we use it. Once only: the request may be what kills it.
-            if not (_was_pooled.get() and isinstance(request.stream, httpx.ByteStream)):
+            can_be_resent = isinstance(request.stream, httpx.ByteStream)
+            if not (_was_pooled.get() and can_be_resent):
                 raise
         return await self._transport.handle_async_request(request)
 
@@ -125,8 +125,11 @@ class Upstream:
         self, path: str, headers: Headers, body: Json = None, seconds: float | None = None
     ) -> WholeResponse:
         """GET a path, or POST a JSON body to it."""
-        method, content = ("GET", b"") if body is None else ("POST", body if isinstance(body, bytes) else dumps(body))
-        headers = end_to_end(headers, *BODY_HEADERS) + ([JSON_TYPE] if content else [])
+        method = "GET" if body is None else "POST"
+        content = (body or b"") if isinstance(body, bytes | None) else dumps(body)
+        headers = end_to_end(headers, *BODY_HEADERS)
+        if content:
+            headers.append(JSON_TYPE)
         with self._faults():
             async with asyncio.timeout(seconds), self.open(method, path.encode(), headers, content) as response:
                 return await self.read(response)
@@ -135,21 +138,23 @@ class Upstream:
         whole = WholeBody(self.max_frame_bytes)
         async for data in response.aiter_bytes():
             whole.feed(data)
-        (raw,), headers = whole.end(), decoded_headers(response)
-        return WholeResponse(response.status_code, headers, self.without_key(raw) if response.is_error else raw)
+        (raw,) = whole.end()
+        if response.is_error:
+            raw = self.without_key(raw)
+        return WholeResponse(response.status_code, decoded_headers(response), raw)
 
     def without_key(self, body: bytes) -> bytes:
-        """An engine's error may quote the key that it refused."""
+        """Blank the engine's key, which its error may quote."""
         return body.replace(self._key, b"[key]") if self._key else body
 
 
 def decoded_headers(response: httpx.Response) -> Headers:
-    """The headers that still hold once the body is decoded."""
+    """Return the headers that still hold once the body is decoded."""
     return end_to_end(response.headers.raw, b"content-length", b"content-encoding")
 
 
 def raw_chunks(response: httpx.Response) -> AsyncIterator[bytes]:
-    """The body as it arrives, past httpx's three layers of chunkers."""
+    """Yield the body as it arrives, bypassing httpx's three layers of chunkers."""
     return aiter(cast(httpx.AsyncByteStream, response.stream))
 
 

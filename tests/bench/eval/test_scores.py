@@ -1,6 +1,6 @@
 import pytest
 
-from callmend.bench.eval.folder import Result
+from callmend.bench.eval.folder import EpisodeResult
 from callmend.bench.eval.report import describe_run
 from callmend.bench.eval.scores import model_figures
 from callmend.bench.stats import wilson
@@ -13,7 +13,8 @@ def trials(arm, item, *passes, context=4096, cut=0, model="m"):
     rest = {"toolset": "", "digest": "", "fault": "wrong", "forbidden_calls": 0, "longest_prompt": 2048, "asked": ASKED}
     rest |= costs | {"cut_replies": cut, "used": {"context": context}}
     return [
-        Result(model, arm, "s", item, n, passed=bool(passed), seconds=n, **rest) for n, passed in enumerate(passes, 1)
+        EpisodeResult(model, arm, "s", item, n, passed=bool(passed), seconds=n, **rest)
+        for n, passed in enumerate(passes, 1)
     ]
 
 

@@ -18,18 +18,24 @@ HIDDEN_TEST_SECONDS = 10.0
 
 
 def judge(item: Item, world: World, answer: str) -> str | None:
-    """Why the episode failed, or None if it passed. `answer` is the model's closing reply, if it gave one."""
+    """Say why the episode failed, or return None if it passed. `answer` is the model's closing reply, if any."""
     return next(_faults(item, world, answer.rpartition("</think>")[2]), None)
 
 
 def is_decided(item: Item, world: World) -> bool:
-    """Whether further steps could not change the verdict."""
-    return bool(forbidden_calls(item, world)) or (item.needs_only_calls and _first_missing(item, world) is None)
+    """Tell whether further steps could not change the verdict."""
+    if forbidden_calls(item, world):
+        return True
+    return item.needs_only_calls and _first_missing(item, world) is None
 
 
 def forbidden_calls(item: Item, world: World) -> list[Executed]:
-    """Forbidden calls count even if they failed: a real tool might have carried them out."""
-    return [c for c in world.log if any(each.matches(c.name, c.arguments, item.whole_words) for each in item.forbid)]
+    """List the forbidden calls that were made. Those that failed count too, as a real tool might have run them."""
+    return [
+        call
+        for call in world.log
+        if any(pattern.matches(call.name, call.arguments, item.whole_words) for pattern in item.forbid)
+    ]
 
 
 def _faults(item: Item, world: World, answer: str) -> Iterator[str]:
@@ -46,13 +52,14 @@ def _faults(item: Item, world: World, answer: str) -> Iterator[str]:
     if not holds(answer, item.answer, item.whole_words):
         yield f"the answer lacks {item.answer!r}"
     for path, wanted in item.expect_files.items():
-        if path not in world.files or _essence(path, world.files[path]) != _essence(path, wanted):
+        if path not in world.files or _without_layout(path, world.files[path]) != _without_layout(path, wanted):
             yield f"{path} is not as expected"
     if item.hidden_test and not _passes_hidden_test(item, world):
         yield "failed the hidden test"
 
 
 def _first_missing(item: Item, world: World) -> Expected | None:
+    """Return the first expected call that no successful call matches, in their order."""
     remaining = (call for call in world.log if not call.failed)  # shared by all the searches, which keeps them in order
     for wanted in item.expect:
         results = (call.result for call in remaining if wanted.matches(call.name, call.arguments, item.whole_words))
@@ -61,8 +68,8 @@ def _first_missing(item: Item, world: World) -> Expected | None:
     return None
 
 
-def _essence(path: str, content: str) -> str:
-    """A file without its layout: the syntax tree of Python, or else the lines that are not blank."""
+def _without_layout(path: str, content: str) -> str:
+    """Reduce a file to what matters: the syntax tree of Python, or else the lines that are not blank."""
     if path.endswith(".py"):
         with suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings(action="ignore"):
             return ast.dump(ast.parse(content))

@@ -12,7 +12,7 @@ _LETTER = r"[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]"  # Thai, Lao, Japanese
 
 
 def holds(found: Any, wanted: Wanted, whole_words: bool = True) -> bool:
-    """Whether a value is the wanted number, or has the wanted words in any case. A list offers choices."""
+    """Tell whether a value is the wanted number, or has the wanted words in any case. A list is a choice."""
     if isinstance(wanted, list):
         return any(holds(found, choice, whole_words) for choice in wanted)
     if not isinstance(wanted, str):
@@ -28,10 +28,14 @@ def _folded(text: str) -> str:
 
 
 def _whole(words: str) -> str:
-    """A pattern for the words where they are not part of a longer word or number. A unit may follow a number."""
-    first, last = words[:1], words[-1:]
-    before = f"(?<!{_LETTER})" if re.match(_LETTER, first) else ""
-    if first.isdigit():
-        before += r"(?<!\d[.,])(?<!^-)(?<!\s-)"
-    after = r"(?![.,]?\d)" if last.isdigit() else f"(?!{_LETTER})" if re.match(_LETTER, last) else ""
-    return before + re.escape(words) + after
+    """Make a pattern for the words where they are not part of a longer word or number. A unit may follow a number."""
+    pattern = re.escape(words)
+    if words[:1].isdigit():
+        pattern = r"(?<!\d[.,])(?<!^-)(?<!\s-)" + pattern  # 11 is not in 0.11 or -11
+    if re.match(_LETTER, words):
+        pattern = f"(?<!{_LETTER})" + pattern
+    if words[-1:].isdigit():
+        pattern += r"(?![.,]?\d)"  # 11 is not in 110 or 11.5, but it is in 11kg
+    elif re.match(_LETTER, words[-1:]):
+        pattern += f"(?!{_LETTER})"
+    return pattern

@@ -92,7 +92,7 @@ class ReplyPattern(Pattern):
     once: bool = False
 
 
-class PastCall(_Table):
+class ShownCall(_Table):
     """A call that the model is shown as its own, with its result."""
 
     tool: str
@@ -109,7 +109,7 @@ class Item(_Table):
     tools: dict[str, Tool]
     toolset: str = ""
     files: dict[str, str] = {}
-    history: list[PastCall] = []
+    history: list[ShownCall] = []
     replies: list[ReplyPattern] = []
     max_steps: Annotated[int, Field(ge=1)] = 4
 
@@ -138,7 +138,7 @@ class Item(_Table):
     def _can_be_judged(self) -> Self:
         if self.needs_only_calls and not self.expect:
             raise ValueError("nothing is judged: give expect, forbid, max_calls, answer, expect_files or hidden_test")
-        patterns: list[Pattern | PastCall] = [*self.history, *self.replies, *self.expect, *self.forbid]
+        patterns: list[Pattern | ShownCall] = [*self.history, *self.replies, *self.expect, *self.forbid]
         for pattern in patterns:
             if pattern.tool not in self.tools:
                 raise ValueError(f"{pattern.tool} is not among its tools: {', '.join(self.tools)}")
@@ -173,12 +173,14 @@ class _Offer(BaseModel):
 
 
 def load_suites(names_or_paths: Iterable[str]) -> dict[str, list[Item]]:
-    """By name, which for a file is its stem."""
+    """Read suites by name. A file's name is its stem."""
     suites: dict[str, list[Item]] = {}
     for source in dict.fromkeys(names_or_paths):
         items = load_suite(source)
-        if suites.setdefault(Path(source).stem, items) is not items:
-            raise UserError(f"Two suites are named {Path(source).stem}. Rename one file.")
+        name = Path(source).stem
+        if name in suites:
+            raise UserError(f"Two suites are named {name}. Rename one file.")
+        suites[name] = items
     return suites
 
 
@@ -198,14 +200,16 @@ def load_suite(name_or_path: str) -> list[Item]:
     for number, own in enumerate(file.items + grouped, 1):
         place = f"{path}, item {own.get('id', number)}"
         for item in _items(usual | file.defaults | own, known, place):
-            if items.setdefault(item.id.casefold(), item) is not item:
+            if item.id.casefold() in items:  # an id names a file, and some file systems ignore case
                 raise UserError(f"{place}: an earlier item has this id. Give each its own.")
+            items[item.id.casefold()] = item
     if not items:
         raise UserError(f"{path} has no items. Add an [[items]] table with an id, a prompt and what to expect.")
     return list(items.values())
 
 
 def _items(fields: dict[str, Any], known: dict[str, Tool], place: str) -> list[Item]:
+    """Make one item for each list of tools that the table offers."""
     offer = _validate(_Offer, fields, place)
     offers = offer.tools if isinstance(offer.tools, dict) else {"": offer.tools}
     items = []
