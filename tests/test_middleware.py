@@ -93,6 +93,7 @@ async def test_clients_of_responses_and_messages_are_served(client_of):
     async with openai.AsyncOpenAI(base_url=f"{url}/v1", api_key="none") as sdk:
         response = await sdk.responses.create(model="m", input=QUESTION, tools=[{"type": "function", **function}])
         assert json.loads(response.output[-1].arguments) == WEATHER[1]
+        assert (await sdk.responses.retrieve(response.id)).output == response.output
     async with anthropic.AsyncAnthropic(base_url=url, api_key="none") as sdk:
         tools = [{"name": function["name"], "input_schema": function["parameters"]}]
         message = await sdk.messages.create(model="m", messages=QUESTION, tools=tools, max_tokens=99)

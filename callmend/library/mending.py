@@ -1,8 +1,9 @@
 """Mending a whole response that the caller already holds. The gate decides, as it does in the proxy."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from itertools import filterfalse
+from typing import Any, TypeVar, cast
 
 from pydantic import ValidationError
 
@@ -11,7 +12,7 @@ from callmend.adapters.wire import CHAT, EngineApi, Event
 from callmend.adapters.wire.jsontext import Json, loads, objects, present
 from callmend.adapters.wire.messages import reasoning_in
 from callmend.library import InputError
-from callmend.library.messages import read_messages
+from callmend.library.messages import is_clients_call, read_messages
 from callmend.library.options import Names, RulesOption, read_habit, read_policy
 from callmend.library.tools import read_tools
 from callmend.library.values import described, plain, read_finish_reason, translated
@@ -24,27 +25,41 @@ AnyResponse = TypeVar("AnyResponse")
 
 @dataclass(frozen=True)
 class _BlockLayout:
-    """Where a response of Messages or of Responses keeps what. Blocks of other types than these are never touched."""
+    """Where a response of Messages or of Responses keeps what. Any other block, such as a hosted tool's, is kept."""
 
     history_key: str
     blocks_key: str
     finish_keys: tuple[str, ...]
     text_type: str
     thought_type: str
-    call_types: tuple[str, ...]
+    is_call: Callable[[Json], bool]
     call_id_key: str
+
+    def is_text(self, block: Json) -> bool:
+        return bool(block.get("type") == self.text_type)
+
+    def is_read(self, block: Json) -> bool:
+        return self.is_text(block) or self.is_call(block) or block.get("type") == self.thought_type
 
 
 _LAYOUTS: dict[type[ClientApi], _BlockLayout] = {
-    Messages: _BlockLayout("messages", "content", ("stop_reason",), "text", "thinking", ("tool_use",), "id"),
+    Messages: _BlockLayout(
+        history_key="messages",
+        blocks_key="content",
+        finish_keys=("stop_reason",),
+        text_type="text",
+        thought_type="thinking",
+        is_call=lambda block: block.get("type") == "tool_use",
+        call_id_key="id",
+    ),
     Responses: _BlockLayout(
-        "input",
-        "output",
-        ("status", "incomplete_details"),
-        "message",
-        "reasoning",
-        ("function_call", "custom_tool_call"),
-        "call_id",
+        history_key="input",
+        blocks_key="output",
+        finish_keys=("status", "incomplete_details"),
+        text_type="message",
+        thought_type="reasoning",
+        is_call=is_clients_call,
+        call_id_key="call_id",
     ),
 }
 
@@ -62,13 +77,14 @@ def mend(
     `request` holds the keywords with which it was asked for. A response that needs nothing is returned as it is, and
     any other as a copy. Without `habit`, the ids of the conversation's calls tell how the model makes its calls.
     """
-    body = response if isinstance(response, Iterator) else plain(response)  # a stream must not be used up
+    body: Json = response if isinstance(response, Iterator) else plain(response)  # a stream must not be used up
     client_api = _read_request(_api_of(body), request)
     policy = read_policy(rules, marked_only)
     known_habit = None if habit is None else read_habit(habit, policy.rules)
     asked = Request(client_api.body, policy, known_habit, client_api.engine_api, continues=client_api.continues)
     mended = _mended_blocks(body, asked, client_api) if client_api.translates else _mended_choices(body, asked)
-    return _updated(response, {key: value for key, value in mended.items() if value != body.get(key)})
+    changes = {key: value for key, value in mended.items() if value != body.get(key)}
+    return cast(AnyResponse, _updated(response, changes))
 
 
 def _api_of(response: Json) -> type[ClientApi]:
@@ -102,7 +118,7 @@ def _read_request(api: type[ClientApi], request: Any) -> ClientApi:
     tools = read_tools(fields.get("tools"))
     messages = read_messages(fields[history_key])
     # The adapter reads the rest: the instructions, the limits on calls, and how the client knows its tools.
-    offers = [item for item in objects(fields[history_key]) if item.get("type") == "additional_tools"]
+    offers = [item for item in objects(fields[history_key]) if "tools" in item]
     client_api = translated(api, fields | {history_key: offers}, "request")
     client_api.body["messages"] += messages
     if not client_api.translates:
@@ -140,25 +156,23 @@ def _mended_blocks(response: Json, request: Request, client_api: ClientApi) -> J
     """Mend a response of Messages or of Responses. Its text and calls are written anew if the gate changes them."""
     layout = _LAYOUTS[type(client_api)]
     blocks = objects(response[layout.blocks_key])
-    spoken_types = (layout.text_type, *layout.call_types)
-    read = [block for block in blocks if block.get("type") in (*spoken_types, layout.thought_type)]
     finish_reason = read_finish_reason(response.get(layout.finish_keys[0]))
-    output = _output_of(_as_one_message(read, client_api), finish_reason)
+    output = _output_of(_as_one_message(list(filter(layout.is_read, blocks)), client_api), finish_reason)
     decision = decide(request, output)
-
     written = _written(client_api, decision)
-    stale_types: tuple[str, ...] = ()
-    if decision.content != output.content:
-        stale_types = spoken_types  # the calls too, so that they still follow the text
-    elif decision.tool_calls != output.tool_calls:
-        stale_types = layout.call_types
-    old_calls = {block.get(layout.call_id_key): block for block in blocks if block.get("type") in layout.call_types}
-    new_blocks = [block for block in blocks if block.get("type") not in stale_types]
-    for block in written[layout.blocks_key]:
-        if block["type"] in stale_types:
-            old_call = old_calls.get(block.get(layout.call_id_key), {})
-            new_blocks.append(old_call | block | present({"id": old_call.get("id")}))
-    mended = response | {layout.blocks_key: new_blocks}
+
+    has_new_text = decision.content != output.content
+    if has_new_text:
+        blocks = list(filterfalse(layout.is_text, blocks))
+        blocks += filter(layout.is_text, written[layout.blocks_key])
+    if has_new_text or decision.tool_calls != output.tool_calls:  # calls stay behind the text
+        old_calls = {call.get(layout.call_id_key): call for call in filter(layout.is_call, blocks)}
+        blocks = list(filterfalse(layout.is_call, blocks))
+        for call in filter(layout.is_call, written[layout.blocks_key]):
+            old_call = old_calls.get(call[layout.call_id_key], {})
+            blocks.append(old_call | call | present({"id": old_call.get("id")}))
+
+    mended = response | {layout.blocks_key: blocks}
     if decision.finish_reason != finish_reason:
         mended |= {key: written[key] for key in layout.finish_keys}
     return mended

@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import Any, NoReturn
 
 from callmend.adapters.clients import ClientApi, Messages, Responses
-from callmend.adapters.wire.jsontext import Json, dig
+from callmend.adapters.wire.jsontext import Json, dig, without
 from callmend.library import InputError
 from callmend.library.values import described, plain, translated
 from callmend.parsers import text_of
@@ -26,7 +26,6 @@ _MEDIA_PARTS = (
     *("file", "input_file", "container_upload"),
 )
 _OTHER_ANTHROPIC_PARTS = ("thinking", "redacted_thinking", "document", "search_result")
-_RESPONSES_ITEMS = ("reasoning", "function_call", "custom_tool_call", "additional_tools")
 _FORMS = "Give each message as openai, anthropic, ollama or MCP takes or returns it."
 
 
@@ -104,16 +103,20 @@ def _block(block: Json, place: str) -> Json:
     raise InputError(f"`{place}` has a part {what}. {_FORMS}")
 
 
+def is_clients_call(item: Json) -> bool:
+    """Tell whether an item of Responses is a call that the client runs, such as a function_call or a shell_call."""
+    return str(item.get("type")).endswith("_call") and "call_id" in item
+
+
 def _responses_item(item: Json, place: str) -> Json:
     kind = str(item.get("type"))
-    if kind in _RESPONSES_ITEMS:
-        return {key: value for key, value in item.items() if key != "role"}
+    if kind in ("reasoning", "additional_tools") or is_clients_call(item):
+        return without(item, "role")
     if kind == "item_reference":
         raise InputError(f"`{place}` only refers to a stored item. Give the item itself.")
-    if kind in ("function_call_output", "custom_tool_call_output"):
-        return item | {"output": _result_text(item.get("output"), place)}
-    if kind.endswith(("_call", "_output")) or kind.startswith("mcp_"):  # a provider's tool, with whatever it found
-        return {"type": "function_call_output", "call_id": item.get("call_id"), "output": _result_text(item, place)}
+    if kind.endswith(("_output", "_call")) or kind.startswith("mcp_"):  # a hosted tool's call holds what it found
+        result = item.get("output", item)
+        return {"role": "tool", "tool_call_id": item.get("call_id"), "content": _result_text(result, place)}
     raise InputError(f"`{place}` has no role: it is {described(item)}. {_FORMS}")
 
 

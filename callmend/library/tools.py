@@ -52,7 +52,9 @@ def _functions_in(tool: Json, place: str) -> list[Json]:
     if isinstance(tool.get("custom"), dict):  # Chat Completions nests what Responses has flat
         tool = tool["custom"] | {"type": kind}
     api = Messages if _DATED_TYPE.fullmatch(str(kind)) else Responses
-    functions: list[Json] = translated(api, {"tools": [tool], "messages": []}, place).body.get("tools", [])
+    # Without this choice, the adapter would refuse a request that has only a hosted tool.
+    request = {"tools": [tool], "tool_choice": {"type": "none"}, "messages": []}
+    functions: list[Json] = translated(api, request, place).body.get("tools", [])
     return functions
 
 

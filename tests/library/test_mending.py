@@ -190,6 +190,15 @@ def test_a_repaired_call_of_responses_keeps_its_ids_and_its_namespace():
     assert ({key: item[key] for key in call}, json.loads(item["arguments"])["seconds"]) == (call, 5)
 
 
+def test_a_tool_that_openai_defines_gets_its_own_kind_of_item():
+    text = '<tool_call>{"name": "shell", "arguments": {"commands": ["ls"]}}</tool_call>'
+    message = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}
+    request = request_of(ResponsesSdk, tools=[{"type": "shell"}])
+    mended = mend({"status": "completed", "output": [message]}, request)
+    assert [(item["type"], item["action"]["commands"]) for item in mended["output"]] == [("shell_call", ["ls"])]
+    assert mend(mended, request) is mended
+
+
 CHAT_RESPONSE = chat_whole({"content": BARE}, "stop", 9)
 
 

@@ -209,8 +209,8 @@ def _same_command(out: Path) -> list[str | Path]:
     for word in sys.argv[1:]:
         option, _, value = word.partition("=")
         words += [option, value] if option in _FILE_OPTIONS and value else [word]
-    for position, (option, value) in enumerate(pairwise(list(words)), 1):
-        is_built_in = option == "--suite" and value in BUILT_IN
-        if option in _FILE_OPTIONS and not is_built_in:
-            words[position] = Path(value)
+    for position, (before, argument) in enumerate(pairwise(list(words)), 1):
+        is_built_in = before == "--suite" and argument in BUILT_IN
+        if before in _FILE_OPTIONS and not is_built_in:
+            words[position] = Path(argument)
     return words if "--out" in words else [*words, "--out", out]

@@ -102,7 +102,7 @@ async def _forward_on_a_loop(
     if callers_loop.is_closed():  # a probe can outlive the request that started it
         raise ConnectionError("The caller's event loop has ended.")
     copying = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(copy_response(), callers_loop))
-    abandoned = asyncio.ensure_future(pipe.closed.wait())
+    abandoned: asyncio.Future[Any] = asyncio.ensure_future(pipe.closed.wait())
     try:
         await asyncio.wait([copying, abandoned], return_when=asyncio.FIRST_COMPLETED)
     finally:
