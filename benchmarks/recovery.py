@@ -16,7 +16,7 @@ from forge import rescue_tool_call
 from callmend.adapters.wire.jsontext import Json
 from callmend.adapters.wire.messages import name_of
 from callmend.bench.replay.labels import fault_in
-from callmend.bench.replay.outcome import outcome_of
+from callmend.bench.replay.replayed import replay_reply
 from callmend.bench.samples import SAMPLES
 from callmend.bench.stats import percent, rate
 from callmend.bench.traces import Reading, TraceReply, Traces
@@ -24,7 +24,7 @@ from callmend.turn.values.policy import Policy
 
 
 def callmend(reply: TraceReply) -> list[Json]:
-    return outcome_of(reply, Policy()).calls
+    return replay_reply(reply, Policy()).calls
 
 
 def forge(reply: TraceReply) -> list[Json]:

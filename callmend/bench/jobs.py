@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from multiprocessing import parent_process
+from multiprocessing import active_children, parent_process
 from typing import Any, Generic, Self, TypeVar
 
 from callmend.files import UserError
@@ -28,7 +28,8 @@ class Workers(Generic[State]):
     """A task is called with its worker's copy of `state`. A single job runs in this process."""
 
     def __init__(self, jobs: int, state: State) -> None:
-        self._jobs, self._state = jobs, state
+        self._jobs = jobs
+        self._state = state
         self._pool = ProcessPoolExecutor(jobs, initializer=_start, initargs=(state,)) if jobs > 1 else None
 
     def __enter__(self) -> Self:
@@ -40,6 +41,8 @@ class Workers(Generic[State]):
         gc.set_threshold(*self._thresholds)
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
+            for worker in active_children():  # after a Ctrl-C while it starts, the pool forgets its workers
+                worker.terminate()
 
     def results(self, tasks: Iterable[Task]) -> Iterator[tuple[Task, Any]]:
         if not self._pool:

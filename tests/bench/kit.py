@@ -7,7 +7,7 @@ import sys
 import zlib
 
 from callmend.bench.replay.run import Summary
-from callmend.bench.replay.source import Source
+from callmend.bench.replay.source import TraceSource
 from callmend.bench.traces import Reading, Traces
 from callmend.cli import main
 from callmend.settings import Settings
@@ -36,7 +36,7 @@ def read(*paths):
 
 
 def replayed(path, tools=None, **settings):
-    return Summary(Source(Traces([path]), tools, [Settings(**settings)]))
+    return Summary(TraceSource(Traces([path]), tools, [Settings(**settings)]))
 
 
 def figures(path, tools=None, **settings):

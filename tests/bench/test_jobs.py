@@ -25,7 +25,7 @@ def test_two_jobs_give_the_figures_and_the_order_of_one(tmp_path, monkeypatch, c
     pool = partial(jobs.ProcessPoolExecutor, mp_context=multiprocessing.get_context(start))
     monkeypatch.setattr(jobs, "ProcessPoolExecutor", pool)
     monkeypatch.setattr(parts, "_BLOCK", 200)
-    monkeypatch.setattr(examples, "_FIRST", 5)
+    monkeypatch.setattr(examples, "_FIRST_EXAMPLES", 5)
     saved(tmp_path, *MIXED, *SESSIONS["Claude Code"] * 2, *SESSIONS["Hermes"] * 2)
 
     def with_jobs(count):

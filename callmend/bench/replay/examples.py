@@ -4,81 +4,127 @@ import json
 import zlib
 from base64 import b64encode
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from callmend.adapters.wire.jsontext import Json, dumps
-from callmend.bench.replay.outcome import Outcome
-from callmend.bench.replay.reasons import AS_TEXT, LOSSES
+from callmend.bench.replay.reasons import LOSSES
+from callmend.bench.replay.replayed import Replayed
 from callmend.bench.report import short
 from callmend.bench.traces import TraceReply
-from callmend.parsers import ENGINE, Conversation
+from callmend.parsers import ENGINE
 from callmend.proxy.inspector.reply import reply_view
+from callmend.proxy.telemetry.grouping import own_words
 
-_FIRST, _PER_KIND, _MOST = 500, 10, 1000  # examples
-_TEXT, _PROMPT, _TITLE = 4000, 2000, 80  # characters
-_BLOCK = 2**20
+_FIRST_EXAMPLES = 500
+_EXAMPLES_PER_KIND = 10
+_MOST_EXAMPLES = 1000
+_MOST_RESULTS = 20
+_TEXT_CHARS = 4000
+_PROMPT_CHARS = 2000
+_TITLE_CHARS = 80
+_BLOCK_BYTES = 2**20
+
+
+class ExampleKind(NamedTuple):
+    """How a reply is listed. `outcome` is its badge, and `reason` is a key of LOSSES if its call was lost."""
+
+    outcome: str
+    bucket: str
+    flags: Sequence[str] = ()
+    reason: str = ""
+    rules_off: Sequence[str] = ()
+    shape: str = ""  # of its call in an unknown syntax, by which it finds its draft rule
 
 
 class Shown(NamedTuple):
-    """One reply: as an `example` if one is wanted, and as the JSON of its row and its view if there is a page."""
+    """One reply: its `row` in a list, its `example` if one is wanted, and the JSON of its `view` if there is a page."""
 
-    kind: Hashable
-    example: Json
-    entry: tuple[bytes, bytes] | None
+    kind: ExampleKind
+    row: dict[str, Json]
+    example: dict[str, Json] | None
+    view: bytes | None
 
 
 class Wanted(NamedTuple):
     """What to make of each reply. No more examples are wanted of the kinds in `enough`."""
 
-    enough: frozenset[Hashable]
+    enough: frozenset[ExampleKind]
     is_listed: bool
 
-    def shown(
-        self, reply: TraceReply, sides: dict[str, Outcome], kind: tuple[str, str, Sequence[str], str]
-    ) -> Shown | None:
-        """`kind` is its outcome, bucket, flags and the reason for a lost call. Two `sides` have names."""
+    def shown(self, reply: TraceReply, sides: dict[str, Replayed], kind: ExampleKind) -> Shown | None:
+        """Describe a reply. `sides` has one reading of it, or two with their names."""
         if kind in self.enough and not self.is_listed:
             return None
-        asked = Conversation(reply.request.get("messages")).last_user_text
-        rules = list(dict.fromkeys(verdict.rule for outcome in sides.values() for verdict in outcome.verdicts))
-        why, advice = LOSSES.get(kind[3], ("", ""))
-        row = {"outcome": kind[0], "bucket": kind[1], "flags": kind[2], "reason": why, "rules": rules}
-        row |= {"where": reply.where, "model": reply.model}
-        facts = {"prompt": short(asked, _PROMPT), "advice": advice}
-        if kind[3] not in ("", AS_TEXT) and kind[0] != "failed":
-            facts["advice"] = "Nothing. Its other calls run, and the model can make this one in its next turn."
+        why, advice = LOSSES.get(kind.reason, ("", ""))
+        if kind.rules_off:
+            advice += f" Switched off: {', '.join(kind.rules_off)}."
+        rules = list(dict.fromkeys(verdict.rule for side in sides.values() for verdict in side.verdicts))
+        row = {"outcome": kind.outcome, "bucket": kind.bucket, "flags": kind.flags, "reason": why, "rules": rules}
+        row |= {"where": reply.where, "model": reply.model, "shape": kind.shape}
+        facts = {"prompt": short(_question(sides), _PROMPT_CHARS), "advice": advice}
         example = None if kind in self.enough else row | facts | _example(reply, sides)
-        return Shown(kind, example, _entry(reply, sides, row, facts) if self.is_listed else None)
+        if not self.is_listed:
+            return Shown(kind, row, example, None)
+        return Shown(kind, row | _title(reply, sides), example, dumps(facts | _view(reply, sides)))
 
 
-def _example(reply: TraceReply, sides: dict[str, Outcome]) -> dict[str, Json]:
-    """A long text is shown from shortly before its first candidate."""
+def _question(sides: dict[str, Replayed]) -> str:
+    """Return the user's last words, without what an agent wraps them in."""
+    conversation = next(iter(sides.values())).request.conversation
+    position = conversation.last_user_position
+    return "" if position is None else own_words(conversation.messages[position])
+
+
+def _example(reply: TraceReply, sides: dict[str, Replayed]) -> dict[str, Json]:
+    """Give the text and what came of it. A long text is shown from shortly before its first candidate."""
     text = reply.raw.content if reply.raw.content.strip() else reply.raw.reasoning
-    starts = [verdict.span[0] for outcome in sides.values() for verdict in outcome.verdicts if verdict.rule != ENGINE]
-    start = max(0, min(starts, default=0) - _TEXT // 4) if len(text) > _TEXT else 0
-    lines = [(side and f"{side}: ") + line for side in sides for line in _results(reply, sides[side])[:20]]
-    return {"text": "…" * bool(start) + short(text[start:], _TEXT), "results": [short(line, _TEXT) for line in lines]}
+    starts = [verdict.span[0] for side in sides.values() for verdict in side.verdicts if verdict.rule != ENGINE]
+    start = min(starts, default=0) - _TEXT_CHARS // 4
+    if len(text) > _TEXT_CHARS and start > 0:
+        text = "…" + text[start:]
+    lines = []
+    for name, side in sides.items():
+        lines += [f"{name}: {line}" if name else line for line in _results(reply, side)[:_MOST_RESULTS]]
+    return {"text": short(text, _TEXT_CHARS), "results": [short(line, _TEXT_CHARS) for line in lines]}
 
 
-def _results(reply: TraceReply, outcome: Outcome) -> list[str]:
-    decision = outcome.repaired
-    lines = [f"{call['name']} {json.dumps(call['arguments'], ensure_ascii=False)}" for call in outcome.calls]
+def _results(reply: TraceReply, replayed: Replayed) -> list[str]:
+    decision = replayed.decision
+    lines = [f"{call['name']} {json.dumps(call['arguments'], ensure_ascii=False)}" for call in replayed.calls]
     lines += [f"repaired {call.name}: {', '.join(call.repairs)}" for call in decision.calls if call.repairs]
-    lines += [f"{r.name} does not run ({r.reason})" + (r.detail and f": {r.detail}") for r in decision.refusals]
-    lines += [f"error: {reply.error}"] if reply.error else []
-    return (lines or ["no call"]) + ([f"against its label: {outcome.fault}"] if outcome.fault else [])
+    for refusal in decision.refusals:
+        lines.append(f"{refusal.name} does not run ({refusal.reason}): {refusal.detail}".removesuffix(": "))
+    if reply.error:
+        lines.append(f"error: {reply.error}")
+    lines = lines or ["no call"]
+    if replayed.fault:
+        lines.append(f"against its label: {replayed.fault}")
+    return lines
 
 
-def _entry(reply: TraceReply, sides: dict[str, Outcome], row: Json, facts: Json) -> tuple[bytes, bytes]:
-    tools = ", ".join(call["name"] for call in [*sides.values()][-1].calls)
+def _title(reply: TraceReply, sides: dict[str, Replayed]) -> dict[str, Json]:
+    *_, last_side = sides.values()
+    tools = ", ".join(call["name"] for call in last_side.calls)
     start = reply.raw.content.strip() or reply.raw.reasoning.strip() or reply.error
-    row = row | {"time": reply.time, "seconds": reply.seconds, "tools": tools[:_TITLE], "start": start[:_TITLE]}
+    return {"time": reply.time, "seconds": reply.seconds, "tools": tools[:_TITLE_CHARS], "start": start[:_TITLE_CHARS]}
+
+
+def _view(reply: TraceReply, sides: dict[str, Replayed]) -> dict[str, Json]:
     views = [
-        {"name": name, "reply": reply_view(reply.raw, own.repaired), "fault": own.fault} for name, own in sides.items()
+        {"name": name, "reply": reply_view(reply.raw, side.decision), "fault": side.fault, "sent": _sent_later(side)}
+        for name, side in sides.items()
     ]
     label = reply.label and json.dumps(reply.label, ensure_ascii=False)
-    return dumps(row), dumps(facts | {"id": reply.id, "error": reply.error, "label": label, "sides": views})
+    return {"id": reply.id, "error": reply.error, "label": label, "sides": views}
+
+
+def _sent_later(replayed: Replayed) -> list[Json]:
+    """List the calls that the client got after a second chance."""
+    if replayed.delivered is replayed.decision:
+        return []
+    calls = replayed.delivered.calls
+    return [{"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)} for call in calls]
 
 
 class Examples:
@@ -90,29 +136,31 @@ class Examples:
     def __init__(self, is_listed: bool) -> None:
         self.kept: list[Json] = []
         self._is_listed = is_listed
-        self._kinds: Counter[Hashable] = Counter()
+        self._kinds: Counter[ExampleKind] = Counter()
         self._blocks: list[str] = []
         self._entries: list[tuple[bytes, bytes]] = []
         self._size = 0
 
     def wanted(self) -> Wanted:
-        enough = (kind for kind, count in self._kinds.items() if len(self.kept) >= _FIRST and count >= _PER_KIND)
-        return Wanted(frozenset(enough), self._is_listed)
+        common = [kind for kind, count in self._kinds.items() if count >= _EXAMPLES_PER_KIND]
+        return Wanted(frozenset(common if len(self.kept) >= _FIRST_EXAMPLES else ()), self._is_listed)
 
     def add(self, shown: Shown) -> None:
-        if shown.example and len(self.kept) < (_MOST if self._kinds[shown.kind] < _PER_KIND else _FIRST):
+        is_rare = self._kinds[shown.kind] < _EXAMPLES_PER_KIND
+        if shown.example and len(self.kept) < (_MOST_EXAMPLES if is_rare else _FIRST_EXAMPLES):
             self.kept.append(shown.example)
         self._kinds[shown.kind] += 1
-        if shown.entry:
-            self._entries.append(shown.entry)
-            self._size += len(shown.entry[1])
-            if self._size > _BLOCK:
+        if shown.view:
+            self._entries.append((dumps(shown.row), shown.view))
+            self._size += len(shown.view)
+            if self._size > _BLOCK_BYTES:
                 self.blocks()
 
     def blocks(self) -> list[str]:
-        """Each is an array of rows and one of views, deflated and in base64, with a space between them."""
+        """Return the blocks. Each is an array of rows and one of views, deflated and in base64, and a space between."""
         if self._entries:
             arrays = (b"[%b]" % b",".join(column) for column in zip(*self._entries, strict=True))
             self._blocks.append(" ".join(b64encode(zlib.compress(array, 4)).decode() for array in arrays))
-            self._entries, self._size = [], 0
+            self._entries = []
+            self._size = 0
         return self._blocks

@@ -58,8 +58,9 @@ class NameSearch:
             refusals = () if shaped else decide(Request({"tools": [_tool(_NO_TOOL)]}, policy), Output(text)).refusals
             names = shaped + [r.name for r in refusals if r.attempt and r.reason == Reason.UNKNOWN_TOOL]
             if not self._found.issuperset(names := list(filter(_NAME.fullmatch, dict.fromkeys(names)))):
-                request = reply.request | {"tools": list(map(_tool, names))}
-                yield from (call.name for call in decide(Request(request, policy), reply.raw).calls)
+                body = reply.body | {"tools": list(map(_tool, names))}
+                request = Request(body, policy, known_conversation=reply.conversation())
+                yield from (call.name for call in decide(request, reply.raw).calls)
 
 
 class Assumed(NamedTuple):

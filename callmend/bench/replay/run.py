@@ -1,26 +1,35 @@
 """Replays traces through the proxy's own code, and counts what it finds."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
 from typing import NamedTuple
 
-from callmend.adapters.wire.jsontext import Json, objects
-from callmend.bench.replay.diagnosis import DIFFERS, HEURISTICS, Diagnosis, diagnose
-from callmend.bench.replay.examples import Examples, Shown, Wanted
-from callmend.bench.replay.outcome import Outcome, outcome_of
-from callmend.bench.replay.reasons import AS_TEXT
-from callmend.bench.replay.source import Advance, Source
-from callmend.bench.replay.syntaxes import Sighting, Syntaxes
+from callmend.adapters.wire.calls import tool_call
+from callmend.adapters.wire.jsontext import Json
+from callmend.bench.drafts.rules import Shapes
+from callmend.bench.drafts.sightings import Sighting
+from callmend.bench.replay.diagnosis import Diagnosis, diagnose
+from callmend.bench.replay.examples import ExampleKind, Examples, Shown, Wanted
+from callmend.bench.replay.kinds import DIFFERS, HEURISTICS, Bucket, Flag
+from callmend.bench.replay.replayed import Replayed, replay_reply, turn_outcome
+from callmend.bench.replay.source import Advance, TraceSource
 from callmend.bench.replay.tally import Groups, Score, Tally
 from callmend.bench.traces import TraceReply
 from callmend.parsers import ENGINE
-from callmend.proxy.telemetry.outcomes import CallCounts, count_calls, has_failed
+from callmend.proxy.telemetry.grouping import Footprint, Grouper, footprint_of
 from callmend.turn.edits.mend import REPAIR, mend_edit
+from callmend.turn.outcome import CallCounts, OutcomeName
 from callmend.turn.values.policy import Policy
 
+_MOST_ERRORS = 100
+_ERROR_CHARS = 200
+# An edit is mended from the history of its file. Reading all of a session for each edit would cost quadratic time.
+_EDIT_HISTORY = 100  # messages
 
-class Finding(NamedTuple):
+
+class _Examined(NamedTuple):
     """What the summary needs of one reply. It is much less to send between processes than the reply."""
 
     groups: tuple[str, str, str]  # its model, category and run
@@ -30,73 +39,117 @@ class Finding(NamedTuple):
     unknown: Sighting | None
     counts: list[tuple[str, str]]  # a table and a name in it, for each thing to count
     label: tuple[str, bool, str] | None  # its file, whether it wants calls, and the fault
+    footprint: Footprint | None
     shown: Shown | None
 
 
-def _examine(wanted: Wanted, reply: TraceReply, policies: list[Policy]) -> Finding:
-    outcome = outcome_of(reply, policies[0])
-    (diagnosis, unknown), edits = diagnose(reply, outcome), _mendable_edits(reply, outcome)
-    counts = [("other", "edits")] * edits + [("other", "recorded")] * (reply.sent is not None)
-    decision, reason = outcome.repaired, diagnosis.reason
-    for call in decision.calls:
-        counts += [("rules", call.rule), ("rows", call.row)] if call.rule != ENGINE else []
-        counts += [("repairs", repair) for repair in call.repairs]
-        counts += [("other", "mended")] if call.repairs and call.rule == ENGINE else []
-    for refusal in decision.refusals:
-        counts += [("refusals", refusal.reason), ("rows", refusal.row or refusal.reason)]
-        if (
-            not (diagnosis.still_lost or reply.was_retried)
-            and reason in ("", AS_TEXT)
-            and has_failed(refusal, decision)
-        ):
-            reason = refusal.reason  # one call failed beside others that run
-    if diagnosis.tried or decision.refusals:
-        calls = count_calls(decision)
-        calls = calls._replace(failed=0 if reply.was_retried else calls.failed or diagnosis.still_lost)
-        counts += [("calls", word) for word, n in calls._asdict().items() for _ in range(n)]
-    kind = diagnosis.outcome, diagnosis.bucket, diagnosis.flags + ("mendable-edit",) * bool(edits), reason
-    seconds = reply.seconds and float(f"{reply.seconds:.3g}")  # rounded, so that the tally stays small
-    label = (reply.file, bool(reply.label["calls"]), outcome.fault) if reply.label else None
-    groups, shown = (reply.model, reply.category, reply.run), wanted.shown(reply, {"": outcome}, kind)
-    return Finding(groups, seconds, reply.error[:200], diagnosis, unknown, counts, label, shown)
+def _examine(wanted: Wanted, reply: TraceReply, policies: list[Policy]) -> _Examined:
+    replayed = replay_reply(reply, policies[0])
+    diagnosis, unknown, rules_off = diagnose(reply, replayed)
+    edits = [("other", "edits") for _ in range(_mendable_edits(replayed))]
+    flags = (*diagnosis.flags, "mendable-edit") if edits else diagnosis.flags
+    shape = unknown.shape if unknown else ""
+    kind = ExampleKind(diagnosis.outcome, diagnosis.bucket, flags, diagnosis.reason, rules_off, shape)
+    return _Examined(
+        groups=(reply.model, reply.category, reply.run),
+        seconds=reply.seconds and float(f"{reply.seconds:.3g}"),  # rounded, so that the tally stays small
+        error=reply.error[:_ERROR_CHARS],
+        diagnosis=diagnosis,
+        unknown=unknown,
+        counts=[*_counts(reply, replayed, diagnosis), *edits, *(("rules_off", rule) for rule in rules_off)],
+        label=(reply.file, bool(reply.label["calls"]), replayed.fault) if reply.label else None,
+        footprint=_footprint(reply, replayed),
+        shown=wanted.shown(reply, {"": replayed}, kind),
+    )
 
 
-def _mendable_edits(reply: TraceReply, outcome: Outcome) -> int:
-    if not outcome.repaired.calls or len(messages := objects(reply.request.get("messages"))) < 3:
-        return 0  # an edit is mended only after an earlier one has failed
-    tools = reply.request["tools"]
-    return sum(REPAIR in call.repairs or bool(mend_edit(call, tools, messages)) for call in outcome.repaired.calls)
+def _counts(reply: TraceReply, replayed: Replayed, diagnosis: Diagnosis) -> Iterator[tuple[str, str]]:
+    for call in replayed.decision.calls:
+        if call.rule != ENGINE:
+            yield "rules", call.rule
+            yield "rows", call.row
+        elif call.repairs:
+            yield "other", "mended"
+        yield from (("repairs", repair) for repair in call.repairs)
+    for refusal in replayed.decision.refusals:
+        yield "refusals", refusal.reason
+        yield "rows", refusal.row or refusal.reason
+    if diagnosis.bucket == Bucket.TEXT_CALL and replayed.request.body.get("tool_choice") == "none":
+        yield "other", "calls_were_off"
+    if reply.recorded and reply.recorded.decision:
+        yield "other", "recorded"
+
+    is_further_choice = reply.recorded and reply.recorded.position
+    if Flag.DECODED in diagnosis.flags:
+        yield "outcomes", diagnosis.outcome
+    elif not is_further_choice:
+        outcome = turn_outcome(reply, replayed)
+        yield "outcomes", outcome.name
+        for word, count in outcome.counts._asdict().items():
+            yield from (("calls", word) for _ in range(count))
+
+
+def _mendable_edits(replayed: Replayed) -> int:
+    request = replayed.request
+    if not request.conversation.answered_calls:  # an edit is mended only after an earlier one has failed
+        return 0
+    recent = request.messages[-_EDIT_HISTORY:]
+    calls = replayed.decision.calls
+    return sum(REPAIR in call.repairs or bool(mend_edit(call, request.tools, recent)) for call in calls)
+
+
+def _footprint(reply: TraceReply, replayed: Replayed) -> Footprint | None:
+    """Return what groups a recorded turn into its conversation, as the inspector does."""
+    if not (reply.recorded and reply.id) or reply.recorded.position:
+        return None
+    sent = reply.recorded.decision or replayed.decision
+    pairs = zip(sent.tool_calls, sent.calls, strict=False)
+    calls = [tool_call(entry.get("id") or "", call.name, call.arguments) for entry, call in pairs]
+    request = replayed.request
+    return footprint_of(reply.id, request.conversation, request.tools, {"content": sent.content, "tool_calls": calls})
 
 
 class Summary:
     """Replays a source. With `is_listed`, its `examples` keep every reply for a page."""
 
-    def __init__(self, source: Source, is_listed: bool = False, advance: Advance = lambda _: None) -> None:
-        self.source, self.examples, self.syntaxes = source, Examples(is_listed), Syntaxes()
-        self.total, self.groups = Tally(), {name: Groups(Tally) for name in ("model", "category", "run")}
-        self.score, self.scores = Score(), Groups(Score)
+    def __init__(self, source: TraceSource, is_listed: bool = False, advance: Advance = lambda _: None) -> None:
+        self.source = source
+        self.examples = Examples(is_listed)
+        self.total = Tally()
+        self.groups = {name: Groups(Tally) for name in ("model", "category", "run")}
+        self.score = Score()
+        self.scores = Groups(Score)  # by file
         self.errors: Counter[str] = Counter()
+        self.conversations: set[str] = set()
         self._counts: Counter[tuple[str, str]] = Counter()
+        self._shapes = Shapes()
+        self._grouper = Grouper()
         for found in source.findings(lambda: partial(_examine, self.examples.wanted()), advance):
             self._add(found)
         for tally in self.groups["model"].values():
             self.total.kinds += tally.kinds
             self.total.seconds += tally.seconds
+        self.drafts = self._shapes.drafts(taken_names=source.settings[0].known_rules.names)
 
-    def _add(self, found: Finding) -> None:
+    def _add(self, found: _Examined) -> None:
         for group, name in zip(self.groups.values(), found.groups, strict=True):
             group[name].kinds[found.diagnosis] += 1
             if found.seconds is not None:
                 group[name].seconds[found.seconds] += 1
-        for pair in found.counts:
-            self._counts[pair] += 1
+        self._counts.update(found.counts)
         if found.label:
-            self.score.add(*found.label[1:])
-            self.scores[found.label[0]].add(*found.label[1:])
-        if found.error and (found.error in self.errors or len(self.errors) < 100):
+            file, wants_calls, fault = found.label
+            self.score.add(wants_calls, fault)
+            self.scores[file].add(wants_calls, fault)
+        if found.error and (found.error in self.errors or len(self.errors) < _MOST_ERRORS):
             self.errors[found.error] += 1
         if found.unknown:
-            self.syntaxes.add(found.unknown)
+            self._shapes.add(found.unknown)
+        if found.footprint:
+            conversation = self._grouper.add(found.footprint).conversation
+            self.conversations.add(conversation)
+            if found.shown:
+                found.shown.row["conversation"] = conversation
         if found.shown:
             self.examples.add(found.shown)
 
@@ -104,14 +157,18 @@ class Summary:
         return Counter({name: count for (own, name), count in self._counts.most_common() if own == table})
 
     def figures(self) -> dict[str, Json]:
-        by_file, other = {file: score.figures() for file, score in self.scores.items()}, self.counts("other")
+        by_file = {file: score.figures() for file, score in self.scores.items()}
+        other = self.counts("other")
+        outcomes = self.counts("outcomes")
         return {
             **self.total.figures(),
             "heuristics": HEURISTICS,
             **{f"by_{by}": {name: t.figures() for name, t in group.items()} for by, group in self.groups.items()},
             **{table: self.counts(table) for table in ("rules", "repairs", "refusals", "rows")},
+            "outcomes": {name: outcomes[name] for name in OutcomeName if outcomes[name]},
             "calls": {word: self.counts("calls")[word] for word in CallCounts._fields},
-            "unknown_syntaxes": [asdict(draft) for draft in self.syntaxes.drafts],
+            "conversations": len(self.conversations),
+            "unknown_syntaxes": [asdict(draft) for draft in self.drafts],
             "engine_calls_mended": other["mended"],
             "mendable_edits": other["edits"],
             "labels": self.score.figures() | {"by_file": by_file} if by_file else None,

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from callmend.adapters.wire.jsontext import Json
-from callmend.bench.replay.diagnosis import Bucket, Diagnosis, Flag
+from callmend.bench.replay.diagnosis import Diagnosis
+from callmend.bench.replay.kinds import Bucket, Flag
 from callmend.bench.replay.labels import CALL_FAULTS, FALSE_CALL
 from callmend.bench.stats import median, wilson
 
-QUALITIES = ("tried", "lost", "salvageable", "still_lost")
 _MOST_GROUPS = 200
 T = TypeVar("T")
 
@@ -34,12 +34,18 @@ class Tally:
     seconds: Counter[float] = field(default_factory=Counter)
 
     def count(self, quality: str) -> int:
-        """The replies whose diagnosis has this attribute set."""
+        """Count the replies whose diagnosis has this attribute set."""
         return sum(count for kind, count in self.kinds.items() if getattr(kind, quality))
 
-    def by(self, attribute: str, among: str = "") -> Counter[str]:
-        """Replies by an attribute of their diagnosis, among those that have another one set."""
-        counts: Counter[str] = Counter()
+    @property
+    def lost_share(self) -> float | None:
+        """Return the share of lost calls among the replies that tried one, or None if none did."""
+        tried = self.count("tried")
+        return self.count("lost") / tried if tried else None
+
+    def by(self, attribute: str, among: str = "") -> Counter[Any]:
+        """Count replies by an attribute of their diagnosis, among those that have another one set."""
+        counts: Counter[Any] = Counter()
         for kind, count in self.kinds.items():
             if not among or getattr(kind, among):
                 counts.update(dict.fromkeys(kind.flags if attribute == "flags" else [getattr(kind, attribute)], count))
@@ -49,7 +55,8 @@ class Tally:
         buckets, flags = self.by("bucket"), self.by("flags")
         return {
             "replies": self.kinds.total(),
-            **{quality: self.count(quality) for quality in ("missed", *QUALITIES)},
+            **{quality: self.count(quality) for quality in ("missed", "tried", "lost", "salvageable", "still_lost")},
+            "lost_share": self.lost_share,
             "reasons": dict(self.by("reason", "lost").most_common()),
             "buckets": {bucket: buckets[bucket] for bucket in Bucket},
             "flags": {flag: flags[flag] for flag in Flag},

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,13 @@ class Listing:
 
 
 REPLIES = Listing("Replies", Path(__file__).with_name("page.js"))
+class DraftNote(NamedTuple):
+    """A sample of an unknown syntax with its draft rule. `name` is that rule's, and is empty if there is none."""
+
+    title: str
+    text: str
+    shape: str
+    name: str
 
 
 @dataclass(frozen=True)
@@ -53,7 +61,7 @@ class Report:
     notes: Sequence[str] = ()
     tables: Sequence[Table] = ()
     opening: Sequence[str] = ()  # what was read
-    drafts: Sequence[tuple[str, str]] = ()
+    drafts: Sequence[DraftNote] = ()
     closing: Sequence[str] = ()  # last on a terminal, where the answer has scrolled away
     listing: Listing = REPLIES
 

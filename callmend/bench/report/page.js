@@ -1,5 +1,7 @@
 // The report's list of replies, from the blocks of replay/examples.py.
 
+const UNKNOWN_SYNTAX = "unknown syntax"; // as in reasons.py
+
 async function inflated(base64) {
   const [text, bytes] = [atob(base64), new Uint8Array(base64.length)];
   for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
@@ -33,17 +35,24 @@ async function searchIn(blocks, words) {
 
 const placeOf = (row) => row.where.split(/[/\\](?=[^/\\]*:\d)/).pop();
 
-const AS_TEXT = "written as text"; // as in reasons.py
-
-/** A reply whose other calls run may still have one that fails. */
-const hasFailure = (row) => Boolean(row.reason) && row.reason !== AS_TEXT;
-const kindOfRow = (row) => (hasFailure(row) && row.outcome !== "failed" ? "partly failed" : row.outcome);
+/** Leads from a reply in an unknown syntax to the draft rule for its shape, or says that there is none. */
+function drawDraftLink(shape) {
+  const draft = [...document.querySelectorAll("[data-shape]")].find((each) => JSON.parse(each.dataset.shape) === shape);
+  if (!draft?.dataset.name) return "There is no draft rule for this syntax, so write one by hand.";
+  const show = (event) => {
+    event.preventDefault(); // the address holds the open reply
+    draft.parentElement.open = true;
+    draft.parentElement.scrollIntoView();
+  };
+  return ["Try the draft rule ", h("a", { href: location.hash || "#", onclick: show }, draft.dataset.name), "."];
+}
 
 function drawLoss(row, advice) {
-  const isSaved = !hasFailure(row);
-  const verdict = isSaved ? "Salvageable" : row.outcome === "failed" ? "Still lost" : "One of its calls failed";
-  const next = isSaved ? advice : `What to do: ${advice}`;
-  return h("p.notice.loss", { "data-kind": isSaved ? "recovered" : "failed" }, h("strong", `${verdict}: ${row.reason}. `), next);
+  if (row.outcome !== "failed") {
+    return h("p.notice.loss", { "data-kind": "recovered" }, h("strong", `Salvageable: ${row.reason}. `), advice);
+  }
+  const next = row.reason === UNKNOWN_SYNTAX ? drawDraftLink(row.shape) : advice;
+  return h("p.notice.loss", { "data-kind": "failed" }, h("strong", `Still lost: ${row.reason}. `), "What to do: ", next);
 }
 
 async function drawListed(row) {
@@ -51,16 +60,19 @@ async function drawListed(row) {
   const { prompt, error, label, sides, advice } = (await row.block.views())[row.block.rows.indexOf(row)];
   const facts = {
     Model: row.model,
+    Conversation: row.conversation,
     Bucket: row.bucket,
     Time: row.time && momentOf(row.time),
     Duration: row.seconds != null && duration(row.seconds),
     Flags: row.flags.join(", "),
     Source: row.where !== placeOf(row) && row.where,
   };
-  const side = ({ name, reply, fault }) =>
-    drawStep(name ? `As ${name} reads it` : "The model wrote", "", drawReply(reply), fault && h("p.notice", `Against its label: ${fault}.`));
+  const side = ({ name, reply, fault, sent }) => [
+    drawStep(name ? `As ${name} reads it` : "The model wrote", "", drawReply(reply), fault && h("p.notice", `Against its label: ${fault}.`)),
+    !name && sent.length && drawStep("After callmend asked again, the client got", "", several(sent, drawCall)),
+  ];
   return [
-    drawHead(kindOfRow(row), placeOf(row), facts),
+    drawHead(row.outcome, placeOf(row), facts),
     row.reason && drawLoss(row, advice),
     prompt && drawStep("The user asked", "", drawMessage({ role: "user", text: prompt })),
     sides.map(side),
@@ -98,8 +110,9 @@ if (rows.length) {
     nouns: ["reply", "replies"],
     hasDates: rows.some((row) => row.time),
     filters: {
-      outcome: (row) => (hasFailure(row) ? [row.outcome, "failed"] : row.outcome),
+      outcome: (row) => row.outcome,
       model: (row) => row.model,
+      conversation: (row) => row.conversation,
       reason: (row) => row.reason,
       bucket: (row) => row.bucket,
       rule: (row) => row.rules,
@@ -107,7 +120,7 @@ if (rows.length) {
     },
     search: (words) => searchIn(blocks, words),
     summary: (row) => ({
-      kind: kindOfRow(row),
+      kind: row.outcome,
       title: row.tools ? h("code", row.tools) : row.start,
       time: row.time && momentOf(row.time).slice(0, -3),
       facts: [row.model, row.reason, placeOf(row)],

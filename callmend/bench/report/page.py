@@ -1,12 +1,14 @@
 """A report as one self-contained HTML page."""
 
 import html
+import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from string import Template
 
 from callmend.bench.report import Command, LinkedCell, Report, Table, cell_text
+from callmend.bench.report import Command, DraftNote, Report, Table, cell_text
 from callmend.files import write_text
 from callmend.proxy.inspector.page import assets
 
@@ -30,7 +32,7 @@ def write_page(report: Report, blocks: Sequence[str], path: Path) -> None:
         notes="".join(_note(note) for note in (*report.closing, *report.notes) if note != report.answer),
         tables="\n".join(_table(table) for table in others if table.rows and not table.is_detail),
         details="\n".join(_table(table) for table in others if table.rows and table.is_detail),
-        drafts="".join(_folded(title, f"<pre>\n{_text(text)}</pre>") for title, text in report.drafts),
+        drafts="".join(map(_draft, report.drafts)),
     )
     write_text(path, page, *(f'<script type="text/plain" class="block">{block}</script>\n' for block in blocks))
 
@@ -68,6 +70,12 @@ def _table(table: Table) -> str:
         if table.is_detail
         else f"<section><h2>{_text(table.title)}</h2>{content}</section>"
     )
+
+
+def _draft(draft: DraftNote) -> str:
+    """Fold a draft away. The replies of its shape find it by the attributes of its text."""
+    attributes = f'data-shape="{_text(json.dumps(draft.shape))}" data-name="{_text(draft.name)}"'
+    return _folded(draft.title, f"<pre {attributes}>\n{_text(draft.text)}</pre>")
 
 
 def _folded(title: str, content: str) -> str:

@@ -4,6 +4,7 @@ import io
 import sys
 import zlib
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from callmend.bench.traces.records import read_records
@@ -32,8 +33,10 @@ def read_archive(path: Path, name: str, largest: int) -> Iterator[Record | Probl
             if not isinstance(header, Record):
                 yield header or Problem(name, "an archive that is no Inspect log; unpack it, or save it as CSV")
                 return
-            yield header
-            for sample in (record for member in members if member.startswith("samples/") for record in records(member)):
+            samples = [member for member in members if member.startswith("samples/")]
+            if not samples:
+                yield header
+            for sample in chain.from_iterable(map(records, samples)):
                 is_read = isinstance(sample, Record)
                 yield Record(header.value | {"samples": [sample[0]]}, name) if is_read else sample
     except (zipfile.BadZipFile, zlib.error, ZstdError, EOFError, RuntimeError) as error:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from callmend.adapters.wire.jsontext import Json, objects
 from callmend.bench.traces.fields import TOOLS, Fields
 from callmend.bench.traces.messages import chat_messages, role_of, said_in
-from callmend.bench.traces.reply import TraceReply
+from callmend.bench.traces.reply import Session, TraceReply
+from callmend.bench.traces.results import is_tool_output
 from callmend.files import tools_in
 
 MESSAGES = ("messages", "conversations", "conversation", "chathistory", "transcript")
@@ -36,20 +37,29 @@ def history_in(messages: Json) -> list[Json]:
     return [message for _, message in _turns(Entry(message, "") for message in listed)]
 
 
-def request_for(history: list[Json], fields: Fields) -> dict[str, Json]:
-    """A request body, which has `tools` only if the trace has their schemas."""
+def offered_tools(fields: Fields) -> dict[str, Json]:
+    """Return the `tools` of a request body, or nothing if the trace lacks their schemas."""
     tools = list(tools_in(objects(fields.get(*TOOLS))))
-    return {"messages": history} | ({"tools": tools} if tools else {})
+    return {"tools": tools} if tools else {}
 
 
 def replies_in(conversation: Iterable[Entry]) -> Iterator[TraceReply]:
-    history: list[Json] = []
+    """Yield a reply for each turn of the assistant, once the message after it is known."""
+    session = Session()
+    waiting: TraceReply | None = None
     for entry, message in _turns(conversation):
+        if waiting:
+            waiting.got_result = is_tool_output(message)
+            yield waiting
+            waiting = None
         if message["role"] == "assistant" and entry.is_reply:
             fields = Fields(entry.message, entry.around)
             facts = fields.facts() | (entry.facts or {})
-            yield TraceReply(entry.where, request_for(history[:], fields), said_in(message, fields), **facts)
-        history.append(message)
+            output = said_in(message, fields)
+            waiting = TraceReply(entry.where, offered_tools(fields), output, session, len(session.messages), **facts)
+        session.messages.append(message)
+    if waiting:
+        yield waiting
 
 
 def _turns(conversation: Iterable[Entry]) -> Iterator[tuple[Entry, Json]]:

@@ -42,7 +42,7 @@ class File:
 
 
 @dataclass
-class Part:
+class FilePart:
     """`text` from `line` on, or else `replies`. `size` is its share of the file's bytes."""
 
     file: File
@@ -60,14 +60,14 @@ class Part:
         return account, list(_replies(file, records, account))
 
 
-def parts_of(file: File) -> Iterator[Part]:
+def parts_of(file: File) -> Iterator[FilePart]:
     done = 0
     for part, position in _parts(file):
         part.size, done = position - done, position
         yield part
 
 
-def _parts(file: File) -> Iterator[tuple[Part, int]]:
+def _parts(file: File) -> Iterator[tuple[FilePart, int]]:
     """Each with the bytes read so far. What came before a fault in the file is kept."""
     account = _account(file)
     try:
@@ -87,10 +87,10 @@ def _parts(file: File) -> Iterator[tuple[Part, int]]:
         account.note(Problem(file.name, f"cannot be read ({error.strerror})"))
     except UserError as error:
         account.note(Problem(file.name, str(error).removeprefix(f"{file.path} is ").removesuffix(".")))
-    yield Part(file, account), file.size
+    yield FilePart(file, account), file.size
 
 
-def _parts_of_text(file: File, text: IO[str]) -> Iterator[tuple[Part, int]]:
+def _parts_of_text(file: File, text: IO[str]) -> Iterator[tuple[FilePart, int]]:
     position = partial(os.lseek, text.fileno(), 0, os.SEEK_CUR)
     block, line = _block(text), 1
     if is_table(file.path, block):
@@ -99,7 +99,7 @@ def _parts_of_text(file: File, text: IO[str]) -> Iterator[tuple[Part, int]]:
     while block:
         more = _block(text)
         if not more or _stands_alone(block, file.keys):
-            yield Part(file, _account(file), text=block, line=line), position()
+            yield FilePart(file, _account(file), text=block, line=line), position()
             block, line = more, line + block.count("\n")
         elif len(block := block + more) > _LARGEST_BLOCK:
             yield from _batches(file, read_records(text, file.name, file.largest_record, block, line), position)
@@ -118,18 +118,21 @@ def _stands_alone(block: str, keys: dict[str, str]) -> bool:
     return bool(known and known.stands_alone(last) and object_in(lines.partition("\n")[0]))
 
 
-def _batches(file: File, records: Records, position: Callable[[], int]) -> Iterator[tuple[Part, int]]:
-    account, batch = _account(file), []
+def _batches(file: File, records: Records, position: Callable[[], int]) -> Iterator[tuple[FilePart, int]]:
+    """Cut the replies into parts. A session stays in one, or its messages would be sent and read again with each."""
+    account = _account(file)
+    batch: list[TraceReply] = []
     try:
         for reply in _replies(file, _unless_foreign(records, account), account):
-            batch.append(reply)
-            if len(batch) == _BATCH:
-                yield Part(file, _account(file), replies=batch), position()
+            starts_session = not (batch and reply.session and reply.session is batch[-1].session)
+            if len(batch) >= _BATCH and starts_session:
+                yield FilePart(file, _account(file), replies=batch), position()
                 batch = []
+            batch.append(reply)
     except Exception:
-        yield Part(file, account, replies=batch), position()
+        yield FilePart(file, account, replies=batch), position()
         raise
-    yield Part(file, account, replies=batch), position()
+    yield FilePart(file, account, replies=batch), position()
 
 
 def _unless_foreign(records: Records, account: FileReading) -> Records:

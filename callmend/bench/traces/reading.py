@@ -8,9 +8,10 @@ from hashlib import blake2b
 
 from callmend.adapters.wire.jsontext import Json, dumps
 from callmend.bench.traces.formats import KNOWN
-from callmend.bench.traces.reply import COPY, Note, Problem, TraceReply
+from callmend.bench.traces.reply import COPY, NO_REPLY, Note, Problem, TraceReply
 from callmend.files import UserError
 
+UNOPENED = "its name is not that of a trace, so it is read only if you name it"
 _PROBLEMS_KEPT = 100
 
 
@@ -52,6 +53,7 @@ class Reading:
 
     def __init__(self) -> None:
         self._all: dict[str, FileReading] = {}
+        self.unopened: list[str] = []  # files in a folder, whose names are not those of traces
 
     def add(self, part: FileReading) -> None:
         self._all.setdefault(part.name, FileReading(part.name, part.is_named)).extend(part)
@@ -77,12 +79,13 @@ class Reading:
             vars(self).pop("_seen").close()
         for file in self._all.values():
             if not file.formats:  # its first fault says why, and it has no lines to count
-                file.problems = file.problems[:1] or [Problem(file.name, "it holds no reply")]
+                file.problems = file.problems[:1] or [Problem(file.name, NO_REPLY)]
                 file.skipped = 1
         if not self.formats:
             files = sorted(self._all.values(), key=lambda file: not file.is_named)
             causes = [f"{where}: {cause}." for file in files for where, cause in file.problems]
             causes += [f"{file.name}: {note}." for file in files for note in file.notes]
+            causes += [f"{name}: {UNOPENED}." for name in self.unopened]
             raise UserError("\n".join(["Found no reply of a model to replay.", *causes[:5], KNOWN]))
 
     @property
@@ -92,6 +95,16 @@ class Reading:
     @property
     def passed_over(self) -> list[FileReading]:
         return [file for file in self._all.values() if not (file.formats or file.is_named)]
+
+    @property
+    def without_replies(self) -> dict[str, str]:
+        """Name every file that gave no reply, with the reason. One that only repeats another file is not listed."""
+        causes = {
+            file.name: file.problems[0].cause if file.problems else NO_REPLY
+            for file in self._all.values()
+            if not file.formats.total() and not file.notes[COPY.text]
+        }
+        return causes | dict.fromkeys(self.unopened, UNOPENED)
 
     @property
     def files(self) -> int:
@@ -119,6 +132,7 @@ class Reading:
             "formats": self.formats,
             "files": self.files,
             "other_files": len(self.passed_over),
+            "without_replies": self.without_replies,
             "skipped": self.skipped,
             "problems": [problem._asdict() for problem in self.problems],
             "copies": sum(file.notes[COPY.text] for file in self.by_file),

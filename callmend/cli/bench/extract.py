@@ -8,7 +8,7 @@ import typer
 from callmend.adapters.wire.jsontext import Json
 from callmend.bench.cases.extraction import OUTCOMES, Extraction
 from callmend.bench.cases.labelling import case_line, read_cases, write_cases
-from callmend.bench.replay.source import Advance, Source
+from callmend.bench.replay.source import Advance, TraceSource
 from callmend.bench.report import counted
 from callmend.cli.bench.progress import progress
 from callmend.cli.bench.report import command_line, say
@@ -18,8 +18,12 @@ from callmend.cli.bench.traces import (
     JobsOption,
     LargestOption,
     MapOption,
+    ModelsOption,
     Paths,
+    SinceOption,
     ToolsOption,
+    selection_of,
+    settings_words,
     show_problems,
     traces_at,
 )
@@ -35,7 +39,8 @@ def command(
     paths: Paths,
     ids: Annotated[Several, typer.Option("--id", help="A turn's id, as in the log, or a case's or a task's.")] = None,
     outcome: Annotated[Several, typer.Option(help="An outcome of the log, or a bucket or flag of replay.")] = None,
-    model: Annotated[Several, typer.Option(help="A model's name, or a glob.")] = None,
+    model: ModelsOption = None,
+    since: SinceOption = None,
     row: Annotated[Several, typer.Option(help="The id of a decision row, or the number of a line.")] = None,
     redact: Annotated[bool, typer.Option("--redact", help="Replace all content, not only secrets.")] = False,
     out: Annotated[Path | None, typer.Option("--out", "-o", metavar="FILE", help="Add the cases to this file.")] = None,
@@ -53,10 +58,10 @@ def command(
     check_output("--out", out, CASES, [*(paths or ()), tools, config])
     earlier = read_cases(out) if out and out.is_file() else []
     settings = load_settings(config, {"rules": rules, "rule_files": rule_files})
-    keys = settings.secrets
-    extraction = Extraction(ids or (), outcome or (), model or (), row or (), redact, keys)
+    selection = selection_of(model, since)
+    extraction = Extraction(ids or (), outcome or (), row or (), redact, settings.secrets)
     with traces_at(paths, False, mapped, largest_record) as traces, progress("Extracting", traces.size) as advance:
-        source = Source(traces, read_tools(tools) if tools else None, [settings], jobs)
+        source = TraceSource(traces, read_tools(tools) if tools else None, [settings], jobs, selection)
         found = list(_cases(source, extraction, advance))
     show_problems(source.reading)
     if not found:
@@ -75,12 +80,13 @@ def command(
     )
     say("A new label is what callmend reads today. Read a case before you share it.")
     if out:
-        say(f"To see the labels, and then correct them:\n  {command_line('label', out)}")
+        label = command_line("label", out, *settings_words(config, rules, rule_files))
+        say(f"To see the labels, and then correct them:\n  {label}")
     if source.is_estimate:
         say("The trace has no tool schemas, so the cases have assumed ones. Give --tools FILE for the real ones.")
 
 
-def _cases(source: Source, extraction: Extraction, advance: Advance) -> Iterator[dict[str, Json]]:
+def _cases(source: TraceSource, extraction: Extraction, advance: Advance) -> Iterator[dict[str, Json]]:
     for case, is_faithful in filter(None, source.findings(lambda: extraction, advance)):
         if not is_faithful:
             say(f"{case['id']}: redaction has changed how this reply is read, so the case may not show the fault.")

@@ -6,7 +6,7 @@ import typer
 
 from callmend.adapters.wire.jsontext import Json, objects
 from callmend.bench.cases.labelling import calls_in, read_cases, write_cases
-from callmend.bench.replay.outcome import outcome_of
+from callmend.bench.replay.replayed import replay_reply
 from callmend.bench.traces.formats.own import read_case
 from callmend.bench.traces.reply import Problem, Record, TraceReply
 from callmend.cli.bench.report import line_of
@@ -76,7 +76,7 @@ def _without_label(case: dict[str, Json]) -> dict[str, Json]:
 
 def _as_read(case: dict[str, Json], settings: Settings) -> Json:
     reply = _reply(case | {"expected": {"calls": []}}, "the case")
-    return labelled_case({}, reply.raw, outcome_of(reply, settings.policy(reply.model)).repaired)["expected"]
+    return labelled_case({}, reply.raw, replay_reply(reply, settings.policy(reply.model)).decision)["expected"]
 
 
 def _reply(case: dict[str, Json], name: str) -> TraceReply:
@@ -88,7 +88,7 @@ def _reply(case: dict[str, Json], name: str) -> TraceReply:
 
 
 def _show(reply: TraceReply, settings: Settings) -> None:
-    outcome = outcome_of(reply, settings.policy(reply.model))
+    outcome = replay_reply(reply, settings.policy(reply.model))
     console.print(line_of(f"{reply.id}: {outcome.fault or 'passes'}", "red" if outcome.fault else "green"))
     said = reply.raw.content or reply.raw.reasoning
     lines = {"said": said, "label": _listed(reply.label["calls"]), "gives": _listed(outcome.calls)}

@@ -20,6 +20,7 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print the figures as J
 HtmlOption = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Also write a self-contained page.")]
 _ROWS = 60
 _DETAIL_ROWS = 10
+_DRAFTS = 5
 _EXAMPLES = 3
 _EXCERPT = 300
 
@@ -64,11 +65,13 @@ def _show(report: Report) -> None:
     for table in report.tables[1:]:
         if table.rows:
             _show_table(table)
-    for title, text in report.drafts:
+    for title, text, *_ in report.drafts[:_DRAFTS]:
         console.print()
         console.print(line_of(title, "bold"), soft_wrap=True)
         for line in text.split("\n"):  # indented, so that a sample cannot pass for our own output
             console.print(line_of(f"  {line}"), soft_wrap=True)
+    if len(report.drafts) > _DRAFTS:
+        console.print(f"and {len(report.drafts) - _DRAFTS:,} more shapes, which --html and --json show", style="dim")
     for line in report.closing:
         console.print(Text("\n") + line_of(line, "bold"))
 

@@ -15,8 +15,10 @@ from callmend.bench.report import counted
 from callmend.bench.samples import SAMPLES
 from callmend.bench.traces import LARGEST_RECORD, Reading, Traces
 from callmend.bench.traces.formats.rows import FIELDS
+from callmend.bench.traces.selection import Selection, moment_of
 from callmend.cli.console import errors, visible
 from callmend.files import STANDARD_INPUT, UserError
+from callmend.settings import as_list
 
 Paths = Annotated[list[Path] | None, typer.Argument(metavar="PATH...", help="Trace files, folders, or - for stdin.")]
 SampleOption = Annotated[bool, typer.Option("--sample", help="Use the labelled cases that ship with callmend.")]
@@ -28,6 +30,12 @@ ConfigOption = Annotated[Path | None, typer.Option(metavar="FILE", help="A setti
 MapOption = Annotated[
     list[str] | None,
     typer.Option("--map", metavar="FIELD=KEY", help="Where rows of your own have a field, as in answer=reply.text."),
+]
+ModelsOption = Annotated[
+    list[str] | None, typer.Option("--model", metavar="NAME", help="Only this model's replies. It may be a glob.")
+]
+SinceOption = Annotated[
+    str | None, typer.Option(metavar="WHEN", help="Only replies since a date, a time, or an age such as 2d.")
 ]
 LargestOption = Annotated[int, typer.Option(metavar="MB", min=1, help="The size from which a record is skipped.")]
 JobsOption = Annotated[
@@ -65,6 +73,22 @@ def _field_and_key(pair: str) -> tuple[str, str]:
     if field not in FIELDS or not key:
         raise UserError(f"--map takes FIELD=KEY, not {pair}. The fields are: {', '.join(FIELDS)}.")
     return field, key
+
+
+def selection_of(models: list[str] | None, since: str | None) -> Selection:
+    return Selection(models or (), None if since is None else moment_of(since))
+
+
+def settings_words(config: Path | None, rules: str | None, rule_files: str | None) -> list[str | Path]:
+    """Repeat the options that choose the settings, for a command that is suggested and may run in another folder."""
+    words: list[str | Path] = []
+    if config:
+        words += ["--config", config]
+    if rules:
+        words.append(f"--rules={rules}")
+    if rule_files:
+        words += ["--rule-files", ",".join(str(Path(file).expanduser().absolute()) for file in as_list(rule_files))]
+    return words
 
 
 def show_problems(reading: Reading) -> None:

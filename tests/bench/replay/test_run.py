@@ -160,18 +160,19 @@ def recording(contents, sent):
 
 
 @pytest.mark.parametrize(
-    ("contents", "sent", "replies", "differing"),
+    ("contents", "sent", "differing"),
     [
-        ([BARE], [CALL], 1, 0),
-        ([BARE], [], 1, 1),
-        (["Hm.", BARE], [CALL], 2, 0),
-        (["Hm.", "Hm.", "Hm."], [], 1, 0),
-        ([None, "Hello.", None], [], 2, 0),
+        ([BARE], [CALL], 0),
+        ([BARE], [], 1),
+        (["Hm.", BARE], [CALL], 0),
+        ([BARE, "Hm."], [], 1),
+        (["Hm.", "Hm.", "Hm."], [], 0),
+        ([None, "Hello.", None], [], 0),
     ],
 )
-def test_a_recording_is_checked_against_what_the_proxy_sent(tmp_path, contents, sent, replies, differing):
+def test_a_recording_is_checked_against_what_the_proxy_sent(tmp_path, contents, sent, differing):
     found = figures(saved(tmp_path, recording(contents, sent)))
-    assert (found["replies"], found["recorded"]) == (replies, {"replies": 1, "differing": differing})
+    assert (found["replies"], found["recorded"]) == (1, {"replies": 1, "differing": differing})
 
 
 @pytest.mark.parametrize("route", ["/v1/chat/completions", "/api/chat"])
@@ -184,7 +185,7 @@ async def test_a_real_recording_replays_to_the_calls_that_the_client_got(tmp_pat
             answer = (await client.post(url + route, json=body)).json()
             got += answer.get("choices", [answer])[0]["message"].get("tool_calls", [])
     found = figures(settings.record)
-    assert (len(got), found["salvageable"], found["missed"], found["replies"]) == (2, 2, 2, 4)
+    assert (len(got), found["salvageable"], found["missed"], found["replies"]) == (2, 2, 2, 3)
     assert (found["tried"], found["still_lost"], found["calls"]["failed"]) == (2, 0, 0)
     assert found["recorded"] == {"replies": 3, "differing": 0}
     cause = describe(replayed(settings.record)).notes[0]
@@ -206,7 +207,7 @@ def test_edits_that_would_have_been_mended_are_counted(tmp_path):
 
 
 def test_examples_are_capped_and_a_late_rare_one_is_kept(tmp_path, monkeypatch):
-    monkeypatch.setattr(examples, "_FIRST", 20)
+    monkeypatch.setattr(examples, "_FIRST_EXAMPLES", 20)
     late = "Let me see about that. " * 500 + "\n\n" + TAGGED
     kept = figures(saved(tmp_path, *[case("Hello.")] * 50, case(late, CALL)))["examples"]
     assert (len(kept), kept[-1]["text"][0], kept[-1]["text"].endswith(TAGGED)) == (21, "…", True)

@@ -24,9 +24,9 @@ def test_the_first_table_says_which_model_loses_calls_and_why(tmp_path):
         "4 of 8 replies held a call that the engine missed; 2 are salvageable. In 1 more, a call failed in another way."
     )
     assert report.tables[0].rows == [
-        ["leaky", 5, 4, 4, 2, 2, "written as text (2), cut off (1)"],
-        ["healthy", 3, 3, 1, 0, 1, "no such tool (1)"],
-        ["All models", 8, 7, 5, 2, 3, "written as text (2), cut off (1)"],
+        ["leaky", 5, 4, 4, "100%", 2, 2, "written as text (2), cut off (1)"],
+        ["healthy", 3, 3, 1, "33%", 0, 1, "no such tool (1)"],
+        ["All models", 8, 7, 5, "71%", 2, 3, "written as text (2), cut off (1)"],
     ]
     assert [row["Reason"] for row in tables(report)["Why calls stay lost"]] == [
         "cut off",
@@ -57,7 +57,6 @@ def test_every_reason_of_the_parser_has_advice():
         ([case(BARE), CUT, CUT], "2 of the 3 lost: cut off. Raise"),
         ([case(BARE), CUT, ODD], None),
         ([case(BARE), case(""), case("")], None),
-        ([case(BARE, tool_choice="none")], "1 of the 1 lost: calls were off"),
     ],
 )
 def test_a_likely_cause_explains_most_of_the_lost_calls(tmp_path, rows, cause):
@@ -80,7 +79,7 @@ def test_a_lost_call_that_a_second_chance_made_is_not_still_lost(tmp_path, engin
     proxy = serve(record=tmp_path / "turns.jsonl", tools="native")
     HTTP.post(f"{proxy}/v1/chat/completions", json={"model": "m", "messages": [ASK], "tools": TOOLS})
     found = figures(tmp_path / "turns.jsonl")
-    assert [example["outcome"] for example in found["examples"]] == ["retried", "recovered"]
+    assert [example["outcome"] for example in found["examples"]] == ["retried"]
     assert (found["missed"], found["salvageable"], found["still_lost"], found["calls"]["failed"]) == (1, 1, 0, 0)
 
 

@@ -10,7 +10,7 @@ from callmend.adapters.wire.calls import argument_text, tool_call
 from callmend.adapters.wire.jsontext import Json, objects
 from callmend.adapters.wire.messages import name_of
 from callmend.bench.replay.labels import fault_in
-from callmend.bench.replay.outcome import outcome_of
+from callmend.bench.replay.replayed import named_calls, replay_reply
 from callmend.bench.traces import Reading, TraceReply, Traces
 from callmend.files import UserError
 from callmend.turn.values import Output
@@ -32,10 +32,10 @@ class RecordedTurn(BaseModel):
         return (self.request["messages"][-1].get("role"), bool(self.calls)), _step(self.calls)
 
     def fault(self, reply: Output) -> str | None:
-        got = outcome_of(TraceReply("", self.request, reply), Policy())
+        got = replay_reply(TraceReply("", self.request, reply), Policy())
         if got.salvaged:
             return "left a call as text"
-        if len(reply.tool_calls) != sum(not call.repairs for call in got.repaired.calls):
+        if len(reply.tool_calls) != sum(not call.repairs for call in got.decision.calls):
             return "made a call that does not fit the tools"
         if not (got.calls or reply.content.strip()):
             return "gave no answer"
@@ -54,11 +54,11 @@ def load_turns(paths: list[Path], reading: Reading) -> list[RecordedTurn]:
     for number, reply in enumerate(Traces(paths).replies(reading), 1):
         if not (reply.request.get("tools") and (messages := list(_as_chat(objects(reply.request.get("messages")))))):
             continue
-        made = outcome_of(reply, Policy())
-        is_answer = reply.raw.content.strip() and not made.repaired.refusals
-        if reply.label or (not (reply.error or reply.was_retried) and (made.repaired.calls or is_answer)):
+        made = replay_reply(reply, Policy()).delivered
+        is_answer = made.content.strip() and not made.refusals
+        if reply.label or (not reply.error and (made.calls or is_answer)):
             request = {key: reply.request[key] for key in ("tools", "tool_choice") if reply.request.get(key)}
-            request["messages"], calls = messages, reply.label["calls"] if reply.label else made.calls
+            request["messages"], calls = messages, reply.label["calls"] if reply.label else named_calls(made)
             name = "-".join([str(number), *re.findall(r"\w+", reply.id[:40])])
             turns.append(RecordedTurn(id=name, request=request, calls=calls, is_labelled=bool(reply.label)))
     if not turns:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from callmend.adapters.wire.jsontext import Json
 from callmend.bench.traces.fields import Fields
-from callmend.bench.traces.reply import Item, Problem, Record
+from callmend.bench.traces.reply import NO_REPLY, Item, Problem, Record
 
 from . import claude_code, har, inspect, leaderboard, logs, own, rows, sessions, trajectories
 
@@ -24,7 +24,15 @@ class Format(NamedTuple):
 
 
 def _each(name: str, matches: Callable[[Json], bool], read: Callable[[Record], Iterable[Item]]) -> Format:
-    return Format(name, matches, lambda records: (item for record in records for item in read(record)), lambda _: True)
+    """Make a format whose records stand alone. One that gives nothing is reported, so that none vanishes."""
+
+    def read_all(records: Iterable[Record]) -> Iterator[Item]:
+        for record in records:
+            items = iter(read(record))
+            yield next(items, None) or Problem(record.where, NO_REPLY)
+            yield from items
+
+    return Format(name, matches, read_all, stands_alone=lambda _: True)
 
 
 BOOKKEEPING = Format("", sessions.is_bookkeeping, lambda _: ())
@@ -38,6 +46,7 @@ FORMATS = (
     _each("ATIF trajectories", trajectories.is_atif, trajectories.read_atif),
     _each("mini-swe-agent trajectories", trajectories.is_mini, trajectories.read_mini),
     _each("SWE-agent trajectories", trajectories.is_swe_agent, trajectories.read_swe_agent),
+    _each("tau-bench episodes", trajectories.is_tau_bench, trajectories.read_tau_bench),
     _each("OpenHands logs", trajectories.is_openhands, trajectories.read_openhands),
     _each("HAR captures", har.is_capture, har.read_capture),
     _each("Hermes sessions", sessions.is_hermes, sessions.read_whole),
@@ -49,7 +58,7 @@ FORMATS = (
     Format("Claude Code sessions", claude_code.is_line, claude_code.read_session),
     Format("Pi sessions", sessions.is_pi, sessions.read_pi),
     _each("harness rows", rows.is_plainly_row, rows.read_row),
-    Format("chat logs and transcripts", logs.is_log, logs.read_log, logs.is_exchange),
+    Format("chat logs and transcripts", logs.is_log, logs.read_log, logs.stands_alone),
     Format("chat logs and transcripts", logs.is_message, logs.read_messages),
     _each("harness rows", rows.may_be_row, rows.read_row),
     BOOKKEEPING,

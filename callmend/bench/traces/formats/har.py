@@ -7,6 +7,7 @@ from callmend.adapters.wire.jsontext import Json, dig, object_in, objects
 from callmend.bench.traces.formats.bodies import chunks_in
 from callmend.bench.traces.formats.logs import replies_to
 from callmend.bench.traces.reply import Item, Note, Problem, Record
+from callmend.bench.traces.results import with_results
 
 
 def is_capture(value: Json) -> bool:
@@ -14,6 +15,10 @@ def is_capture(value: Json) -> bool:
 
 
 def read_capture(record: Record) -> Iterator[Item]:
+    return with_results(_captured_replies(record))
+
+
+def _captured_replies(record: Record) -> Iterator[Item]:
     for position, entry in enumerate(objects(record.value["log"]["entries"])):
         where, body = f"{record.where} entries[{position}]", object_in(dig(entry, "request", "postData", "text")) or {}
         route = str(dig(entry, "request", "url")).partition("?")[0]
@@ -28,7 +33,7 @@ def read_capture(record: Record) -> Iterator[Item]:
             for reply in replies_to(
                 body, chunks, where, {"time": entry.get("startedDateTime"), "ms": entry.get("time")}
             ):
-                reply.request.setdefault("tools", [])  # this is the whole request, so none were offered
+                reply.body.setdefault("tools", [])  # this is the whole request, so none were offered
                 yield reply
         else:
             yield Problem(where, "the response is in no known API" if text else "the capture lacks the response's body")

@@ -6,6 +6,7 @@ from callmend.adapters.wire.jsontext import Json, dig, objects
 from callmend.bench.traces.conversation import Entry, replies_in
 from callmend.bench.traces.formats.logs import replies_to
 from callmend.bench.traces.reply import Item, Note, Record
+from callmend.bench.traces.results import with_results
 
 _ATTACHED = "attachment://"
 _SCORING = ("scorer", "scorers")
@@ -16,6 +17,10 @@ def is_log(value: Json) -> bool:
 
 
 def read_log(record: Record) -> Iterator[Item]:
+    return with_results(_logged_replies(record))
+
+
+def _logged_replies(record: Record) -> Iterator[Item]:
     spec = record.value["eval"]
     for sample in objects(record.value.get("samples")):
         name = f"{sample.get('id')}/epoch-{sample.get('epoch')}"
@@ -59,7 +64,7 @@ def _replies(sample: Json, event: Json, where: str, name: str, around: Json) -> 
     facts = {"model": event.get("model"), "time": event.get("timestamp"), "seconds": dig(event, "output", "time")}
     chunk = {"choices": objects(choices) or [{}], "error": error}
     for position, reply in enumerate(replies_to(body, [chunk], where, facts, around)):
-        reply.request.setdefault("tools", [])
+        reply.body.setdefault("tools", [])
         reply.id, reply.identity = name, f"{event.get('uuid')} {reply.time} {name} {position}"
         yield reply
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 from callmend.adapters.wire.jsontext import Json, object_in, objects, without
-from callmend.bench.traces.conversation import MESSAGES, Entry, entries, history_in, replies_in, request_for
+from callmend.bench.traces.conversation import MESSAGES, Entry, entries, history_in, offered_tools, replies_in
 from callmend.bench.traces.fields import Fields
 from callmend.bench.traces.formats.bodies import choices_in, chunks_in, is_last, is_response, is_whole
 from callmend.bench.traces.messages import chat_messages, role_of, said_in
-from callmend.bench.traces.reply import COPY, Item, Record, TraceReply
+from callmend.bench.traces.reply import COPY, NO_REPLY, Item, Problem, Record, TraceReply
+from callmend.bench.traces.results import shows_text_calls, with_results
 from callmend.parsers import text_of
 
 _NONE = Record({}, "")
@@ -28,21 +29,39 @@ def is_log(value: Json) -> bool:
     return bool(_request_in(value) or _response_in(value))
 
 
-def is_exchange(value: Json) -> bool:
-    return bool(_request_in(value) and _response_in(value))
+def stands_alone(value: Json) -> bool:
+    """Say whether a record is a whole exchange that no later record says more about."""
+    request = _request_in(value)
+    return bool(request and _response_in(value)) and not shows_text_calls(Fields(request).get(*MESSAGES))
 
 
 def read_log(records: Iterable[Record]) -> Iterator[Item]:
+    return with_results(_logged_replies(records))
+
+
+def _logged_replies(records: Iterable[Record]) -> Iterator[Item]:
     earlier: list[Json] = []
     for asked, answered, chunks in _exchanges(records):
         if chunks:
             yield from replies_to(_request_in(asked.value), chunks, answered.where, answered.value, asked.value)
-        elif messages := list(entries(asked.value, asked.where)):  # nothing answered it, so it is a transcript
-            now = [entry.message for entry in messages]
-            repeated = len(earlier) if len(earlier) < len(now) and now[: len(earlier)] == earlier else 0
-            yield from (COPY for message in now[:repeated] if role_of(message) == "assistant")
-            yield from replies_in(entry._replace(is_reply=i >= repeated) for i, entry in enumerate(messages))
-            earlier = now
+        elif asked is not _NONE:
+            transcript = list(entries(asked.value, asked.where))
+            yield from _unanswered(asked, transcript, earlier)
+            earlier = [entry.message for entry in transcript]
+
+
+def _unanswered(asked: Record, transcript: list[Entry], earlier: list[Json]) -> Iterator[Item]:
+    """Read a request that has no response as a transcript. It may repeat the `earlier` one and add to it."""
+    messages = [entry.message for entry in transcript]
+    roles = list(map(role_of, messages))
+    has_response = isinstance(Fields(asked.value).get(*_RESPONSE), dict | list)
+    if has_response and roles[-1:] != ["assistant"]:
+        yield Problem(asked.where, "its response is in no known form; name the key of the model's text with --map")
+        return
+    repeated = len(earlier) if len(earlier) < len(messages) and messages[: len(earlier)] == earlier else 0
+    copies = [COPY for role in roles[:repeated] if role == "assistant"]
+    replies = list(replies_in(entry._replace(is_reply=at >= repeated) for at, entry in enumerate(transcript)))
+    yield from copies + replies or [Problem(asked.where, NO_REPLY)]
 
 
 def _exchanges(records: Iterable[Record]) -> Iterator[tuple[Record, Record, list[Json]]]:
@@ -65,7 +84,7 @@ def _exchanges(records: Iterable[Record]) -> Iterator[tuple[Record, Record, list
 def replies_to(body: Json, chunks: list[Json], where: str, *around: Json) -> Iterator[TraceReply]:
     """A reply for each choice of the response to a request's `body`."""
     history = history_in(Fields(body).get(*MESSAGES, "input"))
-    request = without(body, "tools") | request_for(history, Fields(body, *around))
+    request = without(body, "tools") | {"messages": history} | offered_tools(Fields(body, *around))
     for choice in choices_in(chunks):
         fields = Fields(choice, *around, body, chunks[-1])
         raw = said_in(chat_messages(choice["message"] | {"role": "assistant"})[0], fields)
@@ -84,11 +103,25 @@ def _response_in(value: Json) -> list[Json]:
     if is_response(value) or (value.keys() == {"error"} and value["error"]):
         return [value]
     fields = Fields(value)
-    inner = fields.get(*_RESPONSE, *_BODY)
-    inner = Fields(inner).get(*_BODY) or inner
-    if chunks := chunks_in(inner):
+    response = fields.get(*_RESPONSE, *_BODY)
+    body = _body_of(response)
+    if chunks := chunks_in(body):
         return chunks
-    return _plain_response(value, inner) if fields.has(*_REQUEST, *MESSAGES) and _request_in(value) else []
+    if not (fields.has(*_REQUEST, *MESSAGES) and _request_in(value)):
+        return []
+    # Beside a request, the body may stand under any key of the response.
+    for inner in response.values() if isinstance(response, dict) and not role_of(response) else ():
+        if chunks := chunks_in(inner):
+            return chunks
+    return _plain_response(value, body)
+
+
+def _body_of(response: Json) -> Json:
+    """Return the body of a response that is stored with its status, under a key such as `body` or `body_raw`."""
+    if not isinstance(response, dict):
+        return response
+    texts = (value for key, value in response.items() if "body" in key.lower() and isinstance(value, str))
+    return Fields(response).get(*_BODY) or next(texts, None) or response
 
 
 def _plain_response(value: Json, inner: Json) -> list[Json]:

@@ -6,9 +6,10 @@ from difflib import get_close_matches
 from callmend.adapters.wire.calls import tool_call
 from callmend.adapters.wire.jsontext import Json, dig, objects
 from callmend.bench.traces.fields import Fields
-from callmend.bench.traces.reply import LabelError, Problem, Record, TraceReply
+from callmend.bench.traces.reply import LabelError, Problem, Record, RecordedChoice, TraceReply
 from callmend.parsers import Habit, text_of
 from callmend.proxy.telemetry.case import CASE_REQUEST
+from callmend.proxy.telemetry.recorded import circumstances_in, decisions_in
 from callmend.turn.values import Fix, Output
 
 _LABEL = ("calls", "keeps", "drops", "unchanged")
@@ -20,35 +21,33 @@ def is_recording(value: Json) -> bool:
 
 
 def read_recording(record: Record) -> Iterator[TraceReply | Problem]:
-    """The engine's first reply, and a later one as well if that is the one that the client got."""
-    turn, attempts = record.value, objects(record.value.get("attempts"))
+    """Yield one reply for each choice of a turn: the first that the model wrote, with how the turn ended."""
+    turn = record.value
+    attempts = objects(turn.get("attempts"))
     if turn["callmend_recording"] != 1:
         yield Problem(record.where, "a recording of a version that this callmend cannot read; upgrade it")
-    elif not attempts or not isinstance(turn.get("request"), dict):
+        return
+    if not attempts or not isinstance(turn.get("request"), dict):
         yield Problem(record.where, "a recording without its `request` or `attempts`")
-    else:
-        sent = [objects(choice.get("calls")) for choice in objects(dig(turn, "result", "choices"))]
-        answered = [i for i, attempt in enumerate(attempts) if not attempt.get("error")] or [0]
-        final = answered[-1] if any(sent) else answered[0]
-        if final:
-            yield from _attempt(turn, 0, record.where, [])
-        yield from _attempt(turn, final, record.where, [] if attempts[final].get("error") else sent)
+        return
 
+    first = next((attempt for attempt in attempts if not attempt.get("error")), attempts[-1])
+    choices = objects(first.get("choices")) or [{}]
+    outputs = [_said(choice, choice.get("content"), objects(choice.get("tool_calls"))) for choice in choices]
+    is_prompted = any(fix in str(first.get("quirks")) for fix in (Fix.TOOLS_IN_PROMPT, Fix.ENVELOPE))
+    recorded = RecordedChoice(0, outputs, decisions_in(turn), circumstances_in(turn), len(attempts) > 1, is_prompted)
 
-def _attempt(turn: Json, index: int, where: str, sent: list[list[Json]]) -> Iterator[TraceReply]:
-    attempt, fields = objects(turn["attempts"])[index], Fields(turn)
-    facts: Json = Fields(attempt, fields.shared()).facts() | {"time": fields.time()}
-    where += f" attempt {index + 1}" * bool(index) + (fields.id() and f" {fields.id()}")
-    request, logged = {"tools": []} | turn["request"], str(dig(turn, "result", "outcome") or "")
-    for position, choice in enumerate(objects(attempt.get("choices")) or [{}]):
-        raw = _said(choice, choice.get("content"), objects(choice.get("tool_calls")))
-        reply = TraceReply(where, request, raw, sent=sent[position] if position < len(sent) else None, **facts)
-        reply.logged, reply.habit = logged, _habit(attempt)
-        reply.is_second_chance = attempt.get("second_chance") is True
-        reply.is_prompted = any(fix in str(attempt.get("quirks")) for fix in (Fix.TOOLS_IN_PROMPT, Fix.ENVELOPE))
-        reply.was_retried = not sent and logged in ("recovered", "repaired", "native")
-        if fields.id():
-            reply.id = fields.id() + f"/attempt-{index + 1}" * bool(index) + f"/choice-{position + 1}" * bool(position)
+    fields = Fields(turn)
+    turn_id = fields.id()
+    where = f"{record.where} {turn_id}".rstrip()
+    facts: Json = Fields(first, fields.shared()).facts() | {"time": fields.time(), "habit": _habit(first)}
+    if recorded.decisions and not recorded.circumstances.error:
+        facts["error"] = ""  # the proxy read a call out of the engine's error
+    for position, output in enumerate(outputs):
+        reply = TraceReply(where, {"tools": []} | turn["request"], output, **facts)
+        reply.recorded = recorded._replace(position=position)
+        if turn_id:
+            reply.id = f"{turn_id}/choice-{position + 1}" if position else turn_id
             reply.identity = f"{reply.id} {reply.time}"
         yield reply
 

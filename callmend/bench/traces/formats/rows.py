@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from callmend.adapters.wire.calls import tool_call
 from callmend.adapters.wire.jsontext import Json, dig, objects
 from callmend.adapters.wire.messages import name_of
-from callmend.bench.traces.conversation import MESSAGES, history_in, request_for
+from callmend.bench.traces.conversation import MESSAGES, history_in, offered_tools
 from callmend.bench.traces.fields import CATEGORY, ERROR, LATENCY, MODEL, TOOLS, Fields, folded
 from callmend.bench.traces.messages import chat_call, chat_messages, results_within, role_of, said_in
 from callmend.bench.traces.reply import Item, Note, Problem, Record, TraceReply
@@ -106,7 +106,8 @@ def _read(record: Record, row: Fields) -> Iterator[Item]:
         message = answer if role_of(answer) else {"content": answer, "reasoning": row.get("reasoning", "thinking")}
         raw = said_in(chat_messages(message | {"role": "assistant"})[0], row)
         expected = _names(row.get(*_EXPECTED)) or [n for n in _names(row.get(*_MAYBE_EXPECTED)) if n[0].islower()]
-        request, offered = request_for(history + done, row), _names(row.get(*TOOLS))
+        request = {"messages": history + done} | offered_tools(row)
+        offered = _names(row.get(*TOOLS))
         facts: Json = row.facts() | {"id": row.id(), "ran": ran, "offered": offered, "expected_tools": expected}
         if facts["seconds"] is None and row.get(*LATENCY):
             yield Note("left out latencies that are no plain number")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from callmend.adapters.wire.jsontext import Json, dig, object_in, objects
 from callmend.bench.traces.conversation import Entry, replies_in
+from callmend.bench.traces.fields import Fields
 from callmend.bench.traces.formats.bodies import choices_in, chunks_in
 from callmend.bench.traces.formats.logs import replies_to
 from callmend.bench.traces.reply import COPY, Item, Note, Record
@@ -12,6 +13,7 @@ from callmend.parsers import text_of
 
 _COMMAND = {"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]}
 _BASH = {"name": "bash", "parameters": _COMMAND}
+_RESPOND_ACTION = re.compile(r'Action:\s*\{\s*"name":\s*"respond"')
 _ACTION = re.compile(r"```bash[ \t]*\n")
 
 
@@ -77,6 +79,20 @@ def read_swe_agent(record: Record) -> Iterator[Item]:
     return replies_in(entry(*pair) for pair in enumerate(objects(record.value["history"])))
 
 
+def is_tau_bench(value: Json) -> bool:
+    return "task_id" in value and isinstance(value.get("traj"), list)
+
+
+def read_tau_bench(record: Record) -> Iterator[Item]:
+    """Read an episode of tau-bench, whose ReAct agents also speak to the user through an action, `respond`."""
+    around = Fields(record.value).shared()
+    messages = objects(record.value["traj"])
+    entries = (Entry(message, f"{record.where} traj[{at}]", around) for at, message in enumerate(messages))
+    for reply in replies_in(entries):
+        reply.decoded = bool(_RESPOND_ACTION.search(reply.raw.content))
+        yield reply
+
+
 def is_mini(value: Json) -> bool:
     is_named = str(value.get("trajectory_format")).startswith("mini-swe-agent") or dig(value, "info", "model_stats")
     return bool(is_named) and isinstance(value.get("messages"), list)
@@ -105,7 +121,7 @@ def read_mini(record: Record) -> Iterator[Item]:
                 yield Entry(message, where)
 
     for reply in replies_in(entries()):
-        reply.request.setdefault("tools", [])
+        reply.body.setdefault("tools", [])
         yield reply
     for message in messages:
         if dig(message, "extra", "interrupt_type") == "FormatError" and not _stored_reply(message):

@@ -36,10 +36,8 @@ def test_replies_are_grouped_by_shape_and_the_fullest_is_the_sample(tmp_path, to
     one_value = "RUN get_weather | city -> New York ;;"
     drafts = replayed(tmp_path, SYNTAXES[2], one_value, SYNTAXES[0], one_value, tools=tools)["unknown_syntaxes"]
     assert [(draft["count"], draft["sample"]) for draft in drafts] == [(3, SYNTAXES[0]), (1, SYNTAXES[2])]
-    assert Rules.builtin().with_file("".join(draft["rule"] for draft in drafts), "f").names[:2] == (
-        "draft-2",
-        "draft-1",
-    )
+    loaded = Rules.builtin().with_file("".join(draft["rule"] for draft in drafts), "f")
+    assert set(loaded.names[:2]) == {draft["name"] for draft in drafts}
 
 
 def test_a_shape_that_no_rule_can_read_gets_no_draft(tmp_path):
