@@ -1,6 +1,7 @@
 """One call in an unknown syntax, cut into the pieces that a rule would describe."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from callmend.adapters.wire.jsontext import Json, dig, objects
@@ -12,6 +13,7 @@ _MARKER = r"[^\w\s\"'.,!?]"  # punctuation that neither a value nor a sentence e
 _MARKER_LINE = re.compile(rf"(?:{_MARKER}+ ?\w{{0,20}} ?{_MARKER}*|[A-Z_]{{2,20}}(?: [A-Z]+)?:?)")  # %%tool or END
 _LEAD = re.compile(r"(?:\S{1,24} ){0,2}\S{0,24}\Z")  # up to three words
 _CLOSE = re.compile(rf"\s*(?:(?<=\s)[A-Z_]{{3,}}|{_MARKER}+(?:/?[A-Za-z_]+{_MARKER}+)?)\Z")  # END, ;; or [/call]
+_QUOTED_VALUE = re.compile(r'"(?:[^"\\]|\\.)*"')
 _SENTENCE_END = re.compile(r"(?<=[a-z]{2}[.!?]) ")
 
 
@@ -42,11 +44,18 @@ def sighting(match: re.Match[str], reply: TraceReply) -> Sighting:
     text = match.string
     tools = [tool for tool in objects(reply.body["tools"]) if name_of(tool).rpartition("__")[2] in text]
     tool = next(tool for tool in tools if name_of(tool).endswith(match["name"]))
-    next_key = _key_pattern(tool, match["link"])
+    properties = dig(tool, "function", "parameters", "properties")
+    parameters = list(properties) if isinstance(properties, dict) else []
+    next_key = _key_pattern(parameters, match["link"])
     lead = _lead(text[max(0, match.start() - 200) : match.start()])
     lines = _lines_of_call(text[match.end() : match.end() + _LONGEST_CALL], next_key)
     rest = "\n".join(lines).rstrip()
-    later_keys = list(next_key.finditer(rest))
+    second_key = next_key.search(rest)
+    later_keys = [
+        found["key"]
+        for found in next_key.finditer(_QUOTED_VALUE.sub(" ", rest))
+        if parameters or found["separator"][-1] == match["gap"][-1]  # without a schema, `<<end>>` might pass for a key
+    ]
     ends_in_marker_line = len(lines) > 1 and _MARKER_LINE.fullmatch(lines[-1].strip())
     return Sighting(
         where=reply.where,
@@ -56,9 +65,9 @@ def sighting(match: re.Match[str], reply: TraceReply) -> Sighting:
         name=match["name"],
         lead=lead,
         gap=match["gap"],
-        keys=(match["key"], *(found["key"] for found in later_keys)),
+        keys=(match["key"], *later_keys),
         link=match["link"],
-        separator=later_keys[0]["separator"].lstrip("\"'") if later_keys else "",
+        separator=second_key["separator"].lstrip("\"'") if second_key else "",
         rest=rest,
         close=f"\n{lines[-1].strip()}" if ends_in_marker_line else ending(_CLOSE, rest),
     )
@@ -70,10 +79,9 @@ def ending(pattern: re.Pattern[str], text: str) -> str:
     return found[0] if found else ""
 
 
-def _key_pattern(tool: Json, link: str) -> re.Pattern[str]:
+def _key_pattern(parameters: Iterable[str], link: str) -> re.Pattern[str]:
     """Match a further key of the call, with the marks before it."""
-    properties = dig(tool, "function", "parameters", "properties")
-    key = "|".join(map(re.escape, properties)) if properties else r"[a-z]\w{0,40}"
+    key = "|".join(map(re.escape, parameters)) or r"[a-z]\w{0,40}"
     escaped_link = re.escape(link.rstrip() or link)
     return re.compile(rf"(?P<separator>\W{{1,16}}(?:[A-Z]{{2,8}} )?)(?<!/)(?P<key>{key}){escaped_link}")
 

@@ -70,8 +70,10 @@ def _causes(summary: Summary) -> Iterator[str]:
     idle = total.by("bucket") - total.by("bucket", among="tried")
     # A reply that is empty, only thought or an error may have lost a call too, so a cause must outnumber those as well.
     suspects = lost + idle[Bucket.EMPTY] + idle[Bucket.REASONING] + idle[Bucket.ENGINE_ERROR]
-    for reason, count in total.by("reason", among="lost").most_common(1):
-        if count > suspects / 2 and reason != SECOND_CHANCE:
+    reasons = total.by("reason", among="lost")
+    suspects -= reasons.pop(SECOND_CHANCE, 0)  # that is a cure, and no cause
+    for reason, count in reasons.most_common(1):
+        if count > suspects / 2:
             yield f"Likely cause, in {count:,} of the {lost:,} lost: {_cause(summary, reason)}"
     if not total.count("tried") and idle[Bucket.PROSE] + idle[Bucket.REFUSAL] > replies / 2:
         yield (

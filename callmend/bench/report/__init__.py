@@ -43,6 +43,8 @@ class Listing:
 
 
 REPLIES = Listing("Replies", Path(__file__).with_name("page.js"))
+
+
 class DraftNote(NamedTuple):
     """A sample of an unknown syntax with its draft rule. `name` is that rule's, and is empty if there is none."""
 

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from string import Template
 
-from callmend.bench.report import Command, LinkedCell, Report, Table, cell_text
-from callmend.bench.report import Command, DraftNote, Report, Table, cell_text
+from callmend.bench.report import Command, DraftNote, LinkedCell, Report, Table, cell_text
 from callmend.files import write_text
 from callmend.proxy.inspector.page import assets
 

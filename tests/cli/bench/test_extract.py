@@ -152,7 +152,7 @@ def test_a_reading_that_redaction_changes_is_reported(callmend, tmp_path):
     ("words", "message"),
     [
         ("extract trace.jsonl --id nonesuch", "None of the 2 replies"),
-        ("extract trace.jsonl --outcome nonesuch", "Choose from: recovered"),
+        ("extract trace.jsonl --outcome nonesuch", "failed, retried, recovered"),
         ("extract trace.jsonl -o trace.jsonl", "would overwrite"),
         ("extract trace.jsonl -o rows.jsonl", "is not a file of labelled cases"),
         ("label rows.jsonl --no-call", "rows.jsonl:1 is no labelled case"),
