@@ -51,3 +51,13 @@ def test_either_replica_takes_any_turn_and_one_may_stop(engine, balanced):
     replicas[0].wait(10)
     converse()
     assert WAYS[0].ask(url, {"Host": "example.test"}).status == 403
+
+
+@pytest.mark.parametrize("headers", [{}, {"authorization": "Bearer mine"}])
+def test_a_chain_of_responses_stays_on_the_replica_that_stores_it(engine, balanced, headers):
+    url, _ = balanced
+    previous = None
+    for _ in range(4):
+        request = {"model": "m", "input": "Go on.", "previous_response_id": previous}
+        previous = HTTP.post(f"{url}/v1/responses", json=request, headers=headers).raise_for_status().json()["id"]
+    assert len(engine.chats[-1].body["messages"]) == 7
