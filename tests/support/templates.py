@@ -58,7 +58,7 @@ class Template:
     def _shows(self, role, at):
         if role == "system":
             return self.system == "in place" or (self.system == "only the first" and at == 0)
-        return role != "tool" or self.shows_results
+        return role in ("user", "assistant") or (role == "tool" and self.shows_results)
 
     def _body(self, message, shows_thought):
         text = message.get("content") or ""

@@ -92,7 +92,10 @@ def _render_only(request: Json) -> Json:
     Without `truncate`, a long template in a short context would lose messages, and seem to hide them.
     """
     options = (request.get("options") or {}) | {"num_predict": 1}
-    return to_ollama(request) | {"_debug_render_only": True, "truncate": False, "options": options}
+    body = to_ollama(request)
+    for message, original in zip(body["messages"], request["messages"], strict=True):
+        message["role"] = original["role"]  # Ollama hands the developer's role to the template as it is
+    return body | {"_debug_render_only": True, "truncate": False, "options": options}
 
 
 def _card(shown: Json, model: str) -> ModelCard | None:

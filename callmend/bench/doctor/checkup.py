@@ -16,7 +16,7 @@ from callmend.bench.eval.arms import MODES, OUTAGES
 from callmend.settings import ModelSettings
 from callmend.turn.values import Output
 from callmend.turn.values.policy import ToolsMode
-from callmend.turn.values.template import Problem
+from callmend.turn.values.template import DefectKind
 
 _TOOL = "get_weather"
 _CITY = "Paris"
@@ -140,7 +140,7 @@ class Checkup:
             return f"The template silently drops {', '.join(template.dropped)}."
         if template.refuses_every_task:
             return "The template refuses an ordinary task."
-        gravest = next(problem for problem in Problem if problem in template.problems)
+        gravest = next(problem for problem in DefectKind if problem in template.problems)
         return f"{self._trial_diagnosis()} In some tasks, the template {gravest}."
 
     def _trial_diagnosis(self) -> str:
@@ -167,7 +167,7 @@ class Checkup:
             fixes.append(f"To compare the modes on more requests: `callmend eval {words}`")
         if self.direct.only_thought or self.mended.only_thought:
             fixes.append(f"The model only thought, so give it more tokens: `callmend doctor {words} --max-tokens 4096`")
-        if self.template and Problem.DUMPS_TOOLS in self.template.problems:
+        if self.template and DefectKind.DUMPS_TOOLS in self.template.problems:
             fixes.append(_JSON_SCHEMAS_FIX)
         if self.context and (self.most_context or self.context) < _AGENT_CONTEXT:
             fixes.append(f"Coding agents need a context of {_AGENT_CONTEXT} tokens or more. {self._context_fix()}")

@@ -12,7 +12,7 @@ from callmend.adapters.wire.messages import arguments_of, name_of
 from callmend.bench.doctor.template import AgentTask
 from callmend.turn.request.rewrites import describe
 from callmend.turn.template.samples import MARKER
-from callmend.turn.values.template import Defect, Problem
+from callmend.turn.values.template import Defect, DefectKind
 
 _LINES_AROUND = 2
 _SHORTEST_GAP = 3  # fewer lines take no more room than the note that would stand for them
@@ -29,9 +29,9 @@ def proof_of(task: AgentTask, command_for: Callable[[Json], str | None]) -> Iter
         defects = list(group)
         yield from map(_sentence, defects)
         problems = {defect.problem for defect in defects}
-        if Problem.MOVES_TEXT in problems:
+        if DefectKind.MOVES_TEXT in problems:
             yield from _difference(task, step)
-        if problems != {Problem.MOVES_TEXT}:
+        if problems != {DefectKind.MOVES_TEXT}:
             yield from _step(task.request(step), defects[0], command_for)
     yield from _remedy(task)
 
@@ -45,13 +45,13 @@ def render_command(url: str, query: Query[Json] | None, model: str, request: Jso
 
 
 def _sentence(defect: Defect) -> str:
-    if defect.problem == Problem.REFUSES:
+    if defect.problem == DefectKind.REFUSES:
         return f"{defect} The engine says: {' '.join(defect.detail.split())}"
     if not defect.prompt:
         return f"{defect} Making that part longer adds nothing to the engine's count of tokens."
-    if defect.problem == Problem.DUMPS_TOOLS:
+    if defect.problem == DefectKind.DUMPS_TOOLS:
         return f"{defect} The prompt holds {defect.detail}."
-    if defect.problem in (Problem.MOVES_TEXT, Problem.OPENS_NO_TURN):
+    if defect.problem in (DefectKind.MOVES_TEXT, DefectKind.OPENS_NO_TURN):
         return str(defect)
     return f"{defect} The prompt lacks {defect.detail}."
 

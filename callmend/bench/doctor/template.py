@@ -13,13 +13,13 @@ from callmend.turn.request.rewrites import describe
 from callmend.turn.template import samples
 from callmend.turn.template.shapes import AGENT_SHAPES
 from callmend.turn.values import Fix
-from callmend.turn.values.template import Defect, Feature, Problem, TemplateReport
+from callmend.turn.values.template import Defect, DefectKind, Feature, TemplateReport
 
 _PLAIN_TASK = frozenset({Feature.TOOLS})
 _PARTS = {
-    Problem.HIDES_TOOLS: "tool definitions",
-    Problem.HIDES_CALL: "past calls",
-    Problem.HIDES_RESULT: "tool results",
+    DefectKind.HIDES_TOOLS: "tool definitions",
+    DefectKind.HIDES_CALL: "past calls",
+    DefectKind.HIDES_RESULT: "tool results",
 }
 _QUESTION = samples.said("user", 0)
 _CALL = samples.call(0)
@@ -44,7 +44,7 @@ class AgentTask:
         return AGENT_SHAPES[self.report.shape]
 
     @property
-    def problems(self) -> set[Problem]:
+    def problems(self) -> set[DefectKind]:
         return {defect.problem for defect in self.report.defects}
 
     @property
@@ -86,7 +86,7 @@ class Template:
     @classmethod
     def refusing(cls, failure: Failure) -> "Template":
         """Describe the template of a model for which the engine takes no tools at all."""
-        refusal = Defect(Problem.REFUSES, 1, detail=failure.message)
+        refusal = Defect(DefectKind.REFUSES, 1, detail=failure.message)
         report = TemplateReport(_PLAIN_TASK, (refusal,), frozenset({Fix.TOOLS_IN_PROMPT}))
         return cls((AgentTask(report),), refuses_tools=True)
 
@@ -103,7 +103,7 @@ class Template:
         return flawed
 
     @property
-    def problems(self) -> set[Problem]:
+    def problems(self) -> set[DefectKind]:
         return {problem for task in self.tasks for problem in task.problems}
 
     @property
@@ -113,7 +113,7 @@ class Template:
 
     @property
     def refuses_every_task(self) -> bool:
-        return Problem.REFUSES in self.tasks[0].problems
+        return DefectKind.REFUSES in self.tasks[0].problems
 
     @property
     def needs_rewrite(self) -> bool:
@@ -122,15 +122,15 @@ class Template:
     def as_json(self) -> Json:
         return {
             "refuses_tools": self.refuses_tools,
-            "definitions": self._shows(Problem.HIDES_TOOLS),
-            "calls": self._shows(Problem.HIDES_CALL),
-            "results": self._shows(Problem.HIDES_RESULT),
+            "definitions": self._shows(DefectKind.HIDES_TOOLS),
+            "calls": self._shows(DefectKind.HIDES_CALL),
+            "results": self._shows(DefectKind.HIDES_RESULT),
             "wrapper": self.wrapper,
-            "garbles_schemas": Problem.DUMPS_TOOLS in self.problems,
+            "garbles_schemas": DefectKind.DUMPS_TOOLS in self.problems,
             "tasks": [task.as_json() for task in self.tasks],
         }
 
-    def _shows(self, problem: Problem) -> bool | None:
+    def _shows(self, problem: DefectKind) -> bool | None:
         """Say whether every task shows the part that this problem hides. Counts of tokens cannot prove that."""
         if problem in self.problems or self.refuses_every_task:
             return False
@@ -162,7 +162,7 @@ async def examine_template(engine: Upstream, profile: EngineProfile, model: str)
 
 def _wrapper(before_reply: str, with_call: str) -> str | None:
     """Read what the template prints before a call, leaving out what it prints before any reply."""
-    if samples.marker(samples.Part.CALL) not in with_call:
+    if samples.marker(samples.SamplePart.CALL) not in with_call:
         return None
     reply_opening = _pieces_after_question(before_reply)
     call_turn = _pieces_after_question(with_call)
@@ -178,7 +178,7 @@ def _pieces_after_question(prompt: str) -> list[str]:
 
 
 def _first_of_each_kind(defects: tuple[Defect, ...]) -> list[Defect]:
-    firsts: dict[Problem, Defect] = {}
+    firsts: dict[DefectKind, Defect] = {}
     for defect in defects:
         firsts.setdefault(defect.problem, defect)
     return list(firsts.values())

@@ -23,7 +23,7 @@ from callmend.cli.engines import engines_of, explained, surveyed
 from callmend.cli.loading import load_settings
 from callmend.files import UserError
 from callmend.settings import Settings
-from callmend.turn.values.template import Problem
+from callmend.turn.values.template import DefectKind
 
 _LONGEST_QUOTE = 200
 _LOG_SECONDS = 15
@@ -156,7 +156,7 @@ def _template_text(template: Template) -> str:
         return "has no tools"
     if not template.problems:
         return f"shows the whole task in all {len(template.tasks)} shapes that were tried"
-    return "; ".join(problem for problem in Problem if problem in template.problems)
+    return "; ".join(problem for problem in DefectKind if problem in template.problems)
 
 
 def _wrapper_text(template: Template) -> str:

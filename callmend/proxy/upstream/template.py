@@ -18,7 +18,7 @@ from callmend.turn.template.counting import examine_by_counting
 from callmend.turn.template.defects import Rendering
 from callmend.turn.template.search import SIMPLEST_CHAT, examine
 from callmend.turn.values import Fix
-from callmend.turn.values.template import Defect, Feature, Problem, Shape, TemplateReport
+from callmend.turn.values.template import Defect, DefectKind, Feature, Shape, TemplateReport
 
 log = logging.getLogger("callmend")
 
@@ -135,7 +135,7 @@ class TemplateProbe:
         if all(refusals) and (refusal := refusals[-1]):
             if not rejects_tools(refusal):
                 raise refusal
-            defect = Defect(Problem.REFUSES, 1, detail=refusal.message)
+            defect = Defect(DefectKind.REFUSES, 1, detail=refusal.message)
             report = TemplateReport(_PLAIN_TASK, (defect,), frozenset({Fix.TOOLS_IN_PROMPT}))
         return self._logged(report)
 
@@ -152,7 +152,7 @@ class _CannotRender(Exception):
 
 def summary(report: TemplateReport) -> str:
     """Say what the template's gravest defect is, and what is done about it."""
-    gravest = min(report.defects, key=lambda defect: list(Problem).index(defect.problem))
+    gravest = min(report.defects, key=lambda defect: list(DefectKind).index(defect.problem))
     return " ".join([str(gravest), *describe(report.fixes)])
 
 

@@ -16,7 +16,7 @@ from callmend.turn.values import Fix
 # The lightest come first, which is the order in which they are tried on a template.
 REWRITES = {
     Fix.SHORT_IDS: "The ids of past calls are shortened to nine letters and digits.",
-    Fix.ONE_SYSTEM: "A later system message is joined to the message before it.",
+    Fix.ONE_SYSTEM: "There is one system message, and a later one is joined to the message before it.",
     Fix.MERGED_RUNS: "Messages of one role in a row are joined.",
     Fix.USER_FIRST: "A turn of the user's that says nothing is put before the assistant's first.",
     Fix.NO_SYSTEM: "The system message stands at the start of the user's first turn.",

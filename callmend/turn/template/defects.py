@@ -6,19 +6,19 @@ from posixpath import commonprefix
 from typing import NamedTuple
 
 from callmend.adapters.wire.jsontext import Json, dumps
-from callmend.turn.template.samples import MARKER, Part
-from callmend.turn.values.template import Defect, Problem
+from callmend.turn.template.samples import MARKER, SamplePart
+from callmend.turn.values.template import Defect, DefectKind
 
 _ENDING_LENGTH = 12
 _STEP_OF_THOUGHTS = 3  # that of the last request in `samples.easiest_task`
 _IF_HIDDEN = {
-    Part.TOOLS: Problem.HIDES_TOOLS,
-    Part.SYSTEM: Problem.HIDES_SYSTEM,
-    Part.MESSAGE: Problem.HIDES_MESSAGE,
-    Part.THOUGHT: Problem.HIDES_THOUGHT,
-    Part.TEXT_BESIDE_CALL: Problem.HIDES_TEXT_BESIDE_CALL,
-    Part.CALL: Problem.HIDES_CALL,
-    Part.RESULT: Problem.HIDES_RESULT,
+    SamplePart.TOOLS: DefectKind.HIDES_TOOLS,
+    SamplePart.SYSTEM: DefectKind.HIDES_SYSTEM,
+    SamplePart.MESSAGE: DefectKind.HIDES_MESSAGE,
+    SamplePart.THOUGHT: DefectKind.HIDES_THOUGHT,
+    SamplePart.TEXT_BESIDE_CALL: DefectKind.HIDES_TEXT_BESIDE_CALL,
+    SamplePart.CALL: DefectKind.HIDES_CALL,
+    SamplePart.RESULT: DefectKind.HIDES_RESULT,
 }
 
 
@@ -47,8 +47,8 @@ def ending_of(prompt: str) -> str:
     return MARKER.split(prompt)[-1][-_ENDING_LENGTH:]
 
 
-def markers_in(text: str) -> dict[str, Part]:
-    return {found[0]: Part(found[1]) for found in MARKER.finditer(text) if found[1] in _IF_HIDDEN}
+def markers_in(text: str) -> dict[str, SamplePart]:
+    return {found[0]: SamplePart(found[1]) for found in MARKER.finditer(text) if found[1] in _IF_HIDDEN}
 
 
 def find_defects(requests: list[Json], renderings: list[Rendering], expected: Expectations) -> tuple[Defect, ...]:
@@ -57,24 +57,24 @@ def find_defects(requests: list[Json], renderings: list[Rendering], expected: Ex
     for step, (request, rendering) in enumerate(zip(requests, renderings, strict=True), start=1):
         prompt = rendering.prompt
         if rendering.refusal:
-            defects.append(Defect(Problem.REFUSES, step, detail=rendering.refusal))
+            defects.append(Defect(DefectKind.REFUSES, step, detail=rendering.refusal))
             continue
         thoughts = expected.thoughts if step == _STEP_OF_THOUGHTS else frozenset()
         for word, part in _hidden(request, prompt, thoughts):
             defects.append(Defect(_IF_HIDDEN[part], step, prompt, word))
         if not prompt.endswith(expected.first_endings if step == 1 else expected.later_endings):
-            defects.append(Defect(Problem.OPENS_NO_TURN, step, prompt))
+            defects.append(Defect(DefectKind.OPENS_NO_TURN, step, prompt))
         if step == 1 and "<nil>" in prompt:
-            defects.append(Defect(Problem.DUMPS_TOOLS, step, prompt, "<nil>"))
+            defects.append(Defect(DefectKind.DUMPS_TOOLS, step, prompt, "<nil>"))
         # The first step may differ from the second, since that costs the task's opening only once.
         if step > 2 and (word := _read_again(renderings[step - 2].prompt, prompt)):
-            defects.append(Defect(Problem.MOVES_TEXT, step, prompt, word))
+            defects.append(Defect(DefectKind.MOVES_TEXT, step, prompt, word))
     return tuple(defects)
 
 
-def _hidden(request: Json, prompt: str, thoughts: frozenset[str]) -> Iterator[tuple[str, Part]]:
+def _hidden(request: Json, prompt: str, thoughts: frozenset[str]) -> Iterator[tuple[str, SamplePart]]:
     for word, part in markers_in(dumps(request).decode()).items():
-        is_wanted = part != Part.THOUGHT or word in thoughts
+        is_wanted = part != SamplePart.THOUGHT or word in thoughts
         if is_wanted and word not in prompt:
             yield word, part
 

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from callmend.adapters.wire.calls import tool_call
 from callmend.adapters.wire.jsontext import Json
+from callmend.adapters.wire.messages import SYSTEM_ROLES
 from callmend.turn.values.template import Feature, Shape
 
 TOOL_NAME = "look_up"
@@ -12,7 +13,7 @@ MARKER = re.compile(r"sample-([a-z]+)-\d+")
 _OF_STEPS = {Feature.TEXT_BESIDE_CALL, Feature.PARALLEL_CALLS, Feature.SYSTEM_AFTER_RESULT, Feature.USER_AFTER_RESULT}
 
 
-class Part(StrEnum):
+class SamplePart(StrEnum):
     """What a marker word stands for."""
 
     TOOLS = "tools"
@@ -24,31 +25,31 @@ class Part(StrEnum):
     RESULT = "result"
 
 
-def marker(part: Part, number: int = 0) -> str:
+def marker(part: SamplePart, number: int = 0) -> str:
     return f"sample-{part}-{number:02}"
 
 
 def said(role: str, number: int) -> Json:
     """Write a message that holds nothing but a marker."""
-    part = Part.SYSTEM if role == "system" else Part.MESSAGE
+    part = SamplePart.SYSTEM if role in SYSTEM_ROLES else SamplePart.MESSAGE
     return {"role": role, "content": marker(part, number)}
 
 
 def tools() -> list[Json]:
     word = {"type": "string", "description": "The word"}
     parameters = {"type": "object", "properties": {"word": word}, "required": ["word"]}
-    function = {"name": TOOL_NAME, "description": marker(Part.TOOLS), "parameters": parameters}
+    function = {"name": TOOL_NAME, "description": marker(SamplePart.TOOLS), "parameters": parameters}
     return [{"type": "function", "function": function}]
 
 
 def call(number: int, has_long_id: bool = False) -> Json:
     """Write a call. Mistral's templates refuse any id but one of nine letters and digits, and most ids are longer."""
     call_id = f"call_sample_{number:02}" if has_long_id else f"sample0{number:02}"
-    return tool_call(call_id, TOOL_NAME, f'{{"word": "{marker(Part.CALL, number)}"}}')
+    return tool_call(call_id, TOOL_NAME, f'{{"word": "{marker(SamplePart.CALL, number)}"}}')
 
 
 def result(answered: Json, number: int) -> Json:
-    return {"role": "tool", "tool_call_id": answered["id"], "content": marker(Part.RESULT, number)}
+    return {"role": "tool", "tool_call_id": answered["id"], "content": marker(SamplePart.RESULT, number)}
 
 
 def task(shape: Shape) -> list[Json]:
@@ -77,7 +78,7 @@ def easiest_task() -> list[Json]:
 
 
 def _opening(shape: Shape) -> list[Json]:
-    messages = [said("system", 0)]
+    messages = [said("developer" if Feature.DEVELOPER_ROLE in shape else "system", 0)]
     if Feature.SECOND_SYSTEM in shape:
         messages.append(said("system", 1))
     if Feature.GREETING in shape:
@@ -94,8 +95,8 @@ def _step(shape: Shape, number: int, has_long_ids: bool = False) -> list[Json]:
     """Write a reply with its calls, and what the agent adds after it. Markers count from `number`."""
     numbers = [number, number + 1] if Feature.PARALLEL_CALLS in shape else [number]
     calls = [call(each, has_long_ids) for each in numbers]
-    text = marker(Part.TEXT_BESIDE_CALL, number) if Feature.TEXT_BESIDE_CALL in shape else ""
-    thought = marker(Part.THOUGHT, number)
+    text = marker(SamplePart.TEXT_BESIDE_CALL, number) if Feature.TEXT_BESIDE_CALL in shape else ""
+    thought = marker(SamplePart.THOUGHT, number)
     reply = {"role": "assistant", "content": text, "reasoning_content": thought, "reasoning": thought}
     messages = [reply | {"tool_calls": calls}, *map(result, calls, numbers)]
     if Feature.SYSTEM_AFTER_RESULT in shape:

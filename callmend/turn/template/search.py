@@ -10,9 +10,9 @@ from callmend.adapters.wire.jsontext import Json
 from callmend.turn.request.rewrites import REWRITES, rewritten
 from callmend.turn.template import samples
 from callmend.turn.template.defects import Expectations, Rendering, ending_of, find_defects, markers_in
-from callmend.turn.template.samples import Part
+from callmend.turn.template.samples import SamplePart
 from callmend.turn.values import Fix
-from callmend.turn.values.template import Defect, Feature, Problem, Shape, TemplateReport
+from callmend.turn.values.template import Defect, DefectKind, Feature, Shape, TemplateReport
 
 # It gives a rendering for each request. The search asks for the same one many times, so it should remember them.
 Render = Callable[[list[Json]], Awaitable[list[Rendering]]]
@@ -22,12 +22,12 @@ _ANSWER = samples.said("assistant", 9)
 SIMPLEST_CHAT: Json = {"messages": [_USER]}
 PREFILLED_CHAT: Json = {"messages": [_USER, _ANSWER]}
 # These are reported, but are too slight to take a model out of its own form for.
-_SLIGHT = (Problem.HIDES_TEXT_BESIDE_CALL, Problem.DUMPS_TOOLS)
+_SLIGHT = (DefectKind.HIDES_TEXT_BESIDE_CALL, DefectKind.DUMPS_TOOLS)
 # A rendering takes Ollama a good part of a second, so these are not tried for problems that they cannot solve.
 _ONLY_FOR = {
-    Fix.SHORT_IDS: (Problem.REFUSES,),
-    Fix.NO_SYSTEM: (Problem.REFUSES, Problem.HIDES_SYSTEM, Problem.MOVES_TEXT),
-    Fix.TOOLS_REPEATED: (Problem.HIDES_TOOLS,),
+    Fix.SHORT_IDS: (DefectKind.REFUSES,),
+    Fix.NO_SYSTEM: (DefectKind.REFUSES, DefectKind.HIDES_SYSTEM, DefectKind.MOVES_TEXT),
+    Fix.TOOLS_REPEATED: (DefectKind.HIDES_TOOLS,),
 }
 _SAMPLE_CALL = re.compile(
     rf"""
@@ -80,7 +80,7 @@ class _Trial:
     async def harm(self, fixes: frozenset[Fix]) -> list[int]:
         """Count the defects of each kind, the gravest first, so that a lower list is a better rewrite."""
         problems = [defect.problem for defect in await self.defects(fixes)]
-        return [problems.count(problem) for problem in Problem if problem not in _SLIGHT]
+        return [problems.count(problem) for problem in DefectKind if problem not in _SLIGHT]
 
 
 async def _least_rewrite(trial: _Trial, required: frozenset[Fix]) -> frozenset[Fix]:
@@ -108,13 +108,13 @@ async def _least_rewrite(trial: _Trial, required: frozenset[Fix]) -> frozenset[F
 
 def _first_that_may_help(untried: list[Fix], defects: tuple[Defect, ...]) -> Fix | None:
     problems = {defect.problem for defect in defects}.difference(_SLIGHT)
-    return next((fix for fix in untried if problems.intersection(_ONLY_FOR.get(fix, Problem))), None)
+    return next((fix for fix in untried if problems.intersection(_ONLY_FOR.get(fix, DefectKind))), None)
 
 
 async def _showing_text_beside_calls(trial: _Trial, fixes: frozenset[Fix]) -> frozenset[Fix]:
     """Bring back the text beside a call, if the call can stay in the template's own syntax and nothing else suffers."""
     problems = {defect.problem for defect in await trial.defects(fixes)}
-    if Problem.HIDES_TEXT_BESIDE_CALL not in problems or not trial.call_syntax:
+    if DefectKind.HIDES_TEXT_BESIDE_CALL not in problems or not trial.call_syntax:
         return fixes
     more = fixes | {Fix.SOME_CALLS_AS_TEXT}
     return more if await trial.harm(more) <= await trial.harm(fixes) else fixes
@@ -127,7 +127,7 @@ async def _expectations(shape: Shape, render: Render) -> Expectations:
     later_endings = tuple(ending_of(prompt) for prompt in prompts if prompt)
     if Feature.USER_AFTER_RESULT in shape:  # a template may rightly drop the thoughts once the user has spoken
         return Expectations(first_endings, later_endings)
-    thoughts = frozenset(word for word, part in markers_in(prompts[-1]).items() if part == Part.THOUGHT)
+    thoughts = frozenset(word for word, part in markers_in(prompts[-1]).items() if part == SamplePart.THOUGHT)
     return Expectations(first_endings, later_endings, thoughts)
 
 
@@ -135,7 +135,7 @@ async def _has_tools(render: Render) -> bool:
     """Say whether the template ever shows tools. Some show them only beside a system message, or only without one."""
     plain_shape = frozenset({Feature.TOOLS})
     renderings = await render([samples.easiest_task()[0], samples.task(plain_shape)[0]])
-    return any(samples.marker(Part.TOOLS) in rendering.prompt for rendering in renderings)
+    return any(samples.marker(SamplePart.TOOLS) in rendering.prompt for rendering in renderings)
 
 
 async def _call_syntax(render: Render) -> str | None:

@@ -19,7 +19,13 @@ _BY_ROLES = {
     ("assistant", "assistant"): Feature.REPEATED_ROLE,
     ("tool", "user"): Feature.USER_AFTER_RESULT,
 }
-_OF_PLAIN_CHATS = {Feature.GREETING, Feature.SECOND_SYSTEM, Feature.LATE_SYSTEM, Feature.REPEATED_ROLE}
+_OF_PLAIN_CHATS = {
+    Feature.GREETING,
+    Feature.DEVELOPER_ROLE,
+    Feature.SECOND_SYSTEM,
+    Feature.LATE_SYSTEM,
+    Feature.REPEATED_ROLE,
+}
 
 # The shapes in which agents write their tasks, with some of the agents that do so.
 AGENT_SHAPES: dict[Shape, str] = {
@@ -52,6 +58,8 @@ def shape_of(messages: list[Json], has_tools: bool) -> Shape:
     for message in messages:
         role = str(message.get("role"))
         if role in SYSTEM_ROLES:
+            if role == "developer":
+                features.add(Feature.DEVELOPER_ROLE)
             is_second = follows_system and speaker == _START
             neighbours.add(("system" if is_second else speaker, "system"))
             follows_system = True

@@ -12,6 +12,7 @@ class Feature(StrEnum):
     TOOLS = "tools"
     TEXT_BESIDE_CALL = "text beside a call"
     PARALLEL_CALLS = "two calls in one turn"
+    DEVELOPER_ROLE = "instructions in the developer's role"
     SECOND_SYSTEM = "two system messages"
     LATE_SYSTEM = "a system message after the user's"
     SYSTEM_AFTER_RESULT = "a system message after a result"
@@ -23,7 +24,7 @@ class Feature(StrEnum):
 Shape = frozenset[Feature]
 
 
-class Problem(StrEnum):
+class DefectKind(StrEnum):
     """What a template can do wrong, the gravest first. The value follows the words "The template"."""
 
     REFUSES = "refuses the conversation"
@@ -47,7 +48,7 @@ class Defect:
     `detail` is the engine's error, or the sample's word that is missing from the prompt or was read again.
     """
 
-    problem: Problem
+    problem: DefectKind
     step: int
     prompt: str = ""
     detail: str = ""

@@ -132,6 +132,14 @@ def test_a_translated_request_samples_as_the_modelfile_says(engine, proxy):
     assert [(seen.body["temperature"], seen.body["top_p"]) for seen in engine.chats] == [(0.2, 0.9), (0.5, 0.9)]
 
 
+@pytest.mark.parametrize(("capabilities", "effort"), [(["completion"], None), (["completion", "thinking"], "high")])
+def test_a_translated_effort_reaches_only_a_model_that_can_think(engine, proxy, capabilities, effort):
+    engine.answers("/api/version", {"version": "0.24.0"})
+    engine.answers("/api/show", {"capabilities": capabilities})
+    HTTP.post(f"{proxy}/v1/responses", json={"model": "m", "input": "Hi", "reasoning": {"effort": "high"}})
+    assert [seen.body.get("reasoning_effort") for seen in engine.chats] == [effort]
+
+
 @pytest.mark.parametrize(
     ("version", "path", "switch"), [("0.12.3", OLLAMA, "think"), ("0.24.0", CHAT, "reasoning_effort")]
 )

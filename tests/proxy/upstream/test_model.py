@@ -1,6 +1,7 @@
 """Fitting Ollama's context."""
 
 import json
+from types import SimpleNamespace
 
 import openai
 import pytest
@@ -70,6 +71,52 @@ def test_what_does_not_fit_is_an_overflow_error(ollama, proxy, way, engine_has, 
     response = way.post(proxy, messages=saying(words))
     assert (response.status_code, OVERFLOW in response.text) == (400, True)
     assert way.is_ollama or response.json()["error"]["code"] == "context_length_exceeded"
+
+
+@pytest.fixture
+def loading(engine, ollama, monkeypatch):
+    """An Ollama that loads the model anew for each change of length. `loads` lists those lengths."""
+    monkeypatch.setattr("callmend.proxy.upstream.context._FRESH_SECONDS", 0)
+    state = SimpleNamespace(default=4096, loaded=None, loads=[])
+
+    def load(exchange):
+        context = exchange.asked.get("options", {}).get("num_ctx", state.default)
+        if context != state.loaded:
+            state.loaded = context
+            state.loads.append(context)
+        return engine.script(exchange) if exchange.is_ollama else exchange.json({"done": True})
+
+    def running(exchange):
+        exchange.json({"models": [{"name": "m:latest", "context_length": state.loaded}] if state.loaded else []})
+
+    ollama(default=10**6)
+    engine.routes |= {OLLAMA: load, "/api/generate": load, "/api/ps": running}
+    return state
+
+
+def test_a_new_proxy_uses_the_model_as_an_earlier_one_loaded_it(loading, serve):
+    for _ in range(2):
+        WAYS[2].ask(serve(), messages=saying(5000))
+    assert loading.loads == [4096, 16384]
+
+
+def test_a_model_that_ollama_has_unloaded_is_loaded_only_once(loading, proxy):
+    for _ in range(2):
+        loading.loaded = None
+        loading.loads.clear()
+        WAYS[2].ask(proxy, messages=saying(5000))
+    assert loading.loads == [16384]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "words", "loaded"), [(4096, 131072, 50000, 131072), (65536, 4096, 5000, 16384)]
+)
+def test_a_restart_of_ollama_with_another_default_is_noticed(loading, proxy, before, after, words, loaded):
+    loading.default = before
+    WAYS[2].ask(proxy, messages=saying(5000))
+    loading.default = after
+    loading.loaded = None
+    assert (WAYS[2].ask(proxy, messages=saying(words)).status, loading.loaded) == (200, loaded)
 
 
 def test_a_lack_of_memory_lowers_the_context_for_that_request_alone(engine, ollama, proxy):

@@ -79,6 +79,19 @@ def test_a_chat_without_tools_keeps_a_late_system_message(engine, proxy, system,
     assert (last["role"], last["content"].endswith("NOTE")) == (role, True)
 
 
+def test_ollamas_template_is_shown_the_developers_role_as_it_would_get_it(engine, proxy):
+    as_ollama(engine, Template())
+    WHOLE.ask(proxy, messages=[{"role": "developer", "content": "RULES"}, *QUESTION])
+    assert engine.chats[-1].body["messages"] == [{"role": "system", "content": "RULES"}, *QUESTION]
+
+
+def test_a_templates_long_preamble_counts_towards_ollamas_context(engine, proxy):
+    as_ollama(engine, lambda request: "Be good. " * 2000 + Template()(request))
+    engine.answers("/api/show", {"parameters": ""})
+    WHOLE.ask(proxy)
+    assert engine.chats[-1].body["options"]["num_ctx"] == 16384
+
+
 def test_an_engine_that_fails_every_probe_gets_the_request_as_it_came(engine, proxy):
     as_ollama(engine, Template(refuses="."))
     WHOLE.ask(proxy)

@@ -5,7 +5,7 @@ import pytest
 from callmend.turn.template.defects import Rendering
 from callmend.turn.template.search import examine
 from callmend.turn.template.shapes import AGENT_SHAPES
-from callmend.turn.values.template import Feature, Problem
+from callmend.turn.values.template import DefectKind, Feature
 from tests.support.templates import Refusal, Template
 
 PLAIN = {Feature.TOOLS}
@@ -28,7 +28,7 @@ async def report_on(template, shape):
     return await examine(frozenset(shape), render)
 
 
-@pytest.mark.parametrize("shape", [*AGENT_SHAPES, set(Feature)])
+@pytest.mark.parametrize("shape", [*AGENT_SHAPES, set(Feature) - {Feature.DEVELOPER_ROLE}])
 async def test_a_template_that_shows_everything_gets_no_rewrite(shape):
     report = await report_on(Template(), shape)
     assert (report.defects, report.fixes) == ((), frozenset())
@@ -37,29 +37,30 @@ async def test_a_template_that_shows_everything_gets_no_rewrite(shape):
 @pytest.mark.parametrize(
     ("template", "shape", "problem", "step", "fixes"),
     [
-        (Template(tools="never"), PLAIN, Problem.HIDES_TOOLS, 1, "no-tools"),
-        (Template(tools="beside the last message"), PLAIN, Problem.HIDES_TOOLS, 2, "tools-repeated"),
-        (Template(tools="beside the last user message"), USER_NOTES, Problem.MOVES_TEXT, 3, "user-in-result"),
-        (Template(calls="never"), PLAIN, Problem.HIDES_CALL, 2, "calls-as-text"),
-        (Template(calls="never"), PROSE, Problem.HIDES_CALL, 2, "calls-as-text"),
-        (Template(calls="without text"), PROSE, Problem.HIDES_CALL, 2, "some-calls-as-text"),
-        (Template(calls="in place of text"), PROSE, Problem.HIDES_TEXT_BESIDE_CALL, 2, "some-calls-as-text"),
-        (Template(calls="only the first"), PARALLEL, Problem.HIDES_CALL, 2, "some-calls-as-text"),
-        (Template(shows_results=False), PLAIN, Problem.HIDES_RESULT, 2, "results-as-user"),
-        (Template(system="never"), PLAIN, Problem.HIDES_SYSTEM, 1, "no-system"),
-        (Template(system="only the first"), SYSTEM_NOTES, Problem.HIDES_SYSTEM, 1, "one-system"),
-        (Template(system="at the top"), SYSTEM_NOTES, Problem.OPENS_NO_TURN, 1, "one-system"),
-        (Template(system="only the first"), {Feature.SECOND_SYSTEM}, Problem.HIDES_SYSTEM, 1, "one-system"),
-        (Template(refuses=".s"), SYSTEM_NOTES, Problem.REFUSES, 1, "one-system"),
-        (Template(refuses="uu"), PLAIN | {Feature.REPEATED_ROLE}, Problem.REFUSES, 1, "merged-runs"),
-        (Template(refuses="^s?a"), {Feature.GREETING}, Problem.REFUSES, 1, "user-first"),
-        (Template(refuses="A|tt"), PARALLEL, Problem.REFUSES, 2, "one-call-a-turn"),
-        (Template(refuses="tu", refuses_long_ids=True), USER_NOTES, Problem.REFUSES, 2, "short-ids user-in-result"),
-        (Template(tools="never", refuses="s|t"), PLAIN, Problem.REFUSES, 1, "no-system no-tools"),
+        (Template(tools="never"), PLAIN, DefectKind.HIDES_TOOLS, 1, "no-tools"),
+        (Template(tools="beside the last message"), PLAIN, DefectKind.HIDES_TOOLS, 2, "tools-repeated"),
+        (Template(tools="beside the last user message"), USER_NOTES, DefectKind.MOVES_TEXT, 3, "user-in-result"),
+        (Template(calls="never"), PLAIN, DefectKind.HIDES_CALL, 2, "calls-as-text"),
+        (Template(calls="never"), PROSE, DefectKind.HIDES_CALL, 2, "calls-as-text"),
+        (Template(calls="without text"), PROSE, DefectKind.HIDES_CALL, 2, "some-calls-as-text"),
+        (Template(calls="in place of text"), PROSE, DefectKind.HIDES_TEXT_BESIDE_CALL, 2, "some-calls-as-text"),
+        (Template(calls="only the first"), PARALLEL, DefectKind.HIDES_CALL, 2, "some-calls-as-text"),
+        (Template(shows_results=False), PLAIN, DefectKind.HIDES_RESULT, 2, "results-as-user"),
+        (Template(system="never"), PLAIN, DefectKind.HIDES_SYSTEM, 1, "no-system"),
+        (Template(system="only the first"), SYSTEM_NOTES, DefectKind.HIDES_SYSTEM, 1, "one-system"),
+        (Template(system="at the top"), SYSTEM_NOTES, DefectKind.OPENS_NO_TURN, 1, "one-system"),
+        (Template(system="only the first"), {Feature.SECOND_SYSTEM}, DefectKind.HIDES_SYSTEM, 1, "one-system"),
+        (Template(), {Feature.DEVELOPER_ROLE}, DefectKind.HIDES_SYSTEM, 1, "one-system"),
+        (Template(refuses=".s"), SYSTEM_NOTES, DefectKind.REFUSES, 1, "one-system"),
+        (Template(refuses="uu"), PLAIN | {Feature.REPEATED_ROLE}, DefectKind.REFUSES, 1, "merged-runs"),
+        (Template(refuses="^s?a"), {Feature.GREETING}, DefectKind.REFUSES, 1, "user-first"),
+        (Template(refuses="A|tt"), PARALLEL, DefectKind.REFUSES, 2, "one-call-a-turn"),
+        (Template(refuses="tu", refuses_long_ids=True), USER_NOTES, DefectKind.REFUSES, 2, "short-ids user-in-result"),
+        (Template(tools="never", refuses="s|t"), PLAIN, DefectKind.REFUSES, 1, "no-system no-tools"),
         (
             Template(tools="beside the last message", system="beside the last message"),
             PLAIN,
-            Problem.HIDES_TOOLS,
+            DefectKind.HIDES_TOOLS,
             2,
             "no-system tools-repeated",
         ),
@@ -71,7 +72,7 @@ async def test_only_what_is_missing_is_put_back(template, shape, problem, step, 
     assert sorted(report.fixes) == fixes.split()
     # This template drops the thoughts before a user's turn, which is where a result may have to stand.
     is_result_in_users_turn = report.fixes & {"no-tools", "results-as-user"} and not template.refuses
-    left = {Problem.HIDES_THOUGHT} if is_result_in_users_turn else set()
+    left = {DefectKind.HIDES_THOUGHT} if is_result_in_users_turn else set()
     assert {defect.problem for defect in report.remaining} == left
 
 
@@ -89,7 +90,7 @@ async def test_a_defect_holds_the_prompt_that_proves_it():
 
 async def test_a_struct_dump_is_reported_and_left_alone():
     report = await report_on(Template(tools="dumped"), PLAIN)
-    assert ([defect.problem for defect in report.remaining], report.fixes) == ([Problem.DUMPS_TOOLS], frozenset())
+    assert ([defect.problem for defect in report.remaining], report.fixes) == ([DefectKind.DUMPS_TOOLS], frozenset())
 
 
 async def test_the_templates_own_syntax_for_calls_is_read_from_its_prompts():

@@ -13,7 +13,7 @@ ROLES = {"s": "system", "d": "developer", "u": "user", "a": "assistant", "t": "t
     ("initials", "features"),
     [
         ("suauau", set()),
-        ("sdu", {Feature.SECOND_SYSTEM}),
+        ("sdu", {Feature.SECOND_SYSTEM, Feature.DEVELOPER_ROLE}),
         ("sus", {Feature.LATE_SYSTEM}),
         ("usu", {Feature.LATE_SYSTEM, Feature.REPEATED_ROLE}),
         ("sau", {Feature.GREETING}),
