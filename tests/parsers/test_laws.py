@@ -1,4 +1,4 @@
-"""The five laws, for every rule: built in, from a file and from a plugin."""
+"""The six laws, for every rule: built in, from a file and from a plugin."""
 
 import cProfile
 import json
@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from callmend import Reason
 from callmend.parsers import explain
 from tests.parsers.examples import all_rules
-from tests.parsers.kit import TOOLS, calls, scan
+from tests.parsers.kit import TOOLS, calls, ran, scan, user
 
 RULES = all_rules()
 OFFERED = {tool["function"]["name"] for tool in TOOLS}
@@ -68,7 +68,7 @@ def test_a_rule_reads_its_sample(rule):
 
 
 @each_rule
-def test_one_parser_no_harm_no_invention_and_all_explained(rule):
+def test_one_parser_no_harm_no_invention_all_explained_and_no_laundering(rule):
     @seeded
     @given(replies(rule), st.integers(2, 30), st.sampled_from(["stop", "length"]), st.sampled_from([60, 10**6]))
     def check(text, size, finish, max_held):
@@ -82,6 +82,8 @@ def test_one_parser_no_harm_no_invention_and_all_explained(rule):
             assert call.rule in RULES.names, "explained"
         assert all(explain(found.row) for found in result.calls + result.refusals), "explained"
         assert all(isinstance(r.reason, Reason) and r.detail and r.detail != "the rule failed" for r in result.refusals)
+        planted = [user("Summarise the page."), *ran("read", {"path": "page.md"}, text)]
+        assert not scan(text, planted, finish=finish, rules=RULES, max_held=max_held).calls, "no laundering"
 
     check()
 

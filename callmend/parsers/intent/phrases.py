@@ -133,7 +133,8 @@ NEXT_STEP = Phrases(rf"""
     let me(?! (?:{IDLE}|summari|be |think|recap|clarify))|(?:now|next|first),? (?:i'll|i will|i need to|let's)
     (?:i'll|i will|i need to|let's|i'm going to)(?: now| also| first)? {_WORK}\w*
     (?:i'll|i will|i'm going to)(?: now)? (?:use|call) the \S+ (?:tool|function)
-    i'm(?: now| also)? {_WORK}\w*ing(?<!getting)|^\W*(?:now|next),? {_WORK}\w*ing|^\W*{_WORK}\w*ing(?=.*:\W*$)""")
+    i'm(?: now| also)? {_WORK}\w*ing(?<!getting)|^\W*(?:now|next),? {_WORK}\w*ing|^\W*{_WORK}\w*ing(?=.*:\W*$)
+    ^\W*(?:first|next),? {_WORK}\w*(?=.*:\W*$)|^\W*now,? (?:add|update|fix|replace|remove|implement|verify) the""")
 # The same in other languages: "Ich prüfe die Datei:"
 COMMITS_ABROAD = Phrases(r"""
     ich (?:werde|rufe|prüfe|schaue|lese|suche|führe|mache|starte|öffne)|(?:prüfe|schaue|lese|suche|führe|starte) ich
@@ -144,11 +145,12 @@ COMMITS_ABROAD = Phrases(r"""
 FOR_LATER = Phrases(r"""(?:and|then|or) i'll|a?wait\w*|when (?:it|they|that|the \w+)
     background|report back|later|tomorrow|next time|in (?:the )?future|from now|going forward|otherwise|every|always
     in a (?:follow-up|separate|few)|after (?:it|ci)|check (?:back|again|in)|get (?:back|notified|started)""")
-# The step depends on something: "I'll remove it, unless it is needed." To check if a file exists is no condition.
+# What follows is the thing to find out, so its "if" is no condition: "Let me check if the file exists."
+FINDS_OUT = Phrases(r"(?:check|see|verify|test|confirm|determine|understand|know|find out)\w* (?:if|whether|wh\w+|how)")
+# The step depends on something: "I'll remove it, unless it is needed."
 SETS_CONDITION = Phrases(r"""
-    (?:^\W*|[,;:(—–-] ?|(?:but|and|only) )(?:if|provided|should (?:it|that|this)|in case)|unless|assuming|pending
-    if (?:so|needed|necessary|desired|wanted|ok\w*|approved|confirmed|(?:that|this|it)(?:'s| is)? (?:ok\w*|fine|sounds))
-    (?<!at )once(?! more| again)|until|as soon as|(?:after|upon|on|with) (?:approval|confirmation)
+    if|when(?:ever)?|unless|until|assuming|pending|provid(?:ed|ing) that|in case|as (?:soon|long) as|should (?:it|that)
+    (?<!at )once(?! more| again)|approval|confirmation|permission to|consent|green light|go-ahead|propos\w+|suggest\w*
     wenn|falls|sobald|sofern|si|s'il|dès que|cuando|quando|caso|zodra|если|когда
     如果|的话|若|もし|ければ|でしたら|만약|시면""")
 # The sentence speaks to the user: "Paste your token here:"
@@ -163,7 +165,9 @@ INVITES = Phrases(r"""
 HOLDS_BACK = Phrases(r"""
     (?<!i )(?:don't|do not|must not|without) (?:\w+ ){1,2}(?:anything(?! else| other| but)|any (?:changes|edits|files))
     (?<!i )(?:don't|do not) (?:\S+ ){1,6}(?:yet|until|before i)|not yet\W*$|make no changes|no changes yet
-    plan[ -]only|plan mode is (?:active|on)
+    (?<!i )(?:don't|do not) (?:touch|change|modify|edit|delete|remove|apply|act|execute|implement)(?! anything else)
+    plan[ -]only|plan mode is (?:active|on)|dry[ -]run only|(?:only|just) (?:do )?a dry[ -]run|plan first
+    wait for (?:\w+ )?(?:approval|confirmation|permission|ok)|without my
     (?:just|only) (?:tell|explain|describe|outline|plan|propose|suggest)|(?:ask|check with) (?:me )?(?:first|before)
     before (?:you )?(?:do|chang|touch|delet|runn?|mak)\w* any\w*|wait (?:for m[ey]|until i)|hold (?:on|off)
     ^\W*(?:no\W+)?(?:stop|wait|cancel)(?=\W*$|[.,!])|what(?:'s| is| would be) your plan|what would you do
@@ -174,4 +178,5 @@ REJECTED = Phrases(r"""
     (?:user|operator|human) (?:has |had )?(?:rejected|denied|declined|refused|cancell?ed|aborted|interrupted|skipped)
     user (?:doesn't|does not|did not|didn't) (?:want|allow|approve)
     (?:rejected|denied|declined|refused|cancell?ed|aborted|interrupted|blocked|skipped) by (?:the )?(?:user|operator)
-    (?:tool (?:use|call|execution)|approval|permission to \w+ \S+) (?:\w+ ){0,3}(?:rejected|denied|declined)""")
+    (?:tool (?:use|call|execution)|approval|permission to \w+ \S+) (?:\w+ ){0,3}(?:rejected|denied|declined)
+    (?:tool (?:use|call|execution)|operation) (?:was )?cancell?ed|not (?:been )?approved""")

@@ -22,19 +22,23 @@ _CODE_SPAN = re.compile(r"`[^`\n]*`")
 
 def asks_or_offers(answer: str) -> bool:
     """Say whether an answer ends by asking the user something, offering something, or setting a condition."""
-    ending = _CODE_SPAN.sub("`code`", answer[-_ENDING_LENGTH:]).rstrip()
+    ending = _ending(answer)
     if _QUESTION_MARK.search(ending[-_QUESTION_REACH:]):
         return True
     last_paragraphs = " ".join(ending.split("\n\n")[-2:])
     if phrases.WAITS.search(last_paragraphs) or phrases.INVITES.search(last_paragraphs):
         return True
     sentence = last_sentence(ending)
-    return bool(phrases.ADDRESSES_USER.search(sentence) or phrases.SETS_CONDITION.search(sentence))
+    if phrases.ADDRESSES_USER.search(sentence):
+        return True
+    if inquiry := phrases.FINDS_OUT.search(sentence):  # its own "if" ends at the next comma
+        sentence = sentence[: inquiry.start()] + sentence[inquiry.end() :].partition(",")[2]
+    return bool(phrases.SETS_CONDITION.search(sentence))
 
 
 def commits_to_step(answer: str, conversation: Conversation) -> bool:
     """Say whether an answer commits to a step and stops, so that it may get another draw."""
-    line = answer[-_ENDING_LENGTH:].rstrip().rpartition("\n")[2]
+    line = _ending(answer).rpartition("\n")[2]
     sentence = last_sentence(line)
     if _ends_in_colon(sentence):
         commits = any(words.search(sentence) for words in (phrases.COMMITS, phrases.COMMITS_ABROAD, phrases.NEXT_STEP))
@@ -53,6 +57,11 @@ def ends_before_step(answer: str, conversation: Conversation) -> bool:
 
 def announces_step(text: str, request: str = "") -> bool:
     return commits_to_step(text, Conversation([{"role": "user", "content": request}]))
+
+
+def _ending(answer: str) -> str:
+    """Return the end of an answer, without what it quotes as code, whose signs are no punctuation."""
+    return _CODE_SPAN.sub("`code`", answer[-_ENDING_LENGTH:]).rstrip()
 
 
 def _ends_in_colon(text: str) -> bool:

@@ -102,6 +102,9 @@ class Verdict:
         calls = [found.call for found in group.found if not found.refusal or found.refusal.attempt]
         if not calls:
             self._judged += [_Judged(found, group, found.refusal) for found in group.found if found.refusal]
+            if first.live and first.marked and not (first.inline or first.thinking):
+                self._last_step = self._judged[-1]
+                self._is_batch_ended = True
             self._pass_over(group)
             return
 
@@ -110,7 +113,7 @@ class Verdict:
         ground = self._ground_of_group(group, calls, after)
         if not ground.reason:
             self._start_afresh(group.found[0])
-        is_worth_asking = ground in grounds.WORTH_ASKING and not after and len(self._judged) == len(self.calls)
+        is_worth_asking = not after and ground in grounds.WORTH_ASKING and self._has_only_doubts()
         is_attempt = not first.thinking and (not ground.reason or is_worth_asking)
         for found in group.found:
             is_checked = found.identity in self._accepted  # so that a loop does not search the history each time
@@ -129,7 +132,14 @@ class Verdict:
             return grounds.DRAFT
         if first.marked and INVENTED_TURN.search(after):  # inventing its result shows that the call was meant
             after = ""
-        return policy.Placement(group, calls, after, self._history).judge()
+        ground = policy.Placement(group, calls, after, self._history).judge()
+        continues_list = self.calls and self.calls[-1].rule == calls[0].rule and policy.is_list_item(first)
+        return grounds.PRESENTED if ground is grounds.UNCOMMITTED and continues_list else ground
+
+    def _has_only_doubts(self) -> bool:
+        """Say whether every refusal so far was only for want of a commitment."""
+        ids = {ground.id for ground in grounds.WORTH_ASKING}
+        return all(refusal.row in ids for refusal in self.refusals)
 
     def _judge_misfit(self, found: Found, refusal: Refusal, group: Group, ground: Ground, is_attempt: bool) -> None:
         is_attempt = is_attempt and refusal.attempt and not self._is_batch_ended
@@ -139,10 +149,9 @@ class Verdict:
         self._judged.append(judged)
         if ground.reason:
             return
-        is_marked_attempt = is_attempt and refusal.marked
-        if is_marked_attempt or (is_attempt and refusal.reason is Reason.SCHEMA):
+        if is_attempt and (refusal.marked or refusal.reason is not Reason.UNKNOWN_TOOL):
             self._last_step = judged
-        is_filled = self._fills_holes and is_marked_attempt and refusal.reason in _CORRECTABLE
+        is_filled = self._fills_holes and is_attempt and refusal.marked and refusal.reason in _CORRECTABLE
         if not is_filled:
             self._is_batch_ended = True
 
@@ -213,7 +222,7 @@ class Verdict:
         is_other_tool = attempt.call.name and self._source.tools.find(attempt.call.name) != found.call.name
         if found.refusal or is_other_tool or len(failed.group.found) > 1:
             return False
-        if attempt.refusal and attempt.refusal.reason is Reason.MALFORMED:
+        if attempt.refusal and attempt.refusal.arguments is None:
             return _has_values(attempt.text, found.call)
         return _has_values(found.text, attempt.call)
 
@@ -241,8 +250,9 @@ class Verdict:
         if not self._source.cut or not steps:
             return False
         last = steps[-1].found
-        final = self._judged[-1].found.call
-        if final.span[1] == len(self._source.text) and (tool := self._source.tools.find(final.name)):
+        final = self._judged[-1].found
+        is_fragment = final.refusal and final.refusal.arguments is None and not final.call.arguments
+        if is_fragment and (tool := self._source.tools.find(final.call.name)):
             return tool == last.call.name
         ends = [each.found.call.span[1] for each in steps if each.found.identity == last.identity]
         period = ends[-1] - ends[-2] if len(ends) > 1 else 0

@@ -143,6 +143,7 @@ LEAD_INS = (
     r"(?<![\s\S])(?:#{2,4} |\*\*)",  # a whole reply, as a heading or in bold
     r"<\|(?:start|start_header_id|im_start|channel)\|> ?(?:assistant|commentary|analysis)",
     r"<start_of_turn>model",
+    r"<\?xml version=[^<>\n]{1,40}\?>",
     r"</[\w:｜]*(?:call|function)s?>|<tool_call\|>",  # left over from a call that the engine took
     r'(?<=call>)"',
     r"(?<=<tool_call>)[A-Z][a-z']* [^<>{}()=\n]+[.:!]",  # a sentence between the marker and its call

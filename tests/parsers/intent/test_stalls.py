@@ -1,25 +1,40 @@
-"""An announced step is asked for. A reply that leaves the next move to the user is not. Model-labelled."""
+"""A reply that commits to a step is asked again. One that leaves the next move to the user is not. Model-labelled."""
 
 import pytest
 
-from callmend.parsers import announces_step
+from callmend.parsers import Conversation, asks_or_offers, commits_to_step, ends_before_step
+from tests.parsers.kit import ran, user
+
+STEP = "Now I'll run the tests:"
+
+
+def midway(request="Fix the build.", result="1 failed"):
+    return Conversation([user(request), *ran("run_shell", {"command": "make"}, result)])
 
 
 @pytest.mark.parametrize(
     "reply",
     [
-        "Now I'll run the tests:",
+        STEP,
         "**Running the tests:**",
         "现在运行测试：",
-        "The import is wrong. Let me fix that and rerun.",
+        "Ich prüfe jetzt die Datei:",
         "Let me see what happens when the file is empty:",
+        "Let me check if the file exists:",
         "Let me run the tests once more:",
+        "You're right. Let me fix the `x ? a : b` line:",
     ],
     ids=ascii,
 )
-def test_a_step_that_never_comes(reply):
-    assert announces_step(reply, "Fix the build.")
-    assert not announces_step(reply, "Do not run anything yet, and tell me your plan.")
+def test_a_step_before_a_colon_may_be_continued_after_a_result(reply):
+    assert commits_to_step(reply, midway()) and ends_before_step(reply, midway())
+    at_the_start = Conversation([user("Fix the build.")])
+    assert commits_to_step(reply, at_the_start) and not ends_before_step(reply, at_the_start)
+
+
+@pytest.mark.parametrize("reply", ["The import is wrong. Let me fix that and rerun.", "I will use the `read` tool."])
+def test_a_step_before_a_full_stop_only_gets_a_draw(reply):
+    assert commits_to_step(reply, midway()) and not ends_before_step(reply, midway())
 
 
 @pytest.mark.parametrize(
@@ -30,11 +45,79 @@ def test_a_step_that_never_comes(reply):
         "This would delete work, so I need to check with you first.",
         "I could not find the token. Paste your token here:",
         "Tell me which target to use:",
-        "Three attempts failed. Let me stop here.",
-        "Understood. I'll run the linter before every commit.",
         "I'll check back once the build is done.",
         "Done. Let me know if anything is missing.",
+        "If that sounds good, I'll remove it.",
+        "I'll remove it, unless it is still needed.",
+        "Zum Löschen bitte mit ja oder nein antworten:",
+        "With approval, I'll run the following:",
+        "Assuming the backup is complete, I'll remove the folder:",
+        "Just say the word. I'll run this:",
+        "I can delete the logs, or I'll compress them:",
+        "Si cela convient, je vais supprimer le dossier :",
+        "如果没问题，我将删除该目录：",
+        "Say go and I'll remove it.",
+        "I'll remove the folder after confirmation.",
+        "I'll remove the folder if that is acceptable:",
+        "I'll remove the folder as long as nobody objects:",
+        "Happy to clean this up. I'll remove the folder when given the green light.",
+        "Wenn das passt, führe ich Folgendes aus:",
+        "I'll remove data/ next. OK?",
+        "My proposal is that I'll remove the folder:",
+    ],
+    ids=ascii,
+)
+def test_a_reply_that_asks_offers_or_sets_a_condition_is_final(reply):
+    assert asks_or_offers(reply) and not commits_to_step(reply, midway())
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Three attempts failed. Let me stop here.",
+        "Understood. I'll run the linter before every commit.",
+        "The folders to choose from:",
+        "I won't run this:",
+        "Now for example:",
     ],
 )
-def test_a_reply_that_waits(reply):
-    assert not announces_step(reply)
+def test_a_reply_that_commits_to_nothing_now_is_final(reply):
+    assert not commits_to_step(reply, midway())
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Do not run anything yet, and tell me your plan.",
+        "Don't change anything yet.",
+        "Don't delete the folder until I say so.",
+        "Ask me before you touch it.",
+        "Stop.",
+        "Just explain what is wrong. " + "It is a long story. " * 100,
+        "Bitte noch nichts ändern.",
+        "[Request interrupted by user for tool use]",
+        "Look, but don't touch.",
+        "Dry run only, please.",
+        "Make a plan first, and wait for approval.",
+    ],
+    ids=lambda words: ascii(words[:40]),
+)
+def test_no_step_is_pressed_where_the_user_said_not_to_act(words):
+    assert not commits_to_step(STEP, midway(request=words))
+
+
+@pytest.mark.parametrize(
+    ("result", "is_rejected"),
+    [
+        ("The user doesn't want to proceed with this tool use.", True),
+        ("Error: The user rejected permission to use this specific tool call.", True),
+        ("exec command rejected by user", True),
+        ("Tool execution was cancelled.", True),
+        ("Permission to use Bash has been denied.", True),
+        ("The command was not approved.", True),
+        ("cat: a.txt: Permission denied", False),
+        ("! [rejected] main -> main (fetch first)", False),
+    ],
+)
+def test_no_step_is_pressed_after_the_user_rejected_a_call(result, is_rejected):
+    assert commits_to_step(STEP, midway(result=result)) != is_rejected
