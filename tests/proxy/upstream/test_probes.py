@@ -62,7 +62,7 @@ def test_a_blind_template_is_found_by_counting_once(engine, proxy, tokens_in, is
 def test_no_count_empties_the_cache_of_a_conversation_whose_calls_the_engine_parsed(engine, proxy):
     lists(engine, "m")
     probes = counts(engine, blind)
-    WHOLE.ask(proxy, messages=QUESTION + WHOLE.exchange(WEATHER, "mild", "call_0"))
+    WHOLE.ask(proxy, messages=QUESTION + 2 * WHOLE.exchange(WEATHER, "mild", "call_0"))
     assert (probes, "tools" in engine.chats[0].body) == ([], True)
 
 

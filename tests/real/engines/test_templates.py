@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.real.engines import rig
 from tests.real.engines.asking import CALL, HTTP, OLLAMA, OPENAI, PARIS, ask, drill, post, question
 
 RESULT = "17 degrees and fog"
@@ -53,6 +54,29 @@ def test_a_blind_template_gets_the_tool_the_call_and_the_result(ollama, proxy_fo
     assert prompt(proxy, "tiny-native") == prompt(ollama.url, "tiny-native")
 
 
+@pytest.mark.parametrize("way", [OPENAI, OLLAMA], ids=str)
+def test_a_forgetful_template_keeps_its_own_syntax_and_its_prompt_only_grows(ollama, proxy_for, last_attempts, way):
+    def prompt(url, messages):
+        reply = post(way, url, "tiny-forgetful", messages, _debug_render_only=True)
+        return reply.json()["_debug_info"]["rendered_template"]
+
+    ollama.create("tiny-forgetful", "FROM tiny\n" + rig.template("forgetful.gotmpl"))
+    proxy = proxy_for(ollama.url)
+    call, result = way.exchange(PARIS, RESULT)
+    step = [call | {"content": "Let me look."}, result]
+    direct = prompt(ollama.url, [question(), *step])
+    second, third = (prompt(proxy, [question(), *step * count]) for count in (1, 2))
+    for part in (
+        "Does get_weather.",
+        'Let me look.\n<act>{"name": "get_weather", "arguments": {"city": "Paris"}}</act>',
+    ):
+        assert part not in direct
+        assert part in second
+    assert third.startswith(second)
+    assert sorted(last_attempts()[0]["quirks"]) == ["some-calls-as-text", "tools-repeated"]
+    assert prompt(proxy, [question()]) == prompt(ollama.url, [question()])
+
+
 @pytest.mark.parametrize("parser", ["qwen3", "qwen3-coder", "qwen3.5", "deepseek3", "ministral", "gemma4", "olmo3"])
 def test_no_parser_of_ollamas_consumes_our_delimiters(ollama, proxy_for, last_attempts, parser):
     ollama.create("tiny-parsed", f"FROM tiny\nPARSER {parser}")
@@ -77,7 +101,7 @@ def test_llama_server_drops_tools_silently_and_callmend_notices(llama_plain, pro
 
 
 @pytest.mark.parametrize("role", ["system", "developer"])
-def test_a_late_system_message_is_merged_each_time(llama_tags, proxy_for, last_attempts, role):
+def test_a_late_system_message_is_merged_before_the_template_can_refuse_it(llama_tags, proxy_for, last_attempts, role):
     messages = [{"role": "system", "content": "Be brief."}, question(), {"role": role, "content": "Be kind."}]
     direct = ask(OPENAI, llama_tags, "tiny", messages, tokens=4)
     assert "System message must be at the beginning" in direct.error
@@ -85,7 +109,7 @@ def test_a_late_system_message_is_merged_each_time(llama_tags, proxy_for, last_a
     proxy = proxy_for(llama_tags)
     for _ in range(2):
         assert ask(OPENAI, proxy, "tiny", messages, tokens=4).content
-        assert [attempt["status"] for attempt in last_attempts()] == [direct.status, 200]
+        assert [attempt["status"] for attempt in last_attempts()] == [200]
 
 
 @pytest.mark.parametrize("arguments", ["", '{"city": "Par'])
