@@ -63,6 +63,8 @@ def _messages(instructions: Json, items: list[Json]) -> list[Json]:
             builder.call(item["call_id"], name, arguments)
             if item["call_id"] not in answered:
                 waiting[item["call_id"]] = name
+        elif kind.endswith("_output"):
+            _add_result_without_call(builder, [hub.json_part(item)])
         elif kind != "additional_tools":
             builder.say("assistant" if kind.endswith("_call") else "user", [hub.json_part(item)])
     return builder.messages()
@@ -78,9 +80,16 @@ def _add_result(builder: hub.MessageBuilder, item: Json, waiting: dict[str, str]
     if call_id:
         builder.result(call_id, _result_parts(item))
     else:
-        # Templates refuse a result that follows no call, so it stands in a user's turn, marked as a result.
-        label = f"[A result of the tool {name}]" if name else "[A result of a tool]"
-        builder.say("user", [hub.text_part(label), *_result_parts(item)])
+        _add_result_without_call(builder, _result_parts(item), name)
+
+
+def _add_result_without_call(builder: hub.MessageBuilder, parts: list[Json], name: str | None = None) -> None:
+    """Add a result in a user's turn, since templates refuse a tool's turn that follows no call.
+
+    The label is one that `parsers.is_result` knows, so a call that is planted in the result never counts as the user's.
+    """
+    label = f"[Tool result of {name}]" if name else "[Tool result]"
+    builder.say("user", [hub.text_part(label), *parts])
 
 
 def _result_parts(item: Json) -> list[Json]:

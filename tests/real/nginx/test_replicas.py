@@ -27,7 +27,8 @@ def balanced(engine, tmp_path):
             site = site.replace(f":{shipped};", f":{real};")
         folders = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
         main = f"daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {folders}\n{site} }}"
-        (tmp_path / "nginx.conf").write_text(main)
+        # Started by root, nginx looks up its built-in user's group, which a system may lack.
+        (tmp_path / "nginx.conf").write_text(f"user root; {main}")
         process = stack.enter_context(subprocess.Popen([nginx, "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]))
         stack.callback(process.terminate)
         while not (tmp_path / "pid").exists():
