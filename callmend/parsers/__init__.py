@@ -11,16 +11,19 @@ from .intent import grounds
 from .intent.grounds import explain
 from .intent.runaways import RUNAWAY, runaway_at
 from .intent.stalls import announces_step, asks_or_offers, commits_to_step, ends_before_step
-from .results import ENGINE, Call, Habit, Reason, Refusal, Result
+from .results import ENGINE, UNKNOWN_SYNTAX, Call, Habit, Reason, Refusal, Result
 from .rules import Rules
 from .scan.content import answer_in, is_only_markup, leaks_thinking, text_of, unframed
+from .scan.unknown_syntax import unknown_call
 from .scanner import Scanner
+from .schema.fitting import fit_argument
 from .syntax.rule_files import RuleError
 
 __all__ = [
     "ENGINE",
     "NO_EVIDENCE",
     "RUNAWAY",
+    "UNKNOWN_SYNTAX",
     "Call",
     "Context",
     "Conversation",
@@ -38,6 +41,7 @@ __all__ = [
     "commits_to_step",
     "ends_before_step",
     "explain",
+    "fit_argument",
     "fit_call",
     "fit_calls",
     "grounds",
@@ -50,4 +54,5 @@ __all__ = [
     "runaway_at",
     "text_of",
     "unframed",
+    "unknown_call",
 ]

@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Any
 
 Json = Any
+UNKNOWN_SYNTAX = "unknown-syntax"  # stands for the rule of an attempt that no rule could read
 ENGINE = "engine"  # stands for the rule of a call that the engine parsed itself
 # The names of the rules in which a model's calls have come, with `ENGINE` among them. Empty if nothing is known.
 Habit = frozenset[str]

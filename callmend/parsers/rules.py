@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
-from .results import ENGINE
+from .results import ENGINE, UNKNOWN_SYNTAX
 from .scan.finder import Finder
 from .scan.groups import read_groups
 from .syntax.builtin import BUILTIN
@@ -57,7 +57,7 @@ class Rules:
         where = f"{source}: rule {rule.name!r}"
         if not re.fullmatch(r"[a-z][a-z\d-]*", rule.name):
             raise RuleError(f"{where}: `name` must be lower-case letters, digits and hyphens.")
-        if rule.name in ("all", "marked", "none", ENGINE, *(known.name for known in self.known)):
+        if rule.name in ("all", "marked", "none", ENGINE, UNKNOWN_SYNTAX, *(known.name for known in self.known)):
             raise RuleError(f"{where}: that `name` is taken.")
         rules = Rules((rule, *self.known), (rule.name, *self.names))
         try:

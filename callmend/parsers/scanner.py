@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
+from .attempts import AttemptWatch
 from .context import Context
 from .intent.policy import rules_out
 from .intent.verdict import Verdict
@@ -22,6 +23,7 @@ class Scanner:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._finder = self._new_finder()
+        self._watch = AttemptWatch(context)
         self._chunks: list[str] = []
         self._candidates: list[Candidate] = []
         self._length = 0
@@ -83,6 +85,9 @@ class Scanner:
             return replace(result, content=text, tail=text[self._released :], dropped="")
         self._catch_up(len(self._chunks))
         result = self._decide(text, is_cut, fills_holes)
+        may_be_attempt = not (result.calls or is_cut or beside_calls)
+        if may_be_attempt and (attempt := self._watch.refusal(text, self._finder, result.refusals)):
+            return replace(result, refusals=(*result.refusals, attempt))
         if beside_calls and not result.calls and (self._finder.framed or is_stray_marker(result.tail)):
             tail = unframed(result.tail) if self._finder.framed else ""
             return replace(result, content=text[: self._released] + tail, tail=tail)
@@ -134,7 +139,9 @@ class Scanner:
     def _catch_up(self, count: int) -> None:
         """Show the finder the prose among the first `count` chunks that took the short cut."""
         if self._scanned < count and not self._holding:
-            self._finder.skip("".join(self._chunks[self._scanned : count]))
+            prose = "".join(self._chunks[self._scanned : count])
+            self._finder.skip(prose)
+            self._watch.add(prose)
         self._scanned = len(self._chunks)
 
     def _scan(self, text: str) -> str:
@@ -142,14 +149,27 @@ class Scanner:
         finder = self._finder
         self._catch_up(len(self._chunks) - 1)
         finder.add(text)
-        while (candidate := finder.next(final=False)) is not None:
-            self._candidates.append(candidate)
-            if candidate.live:
-                break
-        self._holding = candidate is not None or finder.framed
+        self._watch.add(text)
+        live = self._first_live_candidate()
         if finder.framed:
+            self._holding = True
             return ""
-        prose_end = candidate.start if candidate else finder.settled()
+        call_start = live.start if live else finder.settled()
+        has_nothing_to_release = live is not None and call_start <= self._released
+        attempt_start = call_start if has_nothing_to_release else self._watch.held_from()
+        prose_end = min(call_start, attempt_start)
+        holds_call = live is not None and prose_end == call_start
+        holds_attempt = self._watch.has_found and prose_end == attempt_start
+        self._holding = holds_call or holds_attempt
         start = self._released
         self._released = max(start, prose_end)
         return finder.between(start, self._released)
+
+    def _first_live_candidate(self) -> Candidate | None:
+        """Move the finder on to the first candidate that may be a call. It stays there until the reply ends."""
+        while not (self._candidates and self._candidates[-1].live):
+            candidate = self._finder.next(final=False)
+            if candidate is None:
+                return None
+            self._candidates.append(candidate)
+        return self._candidates[-1]

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from callmend import parsers
 from callmend.adapters.wire import Failure
-from callmend.parsers import ENGINE, Reason, Refusal, answer_in, explain
-from callmend.turn.reply.unknown import unknown_call
+from callmend.parsers import ENGINE, Reason, Refusal, answer_in, explain, unknown_call
 from callmend.turn.retry.policy import why_again
 from callmend.turn.values import Decision, Output, Request
 
@@ -128,6 +128,8 @@ def why_error(failure: Failure, is_answered: bool) -> str:
 def _why_failed(refusal: Refusal) -> str:
     if refusal.reason == Reason.CUT_OFF:
         return "the call was cut off"
+    if refusal.rule == parsers.UNKNOWN_SYNTAX:
+        return UNKNOWN_SYNTAX
     if refusal.rule == ENGINE:
         return f"the engine parsed a call, but {because(refusal)}"
     return f"a call did not run, because {because(refusal)}"

@@ -3,7 +3,7 @@
 To find why a call was dropped, look up that id here, and search the package for the constant beside it.
 """
 
-from ..results import ENGINE, Ground, Reason
+from ..results import ENGINE, UNKNOWN_SYNTAX, Ground, Reason
 from ..scan.groups import IN_JSON
 
 # A call runs on one of these. `policy` gives them.
@@ -51,6 +51,7 @@ WORTH_ASKING = (UNCOMMITTED, UNUSUAL_FORM)
 
 _SAYS = {ground.id: ground.says for ground in (IN_JSON, *globals().values()) if isinstance(ground, Ground)} | {
     ENGINE: "the engine parsed it",
+    UNKNOWN_SYNTAX: "it is written in a syntax that no rule reads",
     Reason.UNKNOWN_TOOL: "it names no offered tool",
     Reason.SCHEMA: "its arguments do not fit the tool's schema",
     Reason.MALFORMED: "it cannot be read",

@@ -45,6 +45,7 @@ class Finder(Cursor):
         self._prefill = prefill
         self.thinking, self.thought_end = False, 0
         self.framed = False  # the reply is a series of messages
+        self.switched_off: list[int] = []  # where calls start whose rules are not in use
         self._lead: int | None = None  # where the present run of lead-in tokens began
         self._blank = True  # no prose yet
         self._fence, self._fence_at = "", 0
@@ -182,6 +183,8 @@ class Finder(Cursor):
             candidate = self._placed(rule, start, lead)
             candidate.ruled_out_by = self._rules_out(candidate) if named and not candidate.joined else None
             candidate.live = named and not candidate.ruled_out_by and self.uses(rule)
+            if named and not self.uses(rule):
+                self.switched_off.append(candidate.head)
             candidate.before = candidate.before if candidate.live else ""  # a long reply may rule out thousands
         self._prose()
         self.at += 1

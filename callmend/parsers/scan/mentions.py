@@ -1,0 +1,191 @@
+"""Finds where a reply names a tool as a call would, in whatever syntax. It can stop anywhere and go on later."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import lru_cache
+
+from ..syntax.builtin import THOUGHT_ENDS, THOUGHT_STARTS
+from ..syntax.tools import OfferedTools, words
+from .cursor import Cursor
+from .unknown_syntax import LEAD_WORDS, has_keyed_value, is_label, sentence_lead, spellings, tool_of_marker
+
+_OPENS_MARKUP = r"""
+    (?: (?<![^\n]) | (?<=\A\ ) )
+    (?: ``` | \*\*\* | >>> | ---\ ?\w | [^\w\s*#>`|"'“‘«•+.,-] )    # any sign but those of Markdown and of prose
+"""
+# These match whatever follows them, so a match that ends before the text does will not change as the text grows.
+_MARKUP_LEAD = re.compile(rf"(?:\W{{0,16}}+[\w-]{{0,80}}+){{{LEAD_WORDS + 1}}}")
+_AFTER_NAME = re.compile(r"(?:\W{0,16}+\w{0,40}+){5}")
+_MARKER = re.compile(
+    r"""
+    (?:```\w*\s+)? [^\w\s]{1,4} \ ?
+    (?P<words>[A-Za-z]+(?:[ _-][A-Za-z]+){1,2})
+    (?:[>\]] | [^\w\n]{0,5}\n)                      # <execute_bash>, or *** Begin Patch on a line of its own
+    """,
+    re.VERBOSE,
+)
+_THOUGHT_TAG = re.compile("|".join((*THOUGHT_STARTS, *THOUGHT_ENDS)))
+_PROSE_LINE = re.compile(r"\n\w+ \w")
+_FIRST_KEY = re.compile(r"""\{\s*["']\Z""")
+_NAME_OF_A_RECORD = re.compile(r"""["']name["']: ?["']\Z""")
+_FENCE_OF_A_CALL = re.compile(r"```(?:json|xml|yaml|text|(?:ba)?sh|shell|tool\w*)?\s")
+_LAST_WORD = re.compile(r"(?<![\w-])\w[\w.-]*+\Z")
+_LONGEST_NAME = 130
+
+
+class Shape(Enum):
+    """What makes a mention look like a call."""
+
+    KEYED = auto()  # get_weather | city -> Paris
+    TAGGED = auto()  # {"get_weather": "Paris"}
+    COMMAND = auto()  # get_weather Paris
+    BLOCK = auto()  # *** Begin Patch
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    """A tool that is named at `name_span`, in text that begins at `start`."""
+
+    tool: str
+    shape: Shape
+    start: int
+    name_span: tuple[int, int]
+
+
+class _Undecided(Exception):
+    """Only more text can tell."""
+
+
+class _Names:
+    """The ways to write the offered tools, and a pattern for where a mention may begin."""
+
+    def __init__(self, tools: tuple[str, ...]) -> None:
+        self.tools = {name: tool for tool in tools for name in spellings(tool) if name}
+        self.tools |= {tool: tool for tool in tools if tool}
+        self.listed = "\n" + "\n".join(self.tools)
+        any_name = "|".join(map(re.escape, sorted(self.tools, key=len, reverse=True))) or "(?!)"
+        self.name = re.compile(rf"(?<![\w.-])(?:{any_name})(?![\w-])")
+        self.start = re.compile(rf"(?P<markup>{_OPENS_MARKUP})|{self.name.pattern}", re.VERBOSE)
+
+
+_names_of = lru_cache(maxsize=64)(_Names)  # an agent offers the same tools on every turn
+
+
+class MentionFinder(Cursor):
+    """Moves over a reply from mention to mention. `may_follow` says whether a call may follow the given prose."""
+
+    def __init__(self, tools: OfferedTools, may_follow: Callable[[str], bool]) -> None:
+        super().__init__()
+        self._tools = tools
+        self._may_follow = may_follow
+
+    def settled(self) -> int:
+        """Return the position before which no further mention can begin, whatever follows."""
+        return self._before_line_breaks(self.at)
+
+    def next(self, final: bool) -> Mention | None:
+        """Return the next mention, or None at the end of the text or, unless `final`, where more text is needed."""
+        names = _names_of(tuple(self._tools.schemas))
+        unfinished = len(self.text) if final else self._unfinished_start(names)
+        while (found := names.start.search(self.text, self.at - self.offset)) and found.start() < unfinished:
+            self.at = found.start() + self.offset
+            try:
+                mention = self._after_markup(names, final) if found["markup"] else self._at_name(names, found, final)
+            except _Undecided:
+                if self._is_in_place(found):
+                    return None
+                mention = None
+            is_in_place = mention is not None and self._is_in_place(found)
+            self.at += 1
+            if is_in_place:
+                return mention
+        self.at = max(self.at, unfinished + self.offset)
+        return None
+
+    def _unfinished_start(self, names: _Names) -> int:
+        """Return where the text ends in the first part of a name or of a line's markup, or else its length."""
+        line_start = self.text.rfind("\n", -8) + 1
+        line = self.text[line_start:]
+        is_line = line_start > 0 or (self.offset == 0 and len(line) < 8)
+        if is_line and line.removeprefix(" ") in ("`", "``", "*", "**", ">", ">>", "-", "--", "---", "--- "):
+            return line_start
+        word = _LAST_WORD.search(self.text, max(0, len(self.text) - _LONGEST_NAME))
+        return word.start() if word and f"\n{word[0]}" in names.listed else len(self.text)
+
+    def _is_in_place(self, found: re.Match[str]) -> bool:
+        """Say whether the prose before the cursor leaves room for a call. A name may have a label before it."""
+        before = self.before(self.at)
+        if self._may_follow(before):
+            return True
+        if found["markup"]:
+            return False
+        line = before.rpartition("\n")[2]
+        label = line if is_label(line) else sentence_lead(line, len(line))
+        return bool(label) and self._may_follow(before.removesuffix(label or ""))
+
+    def _after_markup(self, names: _Names, final: bool) -> Mention | None:
+        """Read a line that opens with markup, such as `[call]get_weather` or `*** Begin Patch`."""
+        start = self.at - self.offset
+        lead_end = self._end_of(_MARKUP_LEAD, start, final)
+        if _THOUGHT_TAG.match(self.text, start, lead_end + 1):
+            return None
+        name = names.name.search(self.text, start, lead_end + 1)
+        if name and name.end() <= lead_end:
+            tool = names.tools[name[0]]
+            lead = self.text[start : name.start()]
+            if _PROSE_LINE.search(lead) or self._is_code(lead, name[0]):
+                return None
+            if self._has_keyed_value(tool, name, final):
+                return self._mention(tool, Shape.KEYED, name.span())
+            is_tagged = _FIRST_KEY.search(lead) or (_is_coined(name[0]) and not _NAME_OF_A_RECORD.search(lead))
+            return self._mention(tool, Shape.TAGGED, name.span()) if is_tagged else None
+        marker = _MARKER.match(self.text, start, lead_end + 1)
+        if marker and (tool := tool_of_marker(marker["words"], self._tools)):
+            return self._mention(tool, Shape.BLOCK, marker.span("words"))
+        return None
+
+    @staticmethod
+    def _is_code(lead: str, name: str) -> bool:
+        """Say whether a name in a code block belongs to a program or a shell, which have such words of their own."""
+        if not lead.startswith("```"):
+            return False
+        if not _FENCE_OF_A_CALL.match(lead):
+            return lead != "```"
+        line = lead.partition("\n")[2].strip()
+        return line[0].isalnum() or line[0] in "#$/" if line else not _is_coined(name)
+
+    def _at_name(self, names: _Names, name: re.Match[str], final: bool) -> Mention | None:
+        """Read a name that no markup precedes."""
+        lead = sentence_lead(self.text, name.start())
+        if lead is None or lead.endswith(("`", "*", '"', "'")):
+            return None
+        tool = names.tools[name[0]]
+        if self._has_keyed_value(tool, name, final):
+            return self._mention(tool, Shape.KEYED, name.span())
+        is_command = not lead.strip() and _is_coined(name[0])
+        return self._mention(tool, Shape.COMMAND, name.span()) if is_command else None
+
+    def _has_keyed_value(self, tool: str, name: re.Match[str], final: bool) -> bool:
+        end = self._end_of(_AFTER_NAME, name.end(), final)
+        return has_keyed_value(self.text, name.start(), end, tool, self._tools)
+
+    def _end_of(self, pattern: re.Pattern[str], start: int, final: bool) -> int:
+        match = pattern.match(self.text, start)
+        assert match
+        if match.end() == len(self.text) and not final:
+            raise _Undecided
+        return match.end()
+
+    def _mention(self, tool: str, shape: Shape, name_span: tuple[int, int]) -> Mention:
+        start, end = name_span
+        return Mention(tool, shape, self.settled(), (start + self.offset, end + self.offset))
+
+    def _before_line_breaks(self, position: int) -> int:
+        return position - len(self.space_before(position).lstrip(" "))
+
+
+def _is_coined(name: str) -> bool:
+    """Say whether a name has several words, as `run_shell` has. One such as `read` may be just a word."""
+    return len(words(name)) > 1
