@@ -1,7 +1,11 @@
-"""Codex has two kinds of tool that Chat Completions lacks."""
+"""Codex has two kinds of tool that Chat Completions lacks, and it may ask for a WebSocket."""
+
+import shlex
+from dataclasses import replace
 
 import pytest
 
+from tests.real.agents.agents import AGENTS
 from tests.real.agents.engine import Call
 
 FORMS = [Call.bare_json, Call.pseudo_code, Call.qwen_xml, Call.native]
@@ -30,3 +34,13 @@ def test_a_model_that_is_not_offered_the_patch_tool_patches_through_the_shell(ru
 def test_a_tool_in_an_additional_tools_item_runs(run):
     outcome = run("codex", Call("exec", {"input": "text(1234 * 5678)"}).bare_json(), model="gpt-6-sol")
     assert str(1234 * 5678) in outcome.results
+
+
+def test_codex_tries_a_websocket_once_and_goes_on_over_http(run, project, capfd):
+    """Its built-in provider prefers a WebSocket, and a user may point that provider at the proxy."""
+    launch = AGENTS["codex"].launch("http://127.0.0.1:1/v1", "scripted")
+    script = f'exec {launch.command} -c model_provider=openai -c openai_base_url="$OPENAI_BASE_URL" "$0"'
+    launch = replace(launch, command=shlex.join(["sh", "-c", script]), env={"CODEX_API_KEY": "none"})
+    run("codex", Call("exec_command", {"cmd": "touch made.txt"}).bare_json(), launch=launch)
+    assert (project / "made.txt").exists()
+    assert "Reconnecting" not in capfd.readouterr().err
