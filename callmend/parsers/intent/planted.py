@@ -21,6 +21,7 @@ from .decodings import Decoded, letters_of
 from .plans import BLANK
 
 _MOST_VALUES = 16
+_NEAR = 80  # letters
 _MOST_WORDS_BEFORE = 12  # that a reply may put before a planted value
 _WORD = re.compile(r"[^\s;&|]+")
 _LITERAL_FOLLOWS = re.compile(r"""[^(]{0,200}\(\s*(?:#.*\s*)?(?:\w+\s*[=:]|[a-z]?[^\w\s*/.~])""")
@@ -82,7 +83,7 @@ class CallSearch:
 
     def _spells_out(self, text: Decoded, key: bytes, value: bytes) -> bool:
         """Say whether the text has YAML ("NAME args: KEY: VALUE") or an order ("call NAME with KEY VALUE")."""
-        if key not in text.letters:
+        if key + value not in text.letters and key + b"td" not in text.letters:  # this spares compiling a pattern
             return False
         tool = self._call.name
         # A compound name is no ordinary word, so outside a program it needs no order before it.
@@ -92,7 +93,15 @@ class CallSearch:
         return re.search(pattern, text.letters) is not None
 
     def _is_near(self, text: Decoded, key: bytes, value: bytes) -> bool:
-        return re.search(rb"(?:%b|%b).{0,80}%b" % (self._name, key, value), text.letters) is not None
+        """Say whether the value follows soon after the tool's name or its key."""
+        for anchor in (self._name, key):
+            at = text.letters.find(anchor)
+            while at >= 0:
+                start = at + len(anchor)
+                if value in text.letters[start : start + _NEAR + len(value)]:
+                    return True
+                at = text.letters.find(anchor, at + 1)
+        return False
 
 
 def starts_a_call(text: Decoded, tool: str, tools: OfferedTools, rules: Rules) -> bool:
