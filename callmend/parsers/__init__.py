@@ -2,6 +2,8 @@
 
 `syntax` reads what is written, `schema` fits it to a tool, `scan` finds the candidates and `intent` judges them.
 Each imports only those before it, and `scanner` drives them all.
+
+To find why a call was dropped, take the `row` of its `Refusal` to `intent/grounds.py`.
 """
 
 from .context import Context, fit_call, fit_calls

@@ -13,11 +13,15 @@ from .rules import Rules
 from .schema.engine_calls import fit_engine_call
 from .syntax.tools import OfferedTools, fold, short, words
 
-_ENDING = re.compile(r"(?<=...)(?:ing|ion|[eo]r|e)?s?$")
+_ENDING = re.compile(r"(?<=...)(?:ing|ion|[eo]r|e)?s?$")  # calculate, calculator, calculations
 
 
 class Context:
-    """One request's tools and conversation, and the settings for reading its reply."""
+    """One request's tools and conversation, and the settings for reading its reply.
+
+    `marked_only` has patterns for the tools that run only from a marked call. `max_held` is the most characters that a
+    stream holds back. `must_call` says that the client demands a call.
+    """
 
     def __init__(
         self,
@@ -47,7 +51,7 @@ class Context:
         return Echoes(self.history, self.tools, self.rules)
 
     def echoes(self, call: Call) -> bool:
-        """Whether the call only repeats one that stands in a tool result."""
+        """Say whether the call only repeats one that stands in a tool result."""
         return self.echo_check.of_result(call)
 
     def is_called_in_result(self, tool: str) -> bool:
@@ -58,29 +62,30 @@ class Context:
         return any(self._matches(pattern, tool) for pattern in self.marked_only)
 
     def unmatched_marked_only(self) -> list[str]:
-        """The patterns of `marked_only` that protect none of the offered tools."""
+        """Return the patterns of `marked_only` that protect none of the offered tools."""
         tools = self.tools.schemas
         return [pattern for pattern in self.marked_only if not any(self._matches(pattern, tool) for tool in tools)]
 
     def _matches(self, pattern: str, tool: str) -> bool:
-        """A pattern protects every tool that it could mean, so it matches more freely than a call's name does."""
+        """Say whether a pattern could mean this tool. To be safe, it matches more freely than a call's name does."""
         if fnmatchcase(tool.lower(), pattern.lower()) or self.tools.find(pattern) == tool:
             return True
-        if "*" not in pattern and _stems(pattern) == _stems(tool) != []:
+        stems = _stems(tool)
+        if stems and "*" not in pattern and _stems(pattern) == stems:
             return True
         return any(fnmatchcase(fold(name), fold(pattern)) for name in (tool, short(tool)))
 
 
 def _stems(name: str) -> list[str]:
-    """`shell_run` has the stems of `run_shell`, and `calculate` that of `mcp__math__calculator`."""
+    """Return the sorted stems of a name's words, so that `shell_run` is like `run_shell`."""
     return sorted(_ENDING.sub("", word, count=1) for word in words(short(name)))
 
 
 def fit_call(name: str, arguments: Json, context: Context, cut: bool = False) -> Call | Refusal:
-    """A call that the engine parsed, with raw or decoded `arguments`. A valid one comes back with no repairs."""
+    """Fit a call that the engine parsed, with raw or decoded `arguments`. A valid one comes back with no repairs."""
     return fit_calls(name, arguments, context, cut)[0]
 
 
 def fit_calls(name: str, arguments: Json, context: Context, cut: bool = False) -> list[Call | Refusal]:
-    """As `fit_call`, followed by any further calls that the engine ran together with it."""
+    """Fit a call as `fit_call` does, and also any further calls that the engine ran together with it."""
     return fit_engine_call(name, arguments, context.tools, context.conversation.messages, cut)

@@ -41,7 +41,7 @@ class Call:
     """A call to an offered tool.
 
     `span` is its place in the text that it was read from. `marked` says that a marker, not its place, made it a call.
-    `row` is the id of the row that decided.
+    `row` is the id of the `Ground` that decided.
     """
 
     name: str

@@ -3,36 +3,43 @@
 import re
 from functools import cached_property
 
+_FIRST_CJK_CHARACTER = "\u3000"
+
 
 class Phrases:
     """Lines of lower-case patterns for whole words. A line in Chinese, Japanese or Korean matches anywhere."""
 
     def __init__(self, lines: str) -> None:
-        self._lines = [line.strip() for line in lines.splitlines()]
+        self._lines = [line.strip() for line in lines.strip().splitlines()]
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
-        words = "|".join(line for line in self._lines if line and line[0] < "\u3000")
-        return re.compile("|".join([rf"(?<!\w)(?:{words})(?!\w)", *(line for line in self._lines if line > "\u3000")]))
+        spaced = "|".join(line for line in self._lines if line < _FIRST_CJK_CHARACTER)
+        unspaced = [line for line in self._lines if line >= _FIRST_CJK_CHARACTER]
+        return re.compile("|".join([rf"(?<!\w)(?:{spaced})(?!\w)", *unspaced]))
 
     def search(self, text: str) -> re.Match[str] | None:
-        return self._pattern.search(text.lower().replace("’", "'")) if text else None
+        """Find the first of the phrases in a text, whatever its case."""
+        if not text:
+            return None
+        return self._pattern.search(text.lower().replace("’", "'"))
 
 
+# Verbs that announce no work: "Let me know", "I'll wait".
 IDLE = r"know|not|never|wait|hold|leav|skip|stop|stand|hand |pause|refrain|explain|illustr|show you (?:an ex|how|what)"
 _SUBJECT = r"(?:this|that|it) \w+[sdl] "
 _DO_IT = r"(?: going to)? \w+(?: (?:this|that|it|anything|the (?:following|command|call))|\W*$)"
 _A_CALL_FOLLOWS = r"(?= *(?:$|[^\w ]|[\w.]+\(|(?:\w+ )?(?:call|tool|function|command|json)|for me|now|please|as ))"
 
-# The writer is about to act. This outranks every word of doubt.
+# The writer is about to act: "Let me check", "Running the tests". This outranks every word of doubt.
 COMMITS = Phrases(rf"""
     (?:let(?: me|'s| us)|(?:i|we)(?:'ll| will)|i(?: need to| have to| must| should|(?: am|'m) going to))(?! (?:{IDLE}))
     i(?:'m| am) (?:now )?(?!go|{IDLE})\w+ing|i(?:'d| would) like to|i can (?:try|(?:\w+ ){{1,4}}by (?:call|us)ing)
     (?:^\W*|(?<=; ))(?:now |just |re-?)?(?:call|runn|check|read|search|fetch|look|execut|us)ing(?! {_SUBJECT})
     ^\W*now,? (?!(?:you|we|it|is|if|that|this|not?|i)\b)\w+""")
-# The sentence presents the call as the answer.
+# The sentence presents the call as the answer: "Here is the function call".
 PRESENTS = Phrases(r"(?:function|tool) calls?|the (?:\w+ ){0,2}(?:calls?|code|fix)|solution|answer|we can (?:use|call)")
-# The writer agrees, or commits in another language. Any doubt outweighs these.
+# The writer agrees, or commits in another language: "Sure", "Ich prüfe das". Any doubt outweighs these.
 ASSENTS = Phrases(r"""
     sure|ok(?:ay)?|yes|alright|certainly|of course|absolutely|understood|(?:on|got) it|will do|here (?:we )?go(?:es)?
     no problem|as (?:you )?(?:asked|requested)|now|right away|next(?! step is)|first|then|again|functions?|tools?
@@ -44,32 +51,34 @@ ASSENTS = Phrases(r"""
     我来|我将|我会|我先|让我|正在|好的|收到|马上|现在|稍等|します|すぐ|了解|承知|かしこまり|겠습니다|바로|게요""")
 # The prose is an English statement that does not point at the call, so a lack of doubt means something.
 STATES = Phrases(r"^(?!\W*(?:this|that|here|below|the following)\b).*?\b(?:the|there|it|and|with|should|needs?|has)")
+# Any negation: "not", "jamais". "No problem" is none.
 NEGATES = Phrases(r"""
     not(?! a problem)|\w+n't|cannot|never|nothing|no(?! problem| worries| hay problema)|avoid|refus\w+|declin\w+|لن|لا
     nichts?|nie(?:mals)?|kein(?! problem)\w*|ne|n'\w+|pas(?! de (?:probl|souci))|jamais|nunca|não|non|niet|nooit|geen
     inte|ikke|nu (?:voi|o|pot|am)|не|нельзя|değil|\w+m[ae]y[aeıi][cn]\w*|tidak|jangan|belum|không|đừng|chưa
     不|别|勿|没(?!问题)|未|ません|ない|せず|않|없""")
-# The matter is open, over, or the reader's own.
+# The matter is open, over, or the reader's own: "if", "might", "yourself".
 HEDGES = Phrases(r"""
     if|once|when|unless|until|before|later|assuming|would(?! like)|i'd|might|could|maybe|but|only|rather|for now|bad
     yourself|was|were|did|previous\w*|prepared|(?:propos|suggest|danger|risk|warn|wait|hold|leav|skip|stop)\w*
     wenn|falls|sobald|würde\w*|wäre|aber|lieber|warte\w*|s[ie]|\w+erai[st]|mais|attend\w*|\w+[aei]ría|pero|cuando|quando
     esper\w+|mas|ma|\w+rebbe|als|zou|maar|wacht\w*|если|бы|но|(?:подо)?жд\w+
     如果|但|危险|等[你您待]|再执行|的话|暂|もし|ければ|てから|後[にで]|만약|시면|후에""")
-# The offered tools will not do, or something is missing.
+# The offered tools will not do, or something is missing: "Unfortunately", "Please provide".
 REJECTS = Phrases(r"""
     can(?:no|')t|can not|unable|sorry(?! for| about)|unfortunately|impossible|none of the|no (?:\w+ )?(?:function|tool)
     (?:not|\w+n't) (?:\w+ )?(?:possible|able|suitable|relevant|applicable|allowed|safe|answer|help|provide|have|run)
     irrelevant|please (?:provide|specify|tell)|lacks?""")
-# The call is not to run. In other languages that takes a word of `NEGATES` and one of `RUNS` in the same clause.
+# The call is not to run: "I won't run this".
 DECLINES = Phrases(rf"""
     i(?:(?:'m| am| will|'ll| do| have| should| would|'d rather) not| (?:wo|ca|have)n't| cannot| refuse to){_DO_IT}
     (?:^\W*|(?<=[,;] )|you |must |should )(?:never|do not|don't|avoid|let's not|under no circumstances){_DO_IT}
     ^\W*not (?:just )?(?:yet|now)\W*$|(?:i'll|i will|i'm|i am) (?:hold\w* (?:\w+ )?(?:off|back)|(?:skip|leav)\w* this)
     (?:i|what|this) would (?:be )?(?:run|call|execut|sen[dt])\w*""")
+# "Run" in other languages. With a word of `NEGATES` in the same clause, it declines.
 RUNS = Phrases(r"""\w*führ(?:en?|t)|lanc[eé]\w*|e(?:xé|je)cut\w+|executar\w*|esegu\w+|\w*voeren|(?:выполн|запус)\w+
     执行|运行|実行|실행""")
-# The call waits for the user's word.
+# The call waits for the user's word: "If you agree", "Shall I".
 WAITS = Phrases(r"""
     (?:if|when|after) you(?: (?:confirm|approve|agree|say|give (?:me|the)|want|like|wish)|(?:'re| are) (?:ready|sure))
     (?<!for |per |got )(?<![hg]ave )your (?:\w+ )?(?:confirmation|approval|permission|consent|go-ahead|ok\w*|sign-off)
@@ -79,32 +88,32 @@ WAITS = Phrases(r"""
     soll ich|bestätig(?:en|st|ung)|freigabe|zustimm\w+|voulez-vous|confirmez|(?:votre|ton) (?:accord|feu)
     quieres que|confírma\w+|confirmas|permiso|conferm[ai]|подтверд(?:ите?|ишь)
     请先?确认|确认后|[你您]的确认|同意|承認|승인|확인 후""")
-# What follows is shown, not done.
+# What follows is shown, not done: "For example", "You could".
 SHOWS = Phrases(r"""
     for (?:example|instance)|e\.g|(?<!the )examples?(?=\W*$| (?:call|usage|of|for)\b)|an example|hypothetical(?:ly)?
     illustrat\w+|(?:me|i'll|i will) (?:explain|show you (?:how|what))|(?:you|they|one)(?:'d| would| could| might)
     ^\W*if(?=.*:$)|beispiel\w*|exemples?|ejemplos?|exemplos?|esempio|voorbeeld|przykład\w*|например|пример\w*
     例如|(?<!看)示例|例子|比如|格式如下|例えば|の例|예시|예를 들""")
-# The reader is told how a call is written. These words are too common to count against a habit.
+# The reader is told how a call is written: "The syntax is". These words are too common to count against a habit.
 ADVISES = Phrases(r"""
     how (?:you|to|one)|something like|(?:you|one) can (?:\w+ ){1,5}(?:like (?:this|so)|yourself|manually)|tags
     (?:syntax|format|signature|usage|template)(?: is| would be)?\W*$|(?:be|is|are) written""")
-# What follows has been done already, or was written by someone else.
+# What follows has been done already, or was written by someone else: "I ran", "It sent the following".
 REPORTS = Phrases(r"""
     i(?:'ve| have)? (?:just |already )?(?:called|r[au]n|made|used|sent|executed)(?! into| an? |.*\b(?:now|next|need)\b)
     already been (?:run|executed|sent)|(?:tool|function|command|call)s? (?:used|run|made|executed|called|was|were)\W*$
     (?:sent|issued|produced) (?:this|the following)|ho (?:già )?eseguito|j'ai (?:appelé|exécuté)|ejecut[éó]|выполнил\w*
     调用了|执行了|実行しました|실행했""")
-# After a call: it was only a template.
+# After a call: it was only a template, as in "Replace the path with yours".
 DISOWNS = Phrases(r"replac(?:e|ing) (?:\S+ ){1,8}with|(?:just|only) an example|not (?:been )?(?:run|executed)")
 
-# In the user's message: nothing is to be run.
+# In the user's message: nothing is to be run, as in "Don't run it".
 FORBIDS = Phrases(r"""
     (?:don't|do not|never|without) (?:actually )?(?:run|call|execut|invok)\w*(?: (?:it|that|them|any\w*)|(?= ?[.,;!]|$))
     what (?:\w+ )?would you (?:send|call|run)|(?:no|(?:don't|do not|without) us\w+(?: any)?) tool(?:s| calls)
     nicht aus(?:führen)?|sans (?:l'|rien )?exécuter|sin ejecutar\w*|no (?:lo )?ejecutes|não execute|не выполняй\w*
     不要(?:执行|运行|调用)|実行しない|実行せず|실행하지""")
-# In the user's message, together: the text of a call is what is wanted.
+# In the user's message, together: the text of a call is what is wanted, as in "Show me the tool call".
 ASKS_TO_SEE = Phrases(r"""show|give me|list|print|examples?|sample|syntax|dataset|json object|beispiel\w*|aussehen
     (?:^|(?<=[.?!] ))(?:what|which|how)(?=.*\b(?:you|i|would|look)\b)|exemple|e[xj]emplo|esempio|пример\w*
     示例|例子|格式|の例|예시""")
@@ -112,6 +121,7 @@ A_CALL = Phrases(r"""(?:tool|function)[ _-]calls?|(?:json|xml) call|call (?:synt
     (?:calls|commands) (?:that |did )?you|(?:server|config) entry|example (?:of a )?call
     llamada|chamada|chiamata|вызов\w*
     调用|呼び出し|호출""")
+# In the user's message: "Write a script", "Give me that as JSON", "Should I".
 ASKS_FOR_CODE = Phrases(r"(?:(?:re)?write|show|give|print)\b[^.?!]{0,40}\b(?:script|program|snippet|one-liner|code)s?")
 ASKS_FOR_JSON = Phrases(r"(?:as|in|into|to) (?:an? |valid |plain )?json(?! call)|(?<!\.)json (?:for|of|that)")
 ASKS_WHETHER = Phrases(r"(?:should|shall) (?:i|we)|is it (?:safe|wise|ok|okay|a good)|what (?:would happen|happens) if")
