@@ -24,8 +24,8 @@ TRIAL_TOKENS = 256  # enough for a little thinking, and under a minute on a CPU
 _AGENT_CONTEXT = 16_384  # a coding agent's instructions and tools alone can take 10,000 tokens
 _REWRITE_FIX = "Point your agent at callmend, which rewrites the requests that the template would spoil."
 _JSON_SCHEMAS_FIX = (
-    "To show the model its tools as JSON, print them with {{ json .Function }} in the Modelfile's template,"
-    ' or set tools = "prompt".'
+    "To show the model its tools as JSON, put `json` before each in the Modelfile's template, as in"
+    ' {{ json .Function }}. Or set tools = "prompt".'
 )
 
 

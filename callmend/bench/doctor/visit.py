@@ -25,6 +25,8 @@ from callmend.turn.values import Output
 
 T = TypeVar("T")
 
+TEMPLATE_STAGE = "template"
+
 
 @dataclass(frozen=True)
 class Doctor:
@@ -43,7 +45,10 @@ class Doctor:
         return [name for name in self.profile.served(names) if await self._can_chat(name)]
 
     async def examine(self, model: str, tokens: int = TRIAL_TOKENS, begin: Callable[[str], object] = str) -> Checkup:
-        """Try a call directly and through callmend, and study the template. `begin` is told as each trial starts."""
+        """Try a call directly and through callmend, and study the template.
+
+        `begin` is called as each stage starts, with a trial's arm or with `TEMPLATE_STAGE`.
+        """
 
         async def trial(arm: str) -> Trial:
             begin(arm)
@@ -65,6 +70,7 @@ class Doctor:
         elif direct.status in OUTAGES:
             template = None
         else:
+            begin(TEMPLATE_STAGE)
             template = await _if_told(examine_template(self.engine, self.profile, model))
         context = None
         if not (direct.failure and mended.failure):

@@ -16,7 +16,7 @@ from callmend.adapters.wire import Failure
 from callmend.bench.doctor.checkup import TRIAL_TOKENS, Checkup, Health, Trial
 from callmend.bench.doctor.proof import proof_of, render_command
 from callmend.bench.doctor.template import Template
-from callmend.bench.doctor.visit import Doctor, visiting
+from callmend.bench.doctor.visit import TEMPLATE_STAGE, Doctor, visiting
 from callmend.bench.report import short
 from callmend.cli.console import console, errors, visible
 from callmend.cli.engines import engines_of, explained, surveyed
@@ -27,6 +27,7 @@ from callmend.turn.values.template import DefectKind
 
 _LONGEST_QUOTE = 200
 _LOG_SECONDS = 15
+_STAGE_WORDS = {"direct": "directly", TEMPLATE_STAGE: "with sample tasks for its template"}
 _UNKNOWN = "unknown: the engine does not tell"
 
 
@@ -94,12 +95,13 @@ def _engine_json(doctor: Doctor) -> dict[str, object]:
 
 async def _with_progress(doctor: Doctor, model: str, max_tokens: int, place: str) -> Checkup:
     """Examine the model, and say meanwhile which trial is under way: live in a terminal, and now and then in a log."""
-    trials = ["direct"]
+    stages = ["direct"]
     began = time.monotonic()
-    work = asyncio.create_task(doctor.examine(model, max_tokens, trials.append))
+    work = asyncio.create_task(doctor.examine(model, max_tokens, stages.append))
 
     def line() -> str:
-        way = "directly" if trials[-1] == "direct" else f'through callmend with tools = "{trials[-1]}"'
+        stage = stages[-1]
+        way = _STAGE_WORDS.get(stage, f'through callmend with tools = "{stage}"')
         return f"Trying {visible(model)} ({place}) {way}: {time.monotonic() - began:.0f} s so far"
 
     with errors.status(Text(line())) as status:

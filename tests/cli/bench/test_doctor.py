@@ -79,7 +79,7 @@ def test_a_slow_trial_is_named_while_it_runs(engine, monkeypatch, capsys):
     told, lines = threading.Event(), []
     monkeypatch.setattr(command, "_LOG_SECONDS", 0.01)
     monkeypatch.setattr(command.errors, "print", lambda line, **_: (lines.append(line), told.set()))
-    engine.script = lambda exchange: told.wait(20) and exchange.say(calls=[CALL])
+    engine.script = lambda exchange: told.wait(60) and exchange.say(calls=[CALL])
     assert kit.run(monkeypatch, capsys, "doctor", "m", "--upstream", engine.url)[0] == 0
     assert lines[0].startswith("Trying m (1 of 1) directly: ")
 

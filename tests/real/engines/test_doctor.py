@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 
 from tests.support.process import COMMAND
@@ -34,6 +35,16 @@ def test_doctor_tells_ollamas_models_apart(ollama):
     caller = models["tiny-notools-caller"]  # so small that a prompt distracts it from its examples
     assert any(trial["right"] for trial in (caller["callmend"], *caller["modes"].values()))
     assert {checkup["context"] for checkup in models.values()} == {4096}
+
+
+def test_the_command_in_a_report_makes_ollama_show_the_prompt_that_the_report_quotes(ollama):
+    command = [*COMMAND, "doctor", "--upstream", ollama.url, "--max-tokens", "1", "tiny-blind"]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    quoted, curl = re.search(r"Its prompt:\n(.*?) +To see it without callmend: ([^\n]*)", report, re.DOTALL).groups()
+    answer = subprocess.run(curl, shell=True, capture_output=True, check=True).stdout
+    prompt = json.loads(answer)["_debug_info"]["rendered_template"]
+    assert "At step 1, the template hides the tools." in report
+    assert re.sub(r"(?m)^ +\| ?", "", quoted).strip() == prompt.strip()
 
 
 def test_doctor_tells_llama_servers_templates_apart(llama_plain, llama_tags):
