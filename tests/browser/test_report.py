@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.bench.kit import BARE, TAGGED, case, parsed, saved
+from tests.bench.kit import BARE, CALL, TAGGED, case, parsed, saved
 from tests.support.chat import TOOLS, WEATHER, tagged
 from tests.support.process import run
 
@@ -46,11 +46,32 @@ def test_a_comparison_shows_both_readings(page, tmp_path):
     trace = saved(tmp_path, {"answer": TAGGED}, {"answer": BARE})
     run("ab", trace, "--a", "marked", "--b", "all", "--html", tmp_path / "page.html", check=True)
     page.goto((tmp_path / "page.html").as_uri())
-    expect(page.locator(".row")).to_contain_text(["better"])
+    expect(page.locator(".row")).to_contain_text(["gained"])
     expect(page.locator("h1")).to_contain_text("B (all) is better than A (marked)")
     readings = page.locator(".step")
     expect(readings).to_contain_text(["As A (marked) reads it", "As B (all) reads it"])
     assert [reading.locator("mark").all_text_contents() for reading in readings.all()] == [[], [BARE]]
+
+
+def test_only_a_change_for_the_better_is_green(page, tmp_path):
+    other = CALL | {"arguments": {"city": "Bern"}}
+    trace = saved(tmp_path, case(BARE, CALL), case(BARE), case(BARE, other), case("Hi.", CALL), {"answer": BARE})
+    run("ab", trace, "--a", "marked", "--b", "all", "--html", tmp_path / "page.html", check=True)
+    page.goto((tmp_path / "page.html").as_uri())
+    badges = page.locator(".row .badge")
+    expect(badges).to_have_text(["gained, better", "gained, worse", "gained, still wrong", "unchanged", "gained"])
+    assert len({badge.evaluate("(e) => getComputedStyle(e).color") for badge in badges.all()}) == 5
+    assert (colour(badges.nth(0)), colour(badges.nth(1))) == ("green", "red")
+
+
+def test_a_lost_reply_leads_to_its_draft_or_says_that_there_is_none(page, tmp_path):
+    trace = saved(tmp_path, case("[call]get_weather[city]Cork[/city][/call]"), case("EXEC get_weather city(Cork)"))
+    run("replay", trace, "--html", tmp_path / "page.html", check=True)
+    page.goto((tmp_path / "page.html").as_uri())
+    page.locator(".loss").get_by_role("link").click()
+    expect(page.get_by_text('argument = "[{key}]{value}[/{key}]"')).to_be_in_viewport()
+    page.locator(".row").last.click()
+    expect(page.locator(".loss")).to_contain_text("There is no draft rule for this syntax")
 
 
 HEBREW = "מה מזג האוויר בתל אביב?"
@@ -87,7 +108,9 @@ def colour(locator):
 
 def test_the_first_screen_says_which_model_loses_calls_and_leads_to_why(opened):
     leaky = opened.locator(".first tr", has_text="leaky")
-    expect(leaky.locator("td")).to_have_text(["leaky", "4", "4", "4", "3", "1", "written as text (3), cut off (1)"])
+    expect(leaky.locator("td")).to_have_text(
+        ["leaky", "4", "4", "4", "100%", "2", "2", "written as text (2), cut off (1)"]
+    )
     for cell in leaky.locator("td").all():
         expect(cell).to_be_in_viewport(ratio=1)
     assert opened.evaluate("document.documentElement.scrollWidth <= innerWidth")
@@ -95,11 +118,12 @@ def test_the_first_screen_says_which_model_loses_calls_and_leads_to_why(opened):
     assert (colour(salvageable), colour(lost)) == ("green", "red")
 
     salvageable.click()
-    expect(opened.locator("output")).to_have_text("3 of 7 replies")
+    expect(opened.locator("output")).to_have_text("2 of 7 replies")
+    expect(opened.locator(".row .badge")).to_have_text(["recovered"] * 2)
     lost.click()
-    expect(opened.locator("output")).to_have_text("1 of 7 replies")
-    assert colour(opened.locator(".row .badge")) == "red"
-    opened.locator(".row").click()
+    expect(opened.locator(".row .badge")).to_have_text(["failed"] * 2)
+    assert colour(opened.locator(".row .badge").first) == "red"
+    opened.locator(".row").first.click()
     expect(opened.locator(".loss")).to_contain_text("Still lost: cut off. What to do: Raise the agent's token limit.")
     expect(opened.locator(".loss")).to_be_in_viewport()
 
@@ -126,8 +150,8 @@ def test_the_search_the_filters_and_the_open_reply_survive_a_reload_and_back(ope
     expect(opened.locator("output")).to_have_text("1 of 7 replies")
     opened.locator(".row").click()
     opened.reload()
-    expect(opened.locator(".loss")).to_contain_text("One of its calls failed: missing value.")
-    expect(opened.locator(".head .badge")).to_have_text("partly failed")
+    expect(opened.locator(".loss")).to_contain_text("Still lost: missing value.")
+    expect(opened.locator(".head .badge")).to_have_text("failed")
     opened.go_back()
     expect(opened.get_by_label("Search")).to_have_value("missing value")
     expect(opened.locator(".row")).to_have_count(1)

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from itertools import chain, count
 
+from callmend.adapters.wire.jsontext import Json
 from callmend.bench.drafts.guesses import guesses
 from callmend.bench.drafts.sightings import Sighting
-from callmend.parsers import Call, RuleError, Rules
+from callmend.parsers import Call, Refusal, RuleError, Rules
 from callmend.turn.gate import decide
 from callmend.turn.values import Output, Request
 from callmend.turn.values.policy import Policy
@@ -87,20 +88,22 @@ def _read_exactly(rule: str, name: str, alike: list[Sighting]) -> list[Sighting]
     read = []
     for seen in alike:
         decision = decide(Request({"tools": seen.tools}, policy), Output(seen.answer))
-        calls = [call for call in decision.calls if call.rule == name]
-        if calls and _is_misread(calls, seen):
+        # A call that the schema happens to refuse shows a misreading just as well.
+        verdicts: list[Call | Refusal] = [*decision.calls, *decision.refusals]
+        arguments = [verdict.arguments for verdict in verdicts if verdict.rule == name and verdict.arguments]
+        if arguments and _is_misread(arguments, seen):
             return []
-        if calls:
+        if any(call.rule == name for call in decision.calls):
             read.append(seen)
     return read
 
 
-def _is_misread(calls: list[Call], seen: Sighting) -> bool:
+def _is_misread(arguments: list[dict[str, Json]], seen: Sighting) -> bool:
     """Say whether a key of the text became no argument, or a piece of the syntax ended up in a value."""
-    keys = {key.lower() for call in calls for key in call.arguments}
+    keys = {key.lower() for each in arguments for key in each}
     if not keys.issuperset(map(str.lower, seen.keys)):
         return True
-    values = [value for call in calls for value in call.arguments.values() if isinstance(value, str)]
+    values = [value for each in arguments for value in each.values() if isinstance(value, str)]
     return any(map(_holds_stray_closer, values))
 
 

@@ -13,10 +13,9 @@ from callmend.bench.replay.labels import is_same
 from callmend.bench.replay.replayed import Replayed, named_calls, request_of
 from callmend.bench.replay.sorting import bucket_of, flags_of, tools_written
 from callmend.bench.traces import TraceReply
-from callmend.parsers import ENGINE, Reason, Rules, answer_in
+from callmend.parsers import ENGINE, UNKNOWN_SYNTAX, Call, Reason, Refusal, Rules, answer_in, unknown_call
 from callmend.turn.gate import decide
 from callmend.turn.outcome import SWALLOWED, OutcomeName, failed_calls
-from callmend.turn.reply.unknown import unknown_call
 
 _WITHOUT_A_CALL = (OutcomeName.ABANDONED, OutcomeName.ERROR, OutcomeName.REFUSED, OutcomeName.TEXT)
 
@@ -59,15 +58,15 @@ class Diagnosed(NamedTuple):
 def diagnose(reply: TraceReply, replayed: Replayed) -> Diagnosed:
     answer = answer_in(reply.raw.content)
     named = tools_written(replayed, answer)
-    is_unread = replayed.request.wants_calls and not replayed.verdicts and not reply.raw.tool_calls
+    was_scanned = replayed.request.wants_calls and not reply.raw.tool_calls
+    is_unread = was_scanned and all(map(_is_in_unknown_syntax, replayed.verdicts))
     unknown = unknown_call(answer, replayed.request.tools) if is_unread else None
     flags = flags_of(reply, replayed, answer, named) + _marks(reply, replayed)
     if _was_run_by_harness(reply, replayed, is_written=bool(named or unknown)):
         return Diagnosed(Diagnosis(OutcomeName.NATIVE, Bucket.NATIVE_CALL, (*flags, Flag.DECODED), "", missed=False))
 
     rules_off = _rules_switched_off(reply, replayed) if is_unread else ()
-    if rules_off:
-        unknown = None
+    is_unknown = is_unread and bool(unknown or replayed.verdicts) and not rules_off
     has_failed_text = any(refusal.rule != ENGINE for refusal in failed_calls([replayed.decision]))
     is_written = bool(replayed.salvaged or has_failed_text or unknown or rules_off)
     is_prompted = bool(reply.recorded and reply.recorded.is_prompted)
@@ -80,10 +79,14 @@ def diagnose(reply: TraceReply, replayed: Replayed) -> Diagnosed:
     if reply.raw.tool_calls or reply.ran:
         bucket = Bucket.NATIVE_CALL
     else:
-        bucket = bucket_of(reply, answer, named | dict.fromkeys(rules_off, True), bool(unknown))
+        bucket = bucket_of(reply, answer, named | dict.fromkeys(rules_off, True), is_unknown)
     missed = bool(reason) and is_written and not is_prompted
     diagnosis = Diagnosis(replayed.outcome.name, bucket, tuple(flags), reason, missed)
-    return Diagnosed(diagnosis, unknown and sighting(unknown, reply), rules_off)
+    return Diagnosed(diagnosis, sighting(unknown, reply) if unknown and is_unknown else None, rules_off)
+
+
+def _is_in_unknown_syntax(verdict: Call | Refusal) -> bool:
+    return isinstance(verdict, Refusal) and verdict.rule == UNKNOWN_SYNTAX and verdict.reason != Reason.CUT_OFF
 
 
 def _reason(replayed: Replayed, is_prompted: bool, has_rule_off: bool) -> str:
@@ -100,7 +103,7 @@ def _reason(replayed: Replayed, is_prompted: bool, has_rule_off: bool) -> str:
     if has_rule_off:
         return reasons.RULE_OFF
     failed = failed_calls([replayed.delivered])
-    if not failed:
+    if not failed or _is_in_unknown_syntax(failed[0]):
         return reasons.UNKNOWN_SYNTAX
     if failed[0].reason == Reason.QUOTED and replayed.delivered.calls:
         return reasons.LATER_STEP

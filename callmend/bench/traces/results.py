@@ -11,7 +11,7 @@ from callmend.parsers import is_result, text_of
 # Such a harness gives the result as a message of the user's, under a short label of its own.
 _RESULT_LABEL = re.compile(
     r"""
-    \W{0,4} (?:[\w.-]{1,60}[`'"\]]?\ ){0,3}                 # API, or The tool
+    \W{0,4} (?:[`'"]?[\w.-]{1,60}[`'"\]]?\ ){0,3}           # API, or The tool `get_weather`
     (?:output|result|response|observation|returned)s?
     (?:\ (?:of|from|for)\ [^\n:]{1,80})?                    # of get_weather
     [*\]]{0,2} (?::|\]|>)

@@ -6,9 +6,11 @@ import pytest
 from callmend.bench.replay import examples
 from callmend.bench.replay.labels import fault_in
 from callmend.bench.replay.summary import describe
+from callmend.parsers import Conversation
 from callmend.proxy.server import serving
 from callmend.settings import Settings
 from tests.bench.kit import ASK, BARE, CALL, NATIVE, TAGGED, TOOLS, case, figures, replayed, saved
+from tests.support.chat import HTTP
 
 FAILED = CALL | {"result": "Error: no such city"}
 
@@ -217,6 +219,77 @@ def test_examples_are_capped_and_a_late_rare_one_is_kept(tmp_path, monkeypatch):
 def test_a_call_that_the_harness_ran_from_the_text_was_not_missed(tmp_path, ran, missed):
     found = figures(saved(tmp_path, {"answer": TAGGED, "trace": [ran]}), TOOLS)
     assert (found["missed"], found["salvageable"], found["flags"]["decoded-by-harness"]) == (missed, missed, 1 - missed)
+
+
+def react(answer, said=f"Action:\n{BARE}"):
+    return [ASK, {"role": "assistant", "content": said}, answer]
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+@pytest.mark.parametrize("is_log", [False, True], ids=["transcript", "log"])
+@pytest.mark.parametrize(
+    ("messages", "missed"),
+    [
+        (react(user("API output: Rain.")), 0),
+        (react(user("Observation: Rain.")), 0),
+        (react(user("Result of get_weather: Rain.")), 0),
+        (react(user("The tool `get_weather` returned: Rain.")), 0),
+        (react({"role": "tool", "content": "Rain."}), 0),
+        (react(user("Output: Rain."), "RUN get_weather | city -> Cork ;;"), 0),
+        (react(user("You only printed it. Where is the result?")), 1),
+        (react(user("Error: you did not use a tool.")), 1),
+    ],
+)
+def test_a_call_that_got_its_result_was_not_missed(tmp_path, messages, missed, is_log):
+    records = [{"messages": messages}]
+    if is_log:
+        records = [{"messages": [ASK], "response": messages[1]}, {"messages": messages, "response": "It rains."}]
+    found = figures(saved(tmp_path, *records), TOOLS)
+    assert (found["missed"], found["lost"], found["tried"], found["calls"]["failed"]) == (missed, missed, 1, 0)
+
+
+def test_the_action_by_which_tau_bench_speaks_is_no_lost_call(tmp_path):
+    said = 'Action:\n{"name": "respond", "arguments": {"content": "Which city?"}}'
+    assert figures(saved(tmp_path, {"task_id": 0, "traj": react(user("Cork."), said)}), TOOLS)["lost"] == 0
+
+
+def test_a_batch_with_a_dropped_call_has_failed(tmp_path):
+    found = figures(saved(tmp_path, case('[get_weather(city="Oslo"), get_weather(city=result)]')))
+    assert (found["outcomes"], found["still_lost"], found["salvageable"]) == ({"failed": 1}, 1, 0)
+
+
+def test_a_rule_that_is_switched_off_is_no_unknown_syntax(tmp_path):
+    summary = replayed(saved(tmp_path, case('get_weather(city="Oslo")')), rules="all,-python-call")
+    found = summary.figures()
+    assert (found["reasons"], found["unknown_syntaxes"]) == ({"rule-off": 1}, [])
+    assert raised(found["buckets"]) == {"text-call"}
+    assert "python-call" in found["examples"][0]["advice"]
+
+
+def test_a_session_is_read_once_however_many_replies_it_has(tmp_path, monkeypatch):
+    added = []
+    extend = Conversation.extend
+    monkeypatch.setattr(Conversation, "extend", lambda self, more: added.append(len(more)) or extend(self, more))
+    step = [{"role": "assistant", "tool_calls": [NATIVE]}, {"role": "tool", "tool_call_id": "c1", "content": "Rain."}]
+    assert figures(saved(tmp_path, ASK, *step * 300), TOOLS)["replies"] == 300
+    assert sum(added) == 599
+
+
+def test_recorded_turns_are_grouped_into_conversations(tmp_path, engine, serve):
+    engine.says(TAGGED, TAGGED, "Rain.")
+    url = f"{serve(record=tmp_path / 'turns.jsonl', tools='native')}/v1/chat/completions"
+
+    def ask(*messages):
+        return HTTP.post(url, json={"model": "m", "messages": messages, "tools": TOOLS}).json()["choices"][0]["message"]
+
+    first = ask(ASK)
+    ask(user("And in Oslo?"))
+    ask(ASK, first, {"role": "tool", "tool_call_id": first["tool_calls"][0]["id"], "content": "Rain."})
+    found = figures(tmp_path / "turns.jsonl")
+    assert (found["replies"], found["conversations"]) == (3, 2)
 
 
 def test_a_benchmark_may_have_a_tool_for_each_reply(tmp_path):

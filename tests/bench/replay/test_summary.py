@@ -5,6 +5,7 @@ from callmend.bench.replay.summary import describe
 from callmend.bench.samples import SAMPLES
 from callmend.parsers import Reason
 from tests.bench.kit import ASK, BARE, CALL, TAGGED, TOOLS, case, figures, parsed, replayed, saved
+from tests.bench.replay.test_run import recording
 from tests.support.chat import HTTP
 
 CUT = case(TAGGED[:-25], finish_reason="length")
@@ -33,6 +34,30 @@ def test_the_first_table_says_which_model_loses_calls_and_why(tmp_path):
         "unknown syntax",
         "no such tool",
     ]
+
+
+def test_the_model_that_loses_the_largest_share_comes_first(tmp_path):
+    busy = [case(BARE)] * 3 + [parsed("get_weather", city="Oslo")] * 9
+    rows = [row | {"model": "busy"} for row in busy] + [case(BARE, model="rare")] * 2
+    report = describe(replayed(saved(tmp_path, *rows)))
+    shares = [(row["Model"], row["Share lost"]) for row in tables(report)["Calls by model"]]
+    assert shares == [("rare", "100%"), ("busy", "25%"), ("All models", "36%")]
+    assert report.notes[0] == "rare (2 of 2) loses the largest share of the calls tried: 100%."
+
+
+def test_a_call_written_while_calls_were_off_is_named_and_not_lost(tmp_path):
+    summary = replayed(saved(tmp_path, case(BARE, tool_choice="none")))
+    assert (summary.figures()["outcomes"], summary.figures()["lost"]) == ({"text": 1}, 0)
+    assert "the agent had set tool_choice to none" in " ".join(describe(summary).notes)
+
+
+def test_a_second_chance_that_the_engine_parsed_is_reported(tmp_path):
+    turn = recording([TAGGED.replace("get_weather", "launch"), " "], [CALL | {"rule": "engine"}])
+    turn["attempts"][1] |= {"second_chance": True, "reason": "bad-call"}
+    turn["result"]["outcome"] = "native"
+    summary = replayed(saved(tmp_path, turn))
+    assert (summary.figures()["outcomes"], summary.figures()["salvageable"]) == ({"retried": 1}, 1)
+    assert describe(summary).notes[0].startswith("In 1 turn, a second chance put the call right.")
 
 
 @pytest.mark.parametrize("path", SAMPLES.values(), ids=SAMPLES)

@@ -36,6 +36,30 @@ def test_with_labels_a_gained_call_may_be_a_regression(ab, tmp_path):
     assert [json.loads(out)[side]["labels"]["false_calls"]["count"] for side in "ab"] == [0, 1]
 
 
+def test_a_badge_says_what_changed(ab, tmp_path):
+    other = CALL | {"arguments": {"city": "Bern"}}
+    rows = [case(BARE, CALL), case(BARE), case(BARE, other), case("Hi.", CALL), {"answer": BARE}, case("Hi.")]
+    ab(saved(tmp_path, *rows), "--a", "marked", "--b", "all", "--html", tmp_path / "ab.html")
+    badges = [row["outcome"] for row in listed(tmp_path / "ab.html")]
+    assert badges == ["gained, better", "gained, worse", "gained, still wrong", "unchanged", "gained"]
+
+
+def rule(name, word):
+    lines = f'name = "{name}"', f'open = "{word} {{name}}"', f'sample = "{word} get_weather\\ncity := Paris"'
+    return '[[rule]]\ngrammar = "pairs"\nargument = "{key} := {value}"\n' + "\n".join(lines) + "\n"
+
+
+@pytest.mark.parametrize("choice", ["all", "mine,other"])
+def test_a_new_version_of_a_rule_is_compared_with_the_one_in_the_settings(ab, tmp_path, choice):
+    (tmp_path / "old.toml").write_text(rule("mine", "@@OLD") + rule("other", "@@OTHER"))
+    (tmp_path / "new.toml").write_text(rule("mine", "@@NEW") + rule("added", "@@ADDED"))
+    (tmp_path / "settings.toml").write_text(f'rule_files = ["old.toml"]\nrules = "{choice}"')
+    texts = [f"@@{word} get_weather\ncity := Zürich" for word in ("OLD", "NEW", "ADDED", "OTHER")]
+    path = saved(tmp_path, *(case(text, CALL) for text in texts))
+    out = ab(path, "--config", tmp_path / "settings.toml", "--b", tmp_path / "new.toml", "--json")[1]
+    assert counts(out) == [2, 1, 0, 2, 1]
+
+
 def test_a_side_may_be_a_settings_file(ab, tmp_path):
     (tmp_path / "careful.toml").write_text('marked_only = ["get_*"]\r\n', encoding="utf-16")
     path = saved(tmp_path, case(BARE, CALL), case(TAGGED, CALL))

@@ -80,6 +80,8 @@ def test_trace_text_stays_text(replay, tmp_path):
         (["absent.jsonl"], "Cannot read absent.jsonl"),
         (["trace.jsonl", "--tools", "trace.jsonl"], "trace.jsonl"),
         (["trace.jsonl", "--rules", "nonesuch"], "nonesuch"),
+        (["trace.jsonl", "--model", "nonesuch"], "Their models are: unstated"),
+        (["trace.jsonl", "--since", "3/4/2026"], "such as 2026-03-01"),
         (["trace.jsonl", "--html", "trace.jsonl"], "would overwrite"),
         (["trace.jsonl", "--html", "absent/page.html"], "no folder absent"),
     ],
@@ -90,6 +92,41 @@ def test_a_mistake_is_named(replay, tmp_path, monkeypatch, words, message):
     assert (code, out) == (2, "")
     assert message in err
     assert (tmp_path / "trace.jsonl").read_text(encoding="utf-8") == lines(*ROWS)
+
+
+DATED = [
+    {"model": "big:latest", "answer": BARE, "time": "2026-03-01T12:00:00Z"},
+    {"model": "big:latest", "answer": BARE, "time": "2026-03-05T12:00:00Z"},
+    {"model": "small:1b", "answer": BARE, "time": "2999-01-01T12:00:00Z"},
+    {"model": "small:1b", "answer": BARE},
+]
+
+
+@pytest.mark.parametrize(
+    ("words", "replies"),
+    [
+        ("--model big", {"big:latest": 2}),
+        ("--model SMALL* --model big", {"big:latest": 2, "small:1b": 2}),
+        ("--since 2026-03-03", {"big:latest": 1, "small:1b": 1}),
+        ("--since 2026-03-05T13:00+01:00 --model big", {"big:latest": 1}),
+        ("--since 1m", {"small:1b": 1}),
+    ],
+)
+def test_replies_are_chosen_by_model_and_time(replay, tmp_path, words, replies):
+    found = json.loads(replay(saved(tmp_path, *DATED), "--json", *words.split())[1])
+    assert {model: tally["replies"] for model, tally in found["by_model"].items()} == replies
+    assert found["read"]["left_out"] == len(DATED) - sum(replies.values())
+
+
+def test_replies_without_a_time_are_not_left_out_in_silence(replay, tmp_path):
+    assert "Left out 1 reply with no time" in replay(saved(tmp_path, *DATED), "--since", "2026-01-01")[1]
+
+
+def test_a_second_round_of_drafts_adds_to_the_first(replay, tmp_path):
+    for text in ("RUN get_weather | city -> Cork ;;", "/call get_weather --city Cork"):
+        replay(saved(tmp_path, case(text)), "--drafts", tmp_path / "drafts.toml")
+    both = saved(tmp_path, case("RUN get_weather | city -> Oslo ;;"), case("/call get_weather --city Oslo"))
+    assert json.loads(replay(both, "--rule-files", tmp_path / "drafts.toml", "--json")[1])["salvageable"] == 2
 
 
 def test_rows_of_any_shape_can_be_mapped(replay, tmp_path):

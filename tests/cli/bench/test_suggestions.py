@@ -1,6 +1,7 @@
 """Every command that a report suggests runs as printed: in a shell, and from another folder."""
 
 import html
+import json
 import os
 import re
 import subprocess
@@ -11,6 +12,7 @@ import pytest
 
 from tests.bench.kit import BARE, TOOLS, case, run, saved
 from tests.bench.replay.test_run import edit_session
+from tests.cli.bench.test_ab import rule
 from tests.cli.bench.test_eval import SUITE, only_if_guided
 
 ODD = "RUN get_weather | city -> Cork ;;"
@@ -72,6 +74,20 @@ def test_the_commands_that_lead_from_an_unknown_syntax_to_a_rule(callmend, shell
     assert list(map(html.unescape, on_page)) == [save]
     (compare,) = suggested(shell(save))
     assert "B is better than A on 1 and worse on 0" in shell(compare)
+
+
+def test_a_command_keeps_the_users_own_options(callmend, shell):
+    Path("mine.toml").write_text(rule("mine", "@@MINE"))
+    texts = [ODD, "@@MINE get_weather\ncity := Cork", BARE]
+    saved(Path(), *(case(text, model="m") for text in texts), case(ODD, model="other"))
+    save, serve = sorted(
+        suggested(callmend("replay", "trace.jsonl", "--rule-files", "mine.toml", "--rules", "marked", "--model", "m"))
+    )
+    assert "--rules=marked" in serve
+    shell(serve)
+    (compare,) = suggested(shell(save)) - {serve}
+    figures = json.loads(shell(f"{compare} --json"))
+    assert [figures["replies"], *(figures[side]["replies_with_calls"] for side in "ab")] == [3, 1, 2]
 
 
 def test_the_command_of_extract(callmend, shell):

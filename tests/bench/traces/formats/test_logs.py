@@ -22,6 +22,8 @@ LOGS = {
     "flat": [REQUEST | {"response": OPENAI}],
     "merged": [REQUEST | OPENAI],
     "bodies": [{"request": {"url": "/", "body": REQUEST}, "response": {"status": 200, "body": OPENAI}}],
+    "raw-body": [{"turns": [{"request": {"body": REQUEST}, "response": {"status": 200, "body_raw": EVENTS}}]}],
+    "any-key": [{"request": REQUEST, "response": {"status": 200, "payload": json.dumps(OPENAI)}}],
     "as-text": [{"requestBody": json.dumps(REQUEST), "responseBody": json.dumps(OPENAI)}],
     "plain-text": [REQUEST | {"response": BARE}],
     "message": [REQUEST | {"response": SAID}],
@@ -62,12 +64,36 @@ def test_the_history_of_a_logged_request_is_not_replayed_again(tmp_path):
         [REQUEST | {"response": {"error": "no tools"}}],
         [REQUEST | {"error": "no tools"}],
         [{"request": REQUEST, "response": {"status": 400, "body": "no tools"}}],
+        [{"request": REQUEST, "response": {"status": 400, "body_raw": '{"error": {"message": "no tools"}}'}}],
+        [{"request": REQUEST, "response": {"status": 502, "raw_body": "no tools"}}],
         [REQUEST, {"error": {"message": "no tools"}}],
     ],
 )
 def test_an_error_is_a_reply(tmp_path, records):
     (reply,), _ = read(saved(tmp_path, *records))
     assert (reply.error, reply.raw.content, reply.model) == ("no tools", "", "m")
+
+
+@pytest.mark.parametrize(
+    ("record", "cause"),
+    [
+        ({"request": REQUEST, "response": {"status": 200, "blob": "H4sI"}}, "its response is in no known form"),
+        (REQUEST | {"messages": [ASK, SAID, ASK], "response": {"blob": "H4sI"}}, "its response is in no known form"),
+        ({"request": REQUEST}, "it holds no reply"),
+        ({"task_id": 1, "traj": []}, "it holds no reply"),
+    ],
+)
+def test_a_record_that_gives_no_reply_is_counted_and_named(tmp_path, record, cause):
+    replies, reading = read(path := saved(tmp_path, *LOGS["openai"], record))
+    (problem,) = reading.problems
+    assert (len(replies), reading.skipped, problem.where, cause in problem.cause) == (1, 1, f"{path}:2", True)
+
+
+def test_every_file_of_a_folder_that_gives_no_reply_is_named(tmp_path):
+    saved(tmp_path, *LOGS["openai"])
+    silent = [saved(tmp_path, REQUEST, name="asked.json"), saved(tmp_path, {"a": 1}, name="other.json")]
+    silent.append(saved(tmp_path, *LOGS["openai"], name="unopened.txt"))
+    assert list(read(tmp_path)[1].without_replies) == list(map(str, silent))
 
 
 def test_choices_calls_reasoning_and_timings_are_kept(tmp_path):
