@@ -2,6 +2,7 @@
 
 import string
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from callmend.adapters.wire.jsontext import Json, dumps, objects
 from callmend.adapters.wire.messages import reasoning_in
@@ -13,34 +14,44 @@ _FIRST_STEP = 16384  # steps are large, since each change reloads the model
 _FOR_THE_REPLY = 1024
 _PER_IMAGE = 1000
 _PER_MESSAGE = 5
-# Tokens per byte: on the high side for a prompt, and more than any tokenizer needs for a reply.
-_HIGH = {string.ascii_letters: 0.33, string.digits: 1.0, string.punctuation + "\n": 0.8, " \t": 0.1}, 0.5
-_HIGHEST = {string.ascii_lowercase: 0.45, " ": 0.15}, 1.0
+
+
+class _TokensPerByte(NamedTuple):
+    """`by_class` maps a class of ASCII characters to what one of them costs, and `other` is for any other byte."""
+
+    by_class: dict[str, float]
+    other: float
+
+    def tokens_in(self, text: bytes) -> int:
+        tokens = 0.0
+        for characters, weight in self.by_class.items():
+            rest = text.translate(None, characters.encode())
+            tokens += weight * (len(text) - len(rest))
+            text = rest
+        return int(tokens + self.other * len(text))
+
+
+# The first is on the high side for a prompt. The second is more than any tokenizer needs for a reply.
+_HIGH = _TokensPerByte({string.ascii_letters: 0.33, string.digits: 1, string.punctuation + "\n": 0.8, " \t": 0.1}, 0.5)
+_HIGHEST = _TokensPerByte({string.ascii_lowercase: 0.45, " ": 0.15}, 1)
 
 
 def tokens_needed(request: Json) -> int:
-    """More than the prompt is likely to have, and room for a reply. The engine has the last word."""
+    """Estimate the tokens of a prompt, on the high side, and add room for a reply."""
     messages = objects(request.get("messages"))
     texts = "".join(text_of(message.get("content")) + reasoning_in(message) for message in messages)
-    rest = texts.encode(errors="replace") + dumps([request.get("tools"), *(m.get("tool_calls") or 0 for m in messages)])
+    tools_and_calls = dumps([request.get("tools"), *(message.get("tool_calls") or 0 for message in messages)])
+    tokens = _HIGH.tokens_in(texts.encode(errors="replace") + tools_and_calls)
     images = sum(map(_images_in, messages))
-    return _tokens(rest, *_HIGH) + _PER_IMAGE * images + _PER_MESSAGE * len(messages) + _FOR_THE_REPLY
+    return tokens + _PER_IMAGE * images + _PER_MESSAGE * len(messages) + _FOR_THE_REPLY
 
 
 def likely_tokens_in(text: str) -> int:
-    return _tokens(text.encode(errors="replace"), *_HIGH)
+    return _HIGH.tokens_in(text.encode(errors="replace"))
 
 
 def most_tokens_in(text: str) -> int:
-    return _tokens(text.encode(errors="replace"), *_HIGHEST)
-
-
-def _tokens(rest: bytes, weights: dict[str, float], other_weight: float) -> int:
-    tokens = 0.0
-    for characters, weight in weights.items():
-        size, rest = len(rest), rest.translate(None, characters.encode())
-        tokens += weight * (size - len(rest))
-    return int(tokens + other_weight * len(rest))
+    return _HIGHEST.tokens_in(text.encode(errors="replace"))
 
 
 def _images_in(message: Json) -> int:
@@ -56,8 +67,11 @@ class Window:
     most: int
 
     def holding(self, tokens: int) -> int:
+        """Return the length to ask for, for this many tokens: the model's own, or else a power of two."""
+        if tokens <= self.own:
+            return self.own
         step = max(_FIRST_STEP, 1 << (tokens - 1).bit_length())
-        return self.own if tokens <= self.own else max(self.own, min(step, self.most))
+        return max(self.own, min(step, self.most))
 
     def is_step(self, length: int) -> bool:
         """Say whether `holding` can give this length when it raises the context."""

@@ -9,7 +9,7 @@ _MOST_REFERENCES = 200  # written out, a few references can stand for a huge sch
 
 
 def portable(schema: Json, unions: bool = True) -> Json:
-    """Types, enums and structure, with references written out and no bounds, patterns or formats.
+    """Keep only types, enums and structure. References are written out, and bounds, patterns and formats go.
 
     Without `unions`, each part has exactly one type, as some templates need: its first choice that is not null.
     """
@@ -31,7 +31,8 @@ class _Cutter:
             choices = [self.cut(choice, followed) for choice in choices]
             if self._unions:
                 return without(kept, "type", "enum") | {"anyOf": choices}
-            return next((c for c in choices if c["type"] != "null"), choices[0]) | without(kept, "type", "enum")
+            first_choice = next((choice for choice in choices if choice["type"] != "null"), choices[0])
+            return first_choice | without(kept, "type", "enum")
         if isinstance(properties := schema.get("properties"), dict):
             required = schema.get("required") if isinstance(schema.get("required"), list) else []
             kept["type"] = "object"
@@ -46,13 +47,15 @@ class _Cutter:
         return kept if self._unions else {"type": "string"} | kept
 
     def _whole(self, schema: Json, followed: tuple[str, ...]) -> tuple[Json, tuple[str, ...]]:
-        """The schema merged with what it refers to, and with its `allOf`. A recursion ends in "any object"."""
-        parts, reference = objects(schema.get("allOf")), schema.get("$ref")
+        """Merge the schema with what it refers to, and with its `allOf`. A recursion ends in "any object"."""
+        parts = objects(schema.get("allOf"))
+        reference = schema.get("$ref")
         if isinstance(reference, str):
             self._references += 1
             is_too_deep = reference in followed or self._references > _MOST_REFERENCES
             target = {"type": "object"} if is_too_deep else dig(self._root, *reference.split("/")[1:])
-            parts, followed = [*objects([target]), *parts], (*followed, reference)
+            parts = objects([target]) + parts
+            followed = (*followed, reference)
         whole = without(schema, "$ref", "allOf")
         for part in parts:
             part, followed = self._whole(part, followed)
@@ -61,7 +64,7 @@ class _Cutter:
 
 
 def _choices(schema: Json) -> list[Json]:
-    """The branches of a union, each with what stands beside it: llama.cpp reads only the one or the other."""
+    """List the branches of a union, each merged with what stands beside it, since llama.cpp reads only one of them."""
     if branches := objects(schema.get("anyOf") or schema.get("oneOf")):
         shared = without(schema, "anyOf", "oneOf", "description")
         return [_joined(shared, branch) for branch in branches]
