@@ -90,49 +90,55 @@ class TemplateProbe:
             return await asyncio.gather(*(self._render(request, headers, model_fields) for request in requests))
 
         try:
-            (simplest,) = await render([SIMPLEST_CHAT])
-            report = await examine(shape, render, self._profile.prefill) if simplest.prompt else None
+            await render([SIMPLEST_CHAT])  # alone, since it may load the model or show that the engine cannot render
+            return self._logged(await examine(shape, render, self._profile.prefill))
         except _CannotRender:
             self._can_render = False
             self._by_shape.clear()
             return None
-        if report is None:  # no template refuses a single question, so the fault is the engine's
-            self._renderings.clear()
-            raise Failure(500, simplest.refusal)
-        return self._logged(report)
 
     async def _render(self, request: Json, headers: Headers, model_fields: Json) -> Rendering:
+        """Return what the template makes of a request. An error that is the engine's own raises a `Failure`."""
         key = dumps(request)
         if key in self._renderings:
             return self._renderings[key]
-        query = self._profile.rendering
-        assert query
-        answer = await probes.send(self._connection, headers, query, model_fields | request, None)
-        if answer.status == 500:  # llama-server gives this for a template's error, but engines also fail now and then
-            answer = await probes.send(self._connection, headers, query, model_fields | request, None)
-        if answer.status == 200 or answer.status in _NO_SUCH_ROUTE:
-            prompt = query.read(answer.body, "")
-            if not isinstance(prompt, str):
-                raise _CannotRender
-            rendering = Rendering(prompt)
-        else:
-            rendering = Rendering(refusal=_refusal(answer).message or f"HTTP {answer.status}")
+        rendering = await self._fetch_rendering(request, headers, model_fields)
+        if rendering.refusal:
+            # No template refuses a single question. If that fails too, or the error does not repeat, it is no refusal.
+            control = await self._fetch_rendering(SIMPLEST_CHAT, headers, model_fields)
+            if control.refusal:
+                raise Failure(500, control.refusal)
+            rendering = await self._fetch_rendering(request, headers, model_fields)
         self._renderings[key] = rendering
         return rendering
 
+    async def _fetch_rendering(self, request: Json, headers: Headers, model_fields: Json) -> Rendering:
+        query = self._profile.rendering
+        assert query
+        answer = await probes.send(self._connection, headers, query, model_fields | request, None)
+        if answer.status != 200 and answer.status not in _NO_SUCH_ROUTE:
+            _raise_unless_refusal(answer)
+            return Rendering(refusal=Failure.of_engine(answer.status, answer.raw).message)
+        prompt = query.read(answer.body, "")
+        if not isinstance(prompt, str):
+            raise _CannotRender
+        return Rendering(prompt)
+
     async def _count(self, headers: Headers, model_fields: Json) -> TemplateReport:
-        refusals: list[Failure | None] = []
+        answers: list[WholeResponse] = []
 
         async def count(request: Json) -> int | None:
             answer = await self._connection.fetch(CHAT.path, headers, model_fields | request | {"max_tokens": 1})
-            refusals.append(_refusal(answer) if answer.body is None else None)
+            answers.append(answer)
             if answer.body is None:
+                _raise_unless_refusal(answer)
                 return None
             tokens = dig(answer.body, "usage", "prompt_tokens")
             return tokens if isinstance(tokens, int) else 0
 
         report = await examine_by_counting(count)
-        if all(refusals) and (refusal := refusals[-1]):
+        if all(answer.body is None for answer in answers):
+            refusal = Failure.of_engine(answers[-1].status, answers[-1].raw)
             if not rejects_tools(refusal):
                 raise refusal
             defect = Defect(DefectKind.REFUSES, 1, detail=refusal.message)
@@ -156,9 +162,7 @@ def summary(report: TemplateReport) -> str:
     return " ".join([str(gravest), *describe(report.fixes)])
 
 
-def _refusal(answer: WholeResponse) -> Failure:
-    """Return the engine's error. Raise it if its status shows that it has nothing to do with the template."""
-    failure = Failure.of_engine(answer.status, answer.raw)
+def _raise_unless_refusal(answer: WholeResponse) -> None:
+    """Raise the engine's error if its status shows that it has nothing to do with the template."""
     if answer.status not in _MAY_BE_THE_TEMPLATE:
-        raise failure
-    return failure
+        raise Failure.of_engine(answer.status, answer.raw)

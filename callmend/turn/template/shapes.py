@@ -14,6 +14,8 @@ _BY_ROLES = {
     ("system", "system"): Feature.SECOND_SYSTEM,
     ("user", "system"): Feature.LATE_SYSTEM,
     ("assistant", "system"): Feature.LATE_SYSTEM,
+    ("assistant", "tool"): Feature.TOOLS,
+    ("user", "tool"): Feature.TOOLS,
     ("tool", "system"): Feature.SYSTEM_AFTER_RESULT,
     ("user", "user"): Feature.REPEATED_ROLE,
     ("assistant", "assistant"): Feature.REPEATED_ROLE,

@@ -112,6 +112,15 @@ def test_one_failed_probe_is_not_taken_for_the_templates_refusal(engine, proxy):
     assert (crashes, engine.chats[0].body["messages"]) == ([], messages)
 
 
+def test_an_outage_in_the_midst_of_the_probes_leaves_no_verdict(engine, proxy, monkeypatch):
+    monkeypatch.setattr("callmend.proxy.upstream.cache.DOUBT_SECONDS", 0)
+    rendered = as_llama_server(engine, lambda request: Template(refuses="." if len(rendered) > 1 else None)(request))
+    WHOLE.ask(proxy)
+    as_llama_server(engine, Template())
+    WHOLE.ask(proxy)
+    assert [seen.body for seen in engine.chats] == [WHOLE.request()] * 2
+
+
 def test_an_engine_that_is_loading_leaves_no_verdict(engine, proxy):
     as_llama_server(engine, BLIND)
     engine.answers("/apply-template", {"error": "Loading model"}, 503)
