@@ -81,7 +81,7 @@ def mend(
     client_api = _read_request(_api_of(body), request)
     policy = read_policy(rules, marked_only)
     known_habit = None if habit is None else read_habit(habit, policy.rules)
-    asked = Request(client_api.body, policy, known_habit, client_api.engine_api, continues=client_api.continues)
+    asked = Request.of(client_api, policy, known_habit)
     mended = _mended_blocks(body, asked, client_api) if client_api.translates else _mended_choices(body, asked)
     changes = {key: value for key, value in mended.items() if value != body.get(key)}
     return cast(AnyResponse, _updated(response, changes))

@@ -7,7 +7,7 @@ from callmend.proxy.client import Client
 from callmend.proxy.upstream.connection import Headers, end_to_end
 from callmend.turn.reply.ending import held_text, last_events
 from callmend.turn.reply.reply import Reply
-from callmend.turn.retry.attempts import Outcome
+from callmend.turn.retry.conclusion import Conclusion
 from callmend.turn.values import Request
 
 _UNBUFFERED = (b"x-accel-buffering", b"no")  # or nginx holds a stream back
@@ -41,12 +41,13 @@ class ResponseWriter:
             head = self._reply.head if self._reply and self._reply.choices else {"model": self._model}
             await self._write(self._client_api.beat(head | present({"id": self._earlier_id})))
 
-    async def finish(self, outcome: Outcome) -> None:
-        self._reply = reply = outcome.reply
-        if outcome.failure:
-            await self._fail(reply, outcome.failure)
+    async def finish(self, reply: Reply, conclusion: Conclusion) -> None:
+        """End the response with what the turn has decided of this reply."""
+        self._reply = reply
+        if conclusion.failure:
+            await self._fail(reply, conclusion.failure)
             return
-        events = last_events(reply, outcome.decisions, outcome.usage)
+        events = last_events(reply, conclusion.decisions, conclusion.usage)
         if self._streams:
             await self._write(self._encoded(events) + self._client_api.end(), last=True)
         else:
@@ -69,7 +70,7 @@ class ResponseWriter:
     def _encoded(self, events: list[Event]) -> bytes:
         """A stream keeps the id with which it began, as some clients drop chunks with another."""
         if self._earlier_id:
-            events = [Event(event.body | {"id": self._earlier_id}) for event in events]
+            events = [Event(event.body | {"id": self._earlier_id}) if event.body else event for event in events]
         return self._client_api.write(events)
 
     async def _write(self, data: bytes, last: bool = False) -> None:

@@ -54,10 +54,10 @@ def test_a_swallowed_call_is_asked_again_where_the_engine_cannot_parse_it(engine
     assert b"<tool_call>" not in engine.chats[1].raw
 
 
-def test_a_reply_lost_with_tools_in_the_prompt_is_asked_for_in_words(engine, serve, way):
+def test_a_reply_lost_with_tools_in_the_prompt_is_drawn_again(engine, serve, way):
     engine.says("", bare(WEATHER))
     assert way.ask(serve(tools="prompt")).calls == [WEATHER]
-    assert "did not arrive" in engine.chats[1].body["messages"][-1]["content"]
+    assert engine.chats[1].raw == engine.chats[0].raw
 
 
 def test_a_second_reply_of_nothing_but_tags_is_no_answer(engine, proxy, way):
@@ -187,32 +187,6 @@ def test_a_demanded_call_that_never_comes_leaves_the_prose(engine, proxy, way):
     assert way.ask(proxy, tool_choice="required").content == "No."
 
 
-@pytest.mark.parametrize(
-    ("past", "retried"),
-    [
-        ([(WEATHER, "mild")] * 4, False),
-        ([(WEATHER, "Error: no such city")] * 4, False),
-        ([(WEATHER, "mild")] * 5, True),
-        ([(WEATHER, f"{n} %") for n in range(9)], False),
-        ([(WEATHER, f"Chunk ID: {n}\nWall time: 0.{n} seconds\nProcess exited with code 1") for n in range(5)], True),
-        ([(WEATHER, "mild"), (READ, "notes")] * 4, False),
-        ([(WEATHER, "mild"), (READ, "notes")] * 5, True),
-        ([(READ, "notes"), (WEATHER, "mild")] * 5, False),
-    ],
-)
-def test_only_an_evident_loop_is_questioned(engine, proxy, way, past, retried):
-    engine.says({"calls": [WEATHER]}, bare(READ))
-    history = [message for call, result in past for message in way.exchange(call, result)]
-    assert way.ask(proxy, messages=QUESTION + history).calls == [READ if retried else WEATHER]
-    assert len(engine.chats) == 1 + retried
-
-
-def test_a_model_that_insists_on_its_loop_has_its_way(engine, proxy, way):
-    engine.says({"calls": [WEATHER]})
-    got = way.ask(proxy, messages=QUESTION + way.exchange(WEATHER, "Error: down") * 5)
-    assert (got.calls, len(engine.chats)) == ([WEATHER], 2)
-
-
 def test_a_claimed_call_is_asked_for_on_request(engine, serve, way):
     proxy = serve(retry_claims=True)
     engine.says("I'll call get_weather now.", bare(WEATHER), "I called get_weather: it is mild.")
@@ -220,23 +194,6 @@ def test_a_claimed_call_is_asked_for_on_request(engine, serve, way):
     assert (got.content, got.calls) == ("", [WEATHER])
     recap = way.ask(proxy, messages=QUESTION + way.exchange(WEATHER, "mild"))
     assert (recap.content, len(engine.chats)) == ("I called get_weather: it is mild.", 3)
-
-
-@pytest.mark.parametrize("prose", ["", "Let me check.\n"])
-def test_a_model_in_a_loop_may_answer_the_user_instead(engine, proxy, way, prose):
-    engine.says(prose + tagged(WEATHER), "It is mild.")
-    got = way.ask(proxy, messages=QUESTION + way.exchange(WEATHER, "mild") * 5)
-    assert (got.content, got.calls, got.finish) == (prose + "It is mild.", [], "stop")
-    assert [m["role"] for m in engine.chats[1].body["messages"]] == [
-        m["role"] for m in engine.chats[0].body["messages"]
-    ]
-
-
-@pytest.mark.parametrize(("settings", "later"), [({"retry_repeats": False}, []), ({}, QUESTION)])
-def test_a_repeat_is_left_alone_by_the_setting_or_after_the_user_spoke(engine, serve, way, settings, later):
-    engine.says({"calls": [WEATHER]}, "It is mild.")
-    got = way.ask(serve(**settings), messages=QUESTION + way.exchange(WEATHER, "mild") * 5 + later)
-    assert (got.calls, len(engine.chats)) == ([WEATHER], 1)
 
 
 def test_a_stream_that_loops_on_a_call_is_stopped_and_gives_it_once(engine, proxy):
@@ -329,12 +286,10 @@ def test_tokens_that_the_text_cannot_account_for_earn_a_second_chance(engine, pr
     assert (got.content, got.calls) == (reply["text"], calls)
 
 
-@pytest.mark.parametrize(
-    ("copies", "second", "calls"), [(3, READ, [WEATHER] * 3), (40, READ, [READ]), (40, None, [WEATHER])]
-)
-def test_a_call_that_the_engine_gives_dozens_of_times_never_runs_that_often(engine, proxy, way, copies, second, calls):
-    engine.says({"calls": [WEATHER] * copies}, *([{"calls": [second]}] if second else []))
-    assert way.ask(proxy).calls == calls
+@pytest.mark.parametrize(("copies", "delivered"), [(3, 3), (32, 32), (33, 1), (66, 1)])
+def test_equal_calls_all_run_unless_the_reply_runs_away(engine, proxy, way, copies, delivered):
+    engine.says({"calls": [WEATHER] * copies})
+    assert (way.ask(proxy).calls, len(engine.chats)) == ([WEATHER] * delivered, 1)
 
 
 def test_a_call_that_the_engine_gives_between_new_ones_runs_each_time(engine, proxy, way):

@@ -9,8 +9,9 @@ from http.client import HTTPConnection
 
 import pytest
 
+from callmend.parsers import Scanner
 from callmend.proxy import client
-from callmend.turn import gate
+from callmend.turn.gate import engine_calls
 from tests.support.chat import HTTP, QUESTION, READ, WAYS, WEATHER, Way, bare, events, read, tagged
 from tests.support.engine import CHAT, OLLAMA, chat_whole
 
@@ -63,9 +64,8 @@ def test_the_engines_damaged_call_is_mended(engine, proxy, way):
 
 
 @pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize("finish", ["length", "tool_calls"])
-def test_a_call_that_the_engine_cut_off_is_not_passed_on(engine, proxy, stream, finish):
-    engine.says({"calls": [("read_file", '{"path": "/ho')], "finish": finish})
+def test_a_call_that_the_engine_cut_off_is_not_passed_on(engine, proxy, stream):
+    engine.says({"calls": [("read_file", '{"path": "/ho')], "finish": "length"})
     got = Way(CHAT, stream).ask(proxy)
     assert (got.calls, got.finish, len(engine.chats)) == ([], "length", 1)
 
@@ -194,10 +194,9 @@ def test_a_whole_answer_to_a_request_for_a_stream_is_streamed(engine, proxy):
     assert response.text.endswith("data: [DONE]\n\n")
 
 
-@pytest.mark.parametrize("broken", ["Scanner.feed", "Scanner.finish", "fit_calls"])
-def test_a_bug_in_mending_lets_the_engines_reply_through(engine, proxy, way, monkeypatch, caplog, broken):
-    owner, _, name = broken.rpartition(".")
-    monkeypatch.setattr(getattr(gate, owner) if owner else gate, name, lambda *_, **__: 1 / 0)
+@pytest.mark.parametrize(("owner", "name"), [(Scanner, "feed"), (Scanner, "finish"), (engine_calls, "fit_calls")])
+def test_a_bug_in_mending_lets_the_engines_reply_through(engine, proxy, way, monkeypatch, caplog, owner, name):
+    monkeypatch.setattr(owner, name, lambda *_, **__: 1 / 0)
     engine.says({"text": f"Looking.\n{tagged(READ)}", "calls": [WEATHER]})
     got = way.ask(proxy)
     assert (got.content, got.calls) == (f"Looking.\n{tagged(READ)}", [WEATHER])

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from callmend.adapters.wire import CHAT, OLLAMA, EngineApi, Event, Failure
+from callmend.adapters.wire import CHAT, OLLAMA, TEXT_ENDS, EngineApi, Event, Failure
 from callmend.adapters.wire.failure import OVERFLOW_CODE
 from callmend.adapters.wire.jsontext import Json, dig, dumps, object_in
 
@@ -16,11 +16,12 @@ class ClientApi(ABC):
     stream_type: ClassVar[str] = CHAT.stream_type
     translates: ClassVar[bool] = False
     continues: ClassVar[bool] = False  # a last message of the assistant's is a prefill
+    carries_broken_arguments: ClassVar[bool] = True  # arguments are text, so they need not be a JSON object
+    takes_call_deltas: ClassVar[bool] = True  # a call can come in pieces
 
     def __init__(self, body: Json) -> None:
         self.body = body
         self.left_out: list[str] = []
-        self.holds_calls = True
 
     @classmethod
     def error(cls, failure: Failure) -> bytes:
@@ -63,7 +64,7 @@ class ChatPassThrough(ClientApi):
         return failure.raw or dumps(cls.engine_api.error(failure))
 
     def write(self, events: list[Event]) -> bytes:
-        return b"".join([self.engine_api.enframe(event.encoded()) for event in events])
+        return b"".join([self.engine_api.enframe(event.encoded()) for event in events if event is not TEXT_ENDS])
 
     def beat(self, head: Json) -> bytes:
         return self.write([Event(self.engine_api.chunk(head, 0, {"content": ""}))])
@@ -83,3 +84,5 @@ class OllamaPassThrough(ChatPassThrough):
     name = OLLAMA.name
     engine_api = OLLAMA
     stream_type = OLLAMA.stream_type
+    carries_broken_arguments = False
+    takes_call_deltas = False

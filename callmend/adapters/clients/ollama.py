@@ -22,6 +22,7 @@ _KEYS: dict[TextKind, str] = {"text": "content", "reasoning": "thinking"}
 class OllamaOverChat(Translation):
     name = OLLAMA.name
     continues = True
+    takes_call_deltas = False
     stream_type = OLLAMA.stream_type
 
     def __init__(self, body: Json) -> None:

@@ -3,13 +3,13 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import ClassVar, Literal
+from typing import Literal
 
 from callmend.adapters.clients.base import ClientApi
-from callmend.adapters.wire import CHAT, Event, Failure
-from callmend.adapters.wire.calls import Assembly, argument_object, argument_text, as_text
+from callmend.adapters.wire import CHAT, TEXT_ENDS, Event, Failure
+from callmend.adapters.wire.calls import Assembly, argument_text
 from callmend.adapters.wire.jsontext import Json, dig, dumps, objects, present
-from callmend.adapters.wire.messages import name_of, reasoning_in
+from callmend.adapters.wire.messages import reasoning_in
 from callmend.parsers import text_of
 
 TextKind = Literal["reasoning", "text"]
@@ -19,7 +19,7 @@ class Translation(ClientApi):
     """Reads Chat Completions events, and has a subclass say them as its own events."""
 
     translates = True
-    carries_broken_arguments: ClassVar[bool] = False
+    carries_broken_arguments = False
 
     def __init__(self, body: Json) -> None:
         super().__init__(body)
@@ -27,8 +27,9 @@ class Translation(ClientApi):
         self.finish_reason = "stop"
         self.usage: Json = {}
         self._calls = Assembly()
-        self._begun = 0  # calls that went out while they were written
-        self._open_call: Json = None
+        self._open_call: Json = None  # the first fragment of the call that is being written
+        self._open_position = 0
+        self._late_text: list[tuple[TextKind, str]] = []
         self._is_open = False
         self._kind: TextKind | None = None
         self._pieces: list[str] = []
@@ -80,16 +81,17 @@ class Translation(ClientApi):
         return b"event: %b\n%b" % (event["type"].encode(), CHAT.enframe(dumps(event)))
 
     def write(self, events: list[Event]) -> bytes:
-        return self._stream(own for event in events for own in self._events(event.body))
+        return self._stream(own for event in events for own in self._events(event))
 
     def beat(self, head: Json) -> bytes:
         return self._stream(self.idle())
 
     def end(self) -> bytes:
-        return self._stream(self._ending())
+        return self._stream(chain(self._end_block(), self.closing()))
 
     def fail(self, failure: Failure) -> bytes:
-        return self._stream(chain(self._end_block(), self.failing(failure)))
+        """End the stream with an error. A call that is being written stays open, so that no client runs it."""
+        return self._stream(chain(self._end_text(), self.failing(failure)))
 
     def whole(self, event: Event) -> bytes:
         self.write([event])
@@ -101,46 +103,36 @@ class Translation(ClientApi):
         self._is_open = True
         return opening + b"".join(map(self.encode, events))
 
-    def _events(self, body: Json) -> Iterator[Json]:
-        self.usage = body.get("usage") or self.usage
-        for choice, message, finish_reason in CHAT.parts(body):
+    def _events(self, event: Event) -> Iterator[Json]:
+        if event is TEXT_ENDS:
+            yield from self._end_text()
+        self.usage = event.body.get("usage") or self.usage
+        for choice, message, finish_reason in CHAT.parts(event.body):
             if choice:
                 continue
             if reasoning := reasoning_in(message):
                 yield from self._say("reasoning", reasoning)
             if text := text_of(message.get("content")) + text_of(message.get("refusal")):
                 yield from self._say("text", text)
-            if self.holds_calls:
-                self._calls.add(message.get("tool_calls"))
-            else:
-                for fragment in objects(message.get("tool_calls")):
-                    yield from self._pass_on(fragment)
+            yield from self._pass_on(objects(message.get("tool_calls")))
             self.finish_reason = finish_reason or self.finish_reason
 
-    def _ending(self) -> Iterator[Json]:
-        calls = []
-        for call in self._calls.calls()[self._begun :]:
-            if self.carries_broken_arguments or argument_object(call) is not None:
-                calls.append(call)
-            else:  # as an empty object, it would run without what the model asked for
-                yield from self._say("text", as_text(call))
-        yield from self._end_block()
-        for call in calls:
-            yield from self.call_begins(call)
-            yield from self.call_grows(call, argument_text(call) or "{}")
-            yield from self.call_ends(call)
-        yield from self.closing()
-
-    def _pass_on(self, fragment: Json) -> Iterator[Json]:
-        self._calls.add([fragment])
-        if len(self._calls) > self._begun and name_of(fragment):
-            yield from self._end_block()
-            self._begun, self._open_call = len(self._calls), fragment
-            yield from self.call_begins(fragment)
-        if self._open_call and dig(fragment, "function", "arguments"):
-            yield from self.call_grows(self._open_call, argument_text(fragment))
+    def _pass_on(self, fragments: list[Json]) -> Iterator[Json]:
+        for fragment in fragments:
+            count_before = len(self._calls)
+            self._calls.add([fragment])
+            if len(self._calls) > count_before:
+                yield from self._end_block()
+                self._open_call = fragment
+                self._open_position = count_before
+                yield from self.call_begins(fragment)
+            if self._open_call and dig(fragment, "function", "arguments"):
+                yield from self.call_grows(self._open_call, argument_text(fragment))
 
     def _say(self, kind: TextKind, piece: str) -> Iterator[Json]:
+        if self._open_call:  # these APIs have one block open at a time, and more of the call may come
+            self._late_text.append((kind, piece))
+            return
         if kind != self._kind:
             yield from self._end_block()
             self._kind = kind
@@ -151,7 +143,15 @@ class Translation(ClientApi):
     def _end_block(self) -> Iterator[Json]:
         if self._open_call:
             self._open_call = None
-            yield from self.call_ends(self._calls.calls()[self._begun - 1])
+            yield from self.call_ends(self._calls.call(self._open_position))
+            late_text = self._late_text
+            self._late_text = []
+            for kind, piece in late_text:
+                yield from self._say(kind, piece)
+        yield from self._end_text()
+
+    def _end_text(self) -> Iterator[Json]:
         if self._kind:
             yield from self.text_ends(self._kind, "".join(self._pieces))
-            self._kind, self._pieces = None, []
+            self._kind = None
+            self._pieces = []

@@ -43,6 +43,7 @@ class EngineProfile:
     prefill: Json = None  # fields that make the model continue the assistant's last message
     thinking_off: Json = None  # fields that end the thinking under a template that has no switch for it
     repeats_prefill: bool = False
+    sends_calls_whole: bool = False  # a call comes in one event, however long it is
     default_limit: int | None = None  # for an engine whose own would cut an agent's reply short
     takes_max_completion_tokens: bool = True
     takes_named_choice: bool = True
@@ -117,6 +118,7 @@ _OLLAMA = EngineProfile(
     levers=(USAGE, LOGPROBS),
     takes_max_completion_tokens=False,
     takes_references=False,
+    sends_calls_whole=True,
 )
 _OLLAMA_12_10 = replace(_OLLAMA, name="Ollama, older than 0.12.11", signs=_ollama_before((0, 12, 11)), levers=(USAGE,))
 _OLLAMA_12_3 = replace(

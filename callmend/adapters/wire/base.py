@@ -18,6 +18,10 @@ class Event(NamedTuple):
         return self.raw or dumps(self.body)
 
 
+# Stands among a stream's events where its prose has ended and a call is being held. It is told apart by identity.
+TEXT_ENDS = Event({})
+
+
 class Part(NamedTuple):
     """One choice's share of an event. `message` is the event's own, so changing it changes the event."""
 
@@ -25,16 +29,34 @@ class Part(NamedTuple):
     message: Json
     finish_reason: str | None
 
+    @property
+    def says_something(self) -> bool:
+        return any(value for key, value in self.message.items() if key != "role")
+
 
 class Usage(NamedTuple):
+    """What a reply cost. None stands for a figure that the engine does not report."""
+
     prompt_tokens: int = 0
     completion_tokens: int = 0
-    cached_tokens: int = 0  # of the prompt's
+    cached_tokens: int | None = None  # of the prompt's
     reasoning_tokens: int = 0  # of the completion's
+    prompt_seconds: float | None = None
+    load_seconds: float | None = None
 
     @classmethod
-    def of(cls, *counts: Json) -> "Usage":
-        return cls(*(count if isinstance(count, int) else 0 for count in counts))
+    def of(cls, prompt: Json, completion: Json, cached: Json = None, reasoning: Json = None) -> "Usage":
+        """Take the counts as an engine gave them, whatever their types."""
+        cached_tokens = cached if isinstance(cached, int) else None
+        return cls(_count(prompt), _count(completion), cached_tokens, _count(reasoning))
+
+
+def _count(value: Json) -> int:
+    return value if isinstance(value, int) else 0
+
+
+def in_seconds(duration: Json, units_per_second: float) -> float | None:
+    return duration / units_per_second if isinstance(duration, int | float) else None
 
 
 class EngineApi(ABC):
@@ -80,6 +102,10 @@ class EngineApi(ABC):
     @abstractmethod
     def usage(self, body: Json) -> Usage | None: ...
 
+    def with_timings(self, usage: Usage | None, last_event: Json) -> Usage | None:
+        """Add what the engine says of a reply's cost beside its usage."""
+        return usage
+
     @abstractmethod
     def chunk(self, head: Json, choice: int, message: Json) -> Json:
         """An event in the middle of a stream, with the id and model of `head`."""
@@ -93,7 +119,7 @@ class EngineApi(ABC):
         """A whole reply as an event of a stream."""
 
     @abstractmethod
-    def set_finish(self, body: Json, choice: int, reason: str) -> None: ...
+    def set_finish(self, body: Json, choice: int, reason: str | None) -> None: ...
 
     @abstractmethod
     def set_usage(self, body: Json, usage: Usage) -> None: ...
@@ -115,6 +141,10 @@ class EngineApi(ABC):
 
     @abstractmethod
     def with_limit(self, request: Json, tokens: int) -> Json: ...
+
+    @abstractmethod
+    def sampling(self, request: Json) -> dict[str, Json]:
+        """Return the object that holds the request's `temperature`, `top_k` and `seed`."""
 
     @abstractmethod
     def without_thinking(self, request: Json) -> Json: ...

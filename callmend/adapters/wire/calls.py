@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 import string
+from dataclasses import dataclass, field
 
 from callmend.adapters.wire.jsontext import Json, dig, dumps, object_in, objects
 
@@ -52,49 +53,84 @@ def as_text(call: Json) -> str:
     return f'{{"name": {dumps(dig(call, "function", "name")).decode()}, "arguments": {argument_text(call)}}}'
 
 
+@dataclass
+class _Growing:
+    """A call whose fragments are arriving. Its arguments are kept apart, in `pieces` of `size` characters in all."""
+
+    entry: Json
+    pieces: list[str] = field(default_factory=list)
+    size: int = 0
+
+    def add(self, fragment: Json) -> None:
+        function = fragment.get("function")
+        if isinstance(function, dict) and "function" in self.entry:
+            self._add_function(function)
+        if isinstance(custom := fragment.get("custom"), dict):
+            text = f"{dig(self.entry, 'custom', 'input') or ''}{custom.get('input') or ''}"
+            self.entry["custom"] = custom | self.entry.get("custom", {}) | {"input": text}
+            self.entry.pop("function", None)
+        for key, value in fragment.items():
+            if key != "function" and not self.entry.get(key):
+                self.entry[key] = value
+
+    def _add_function(self, function: Json) -> None:
+        own = self.entry["function"]
+        for key, value in function.items():
+            if key == "arguments" and isinstance(value, str):
+                self.pieces.append(value)
+                self.size += len(value)
+            elif key == "name" and isinstance(value, str) and value != own.get("name"):
+                own["name"] = f"{own.get('name') or ''}{value}"
+            elif value is not None:
+                own[key] = value
+
+
 class Assembly:
     """Joins streamed fragments into whole calls, keeping fields that we do not know."""
 
     def __init__(self) -> None:
         self.size = 0
-        self._calls: list[tuple[Json, list[str]]] = []
-        self._by_index: dict[int, tuple[Json, list[str]]] = {}
+        self._calls: list[_Growing] = []
+        self._by_index: dict[int, _Growing] = {}
 
     def add(self, fragments: Json) -> None:
-        earlier = len(self._calls)
+        """Take the `tool_calls` of one event."""
+        count_before = len(self._calls)
         for fragment in objects(fragments):
-            call, pieces = self._slot(fragment, follows_new_call=len(self._calls) > earlier)
-            function = fragment.get("function")
-            for key, value in function.items() if isinstance(function, dict) and "function" in call else ():
-                if key == "arguments" and isinstance(value, str):
-                    pieces.append(value)
-                    self.size += len(value)
-                elif key == "name" and isinstance(value, str) and value != call["function"].get("name"):
-                    call["function"]["name"] = f"{call['function'].get('name') or ''}{value}"
-                elif value is not None:
-                    call["function"][key] = value
-            if isinstance(custom := fragment.get("custom"), dict):
-                text = f"{dig(call, 'custom', 'input') or ''}{custom.get('input') or ''}"
-                call["custom"] = custom | call.get("custom", {}) | {"input": text}
-                call.pop("function", None)
-            call.update({key: value for key, value in fragment.items() if key != "function" and not call.get(key)})
+            call = self._call_for(fragment, follows_new_call=len(self._calls) > count_before)
+            size_before = call.size
+            call.add(fragment)
+            self.size += call.size - size_before
 
-    def _slot(self, fragment: Json, follows_new_call: bool) -> tuple[Json, list[str]]:
-        """The call that a fragment continues. Some engines give no index, and some give every call index 0."""
+    def _call_for(self, fragment: Json, follows_new_call: bool) -> _Growing:
+        """Find or begin the call that a fragment belongs to. Some engines give no index, and some always give 0."""
         index = fragment.get("index")
-        slot = self._by_index.get(index) if isinstance(index, int) else self._calls[-1] if self._calls else None
-        may_be_new = (
-            follows_new_call or index is None or (slot and fragment.get("id") not in (None, "", slot[0].get("id")))
-        )
-        if slot is None or (may_be_new and (dig(fragment, "function", "name") or dig(fragment, "custom", "name"))):
-            slot = ({"function": {}}, [])
-            self._calls.append(slot)
+        last = self._calls[-1] if self._calls else None
+        call = self._by_index.get(index) if isinstance(index, int) else last
+        has_other_id = call and fragment.get("id") not in (None, "", call.entry.get("id"))
+        may_be_new = follows_new_call or index is None or has_other_id
+        has_name = dig(fragment, "function", "name") or dig(fragment, "custom", "name")
+        if call is None or (may_be_new and has_name):
+            call = _Growing({"function": {}})
+            self._calls.append(call)
             if isinstance(index, int):
-                self._by_index[index] = slot
-        return slot
+                self._by_index[index] = call
+        return call
 
     def __len__(self) -> int:
         return len(self._calls)
 
     def calls(self) -> list[Json]:
-        return [with_function(call, arguments="".join(pieces)) if pieces else call for call, pieces in self._calls]
+        return [self.call(position) for position in range(len(self._calls))]
+
+    def call(self, position: int) -> Json:
+        """Return one call, as far as it has come."""
+        call = self._calls[position]
+        return with_function(call.entry, arguments="".join(call.pieces)) if call.pieces else call.entry
+
+    def pieces_of(self, position: int) -> list[str]:
+        """Return the pieces in which one call's arguments have come."""
+        return self._calls[position].pieces
+
+    def size_of(self, position: int) -> int:
+        return self._calls[position].size

@@ -2,7 +2,7 @@
 
 import time
 
-from callmend.adapters.wire.base import EngineApi, Part, Usage
+from callmend.adapters.wire.base import EngineApi, Part, Usage, in_seconds
 from callmend.adapters.wire.calls import argument_text, new_id, with_function
 from callmend.adapters.wire.failure import OVERFLOW_CODE, Failure
 from callmend.adapters.wire.framing import Events, WholeBody
@@ -36,7 +36,8 @@ class ChatEngineApi(EngineApi):
         return {"stream_options": own | {"include_usage": True}} if self.streams(request) else {}
 
     def parts(self, body: Json) -> list[Part]:
-        parts, choices = [], body.get("choices")
+        parts = []
+        choices = body.get("choices")
         for choice in choices if type(choices) is list else ():
             if type(choice) is dict:
                 message = choice["delta"] if "delta" in choice else choice.get("message")
@@ -57,6 +58,16 @@ class ChatEngineApi(EngineApi):
     def usage(self, body: Json) -> Usage | None:
         return Usage.of(*(dig(usage, *path) for path in _COUNTS)) if (usage := body.get("usage")) else None
 
+    def with_timings(self, usage: Usage | None, last_event: Json) -> Usage | None:
+        """Read the `timings` that llama-server gives unasked. Its `prompt_n` leaves the cached tokens out."""
+        timings = last_event.get("timings")
+        if not isinstance(timings, dict):
+            return usage
+        if not usage:
+            timed = Usage.of(timings.get("prompt_n"), timings.get("predicted_n"), timings.get("cache_n"))
+            usage = timed._replace(prompt_tokens=timed.prompt_tokens + (timed.cached_tokens or 0))
+        return usage._replace(prompt_seconds=in_seconds(timings.get("prompt_ms"), 1e3))
+
     def chunk(self, head: Json, choice: int, message: Json) -> Json:
         return _head(head) | {"object": _CHUNK, "choices": [{"index": choice, "delta": message, "finish_reason": None}]}
 
@@ -73,7 +84,7 @@ class ChatEngineApi(EngineApi):
         choices = [without(c, "message") | {"delta": c.get("message", {})} for c in objects(body.get("choices"))]
         return body | {"object": _CHUNK, "choices": choices}
 
-    def set_finish(self, body: Json, choice: int, reason: str) -> None:
+    def set_finish(self, body: Json, choice: int, reason: str | None) -> None:
         for candidate in objects(body.get("choices")):
             if _index(candidate) == choice:
                 candidate["finish_reason"] = reason
@@ -104,6 +115,9 @@ class ChatEngineApi(EngineApi):
         named = [key for key in ("max_tokens", "max_completion_tokens") if request.get(key)]
         return request | dict.fromkeys(named or ["max_tokens"], tokens)
 
+    def sampling(self, request: Json) -> dict[str, Json]:
+        return dict(request)
+
     def without_thinking(self, request: Json) -> Json:
         """Sets every known switch, since engines and templates each read a different one."""
         others = request.get("chat_template_kwargs")
@@ -113,7 +127,9 @@ class ChatEngineApi(EngineApi):
     def format(self, request: Json) -> dict[str, Json] | None:
         shape = request.get("response_format")
         schema = dig(shape, "json_schema", "schema") or dig(shape, "schema")
-        return None if dig(shape, "type") in (None, "text") else schema if isinstance(schema, dict) else {}
+        if dig(shape, "type") in (None, "text"):
+            return None
+        return schema if isinstance(schema, dict) else {}
 
     def constrained(self, request: Json, schema: Json) -> Json:
         return request | {

@@ -29,6 +29,7 @@ class ChatOverOllama(ChatEngineApi):
         self._streams = self.streams(request)
         self._reports_usage = dig(request, "stream_options", "include_usage")
         self._calls = 0
+        self._usage: Usage | None = None
 
     def on_wire(self, request: Json) -> Json:
         return to_ollama(request)
@@ -38,6 +39,10 @@ class ChatOverOllama(ChatEngineApi):
 
     def failure(self, status: int, raw: bytes) -> Failure:
         return Failure.of_engine(status, dumps(self.error(Failure.of_engine(status, raw))))
+
+    def with_timings(self, usage: Usage | None, last_event: Json) -> Usage | None:
+        """Give Ollama's own figures, which say more than Chat Completions has room for."""
+        return self._usage or usage
 
     def payloads(self, frames: list[bytes]) -> list[bytes]:
         return [payload for frame in frames for payload in self._as_chat(frame)]
@@ -49,15 +54,16 @@ class ChatOverOllama(ChatEngineApi):
         if not (line and (parts := _OLLAMA.parts(line))):
             return [payload]
         _, message, finish_reason = parts[0]
+        self._usage = _OLLAMA.usage(line)
         choice = {"index": 0, "message": self._message(message)}
         choice["finish_reason"] = "tool_calls" if finish_reason == "stop" and self._calls else finish_reason
         choice |= {"logprobs": {"content": line["logprobs"]}} if line.get("logprobs") else {}
-        whole = self._head | {"object": "chat.completion", "model": line.get("model"), "choices": [choice]}
+        whole: Json = self._head | {"object": "chat.completion", "model": line.get("model"), "choices": [choice]}
         frames = [self.as_chunk(whole) if self._streams else whole]
         if finish_reason and self._streams and self._reports_usage:
             frames.append(frames[0] | {"choices": []})
         if finish_reason and (self._reports_usage or not self._streams):
-            usage = _OLLAMA.usage(line) or Usage()
+            usage = self._usage or Usage()
             self.set_usage(frames[-1], usage)
             if usage.cached_tokens:
                 frames[-1]["usage"]["prompt_tokens_details"] = {"cached_tokens": usage.cached_tokens}
@@ -74,7 +80,8 @@ class ChatOverOllama(ChatEngineApi):
 
 
 def to_ollama(request: Json) -> Json:
-    effort, stop = dig(request, "reasoning", "effort") or request.get("reasoning_effort"), request.get("stop")
+    effort = dig(request, "reasoning", "effort") or request.get("reasoning_effort")
+    stop = request.get("stop")
     options = {key: request.get(key) for key in _SAMPLING}
     options |= {"stop": [stop] if isinstance(stop, str) else stop, "num_predict": ChatEngineApi().limit(request)}
     shape = ChatEngineApi().format(request)

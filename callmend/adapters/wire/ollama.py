@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from callmend.adapters.wire.base import EngineApi, Part, Usage
+from callmend.adapters.wire.base import EngineApi, Part, Usage, in_seconds
 from callmend.adapters.wire.calls import argument_object, with_function
 from callmend.adapters.wire.failure import Failure
 from callmend.adapters.wire.framing import Lines, WholeBody
@@ -41,7 +41,11 @@ class OllamaEngineApi(EngineApi):
     def usage(self, body: Json) -> Usage | None:
         if "eval_count" not in body:
             return None
-        return Usage.of(body.get("prompt_eval_count"), body["eval_count"], body.get("prompt_eval_cached_count"))
+        usage = Usage.of(body.get("prompt_eval_count"), body["eval_count"], body.get("prompt_eval_cached_count"))
+        return usage._replace(
+            prompt_seconds=in_seconds(body.get("prompt_eval_duration"), 1e9),
+            load_seconds=in_seconds(body.get("load_duration"), 1e9),
+        )
 
     def chunk(self, head: Json, choice: int, message: Json) -> Json:
         return {
@@ -57,7 +61,7 @@ class OllamaEngineApi(EngineApi):
     def as_chunk(self, body: Json) -> Json:
         return body
 
-    def set_finish(self, body: Json, choice: int, reason: str) -> None:
+    def set_finish(self, body: Json, choice: int, reason: str | None) -> None:
         body["done_reason"] = "stop" if reason == "tool_calls" else reason
 
     def set_usage(self, body: Json, usage: Usage) -> None:
@@ -85,12 +89,18 @@ class OllamaEngineApi(EngineApi):
     def with_limit(self, request: Json, tokens: int) -> Json:
         return with_options(request, num_predict=tokens)
 
+    def sampling(self, request: Json) -> dict[str, Json]:
+        options = request.get("options")
+        return options if isinstance(options, dict) else {}
+
     def without_thinking(self, request: Json) -> Json:
         return request | {"think": False}
 
     def format(self, request: Json) -> dict[str, Json] | None:
         shape = request.get("format")
-        return shape if shape and isinstance(shape, dict) else {} if shape else None
+        if not shape:
+            return None
+        return shape if isinstance(shape, dict) else {}
 
     def constrained(self, request: Json, schema: Json) -> Json:
         return request | {"format": schema}

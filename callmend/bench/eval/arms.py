@@ -18,8 +18,9 @@ from callmend.proxy.telemetry.recording import entry
 from callmend.proxy.upstream.connection import JSON_TYPE, Upstream
 from callmend.settings import ModelSettings, Settings
 from callmend.turn.reply.reply import Reply
-from callmend.turn.retry.attempts import Attempt
-from callmend.turn.values import Plan, Request
+from callmend.turn.retry.assessment import assess
+from callmend.turn.retry.conclusion import conclude
+from callmend.turn.values import Attempt, Plan, Request
 from callmend.turn.values.policy import Policy, ToolsMode
 
 
@@ -66,9 +67,8 @@ async def _directly(engine: Upstream, policy: Policy, request: Json) -> AgentTur
     """Ask the engine, and return its reply as it is. The record is that of a proxy that only observes."""
     turn = TurnRecord(CHAT.name, Request(request, policy), observes=True)
     attempt = await _attempt(engine, turn.request)
-    turn.attempts.append(attempt)
-    turn.decisions = attempt.decisions
-    turn.failure = attempt.reply.failure
+    turn.assessments.append(assess(attempt))
+    turn.conclusion = conclude(turn.assessments)
     return AgentTurn(attempt.outputs[0], turn.failure, entry(turn))
 
 
@@ -76,18 +76,14 @@ async def _through(proxy: Upstream, record: Path, request: Json) -> AgentTurn:
     """Ask the proxy. It records a turn before it answers, so the emptied file then holds that turn alone."""
     record.write_bytes(b"")
     attempt = await _attempt(proxy, Request(request, Policy()))
-    line = record.read_bytes()
-    if not line:
-        raise attempt.reply.failure or Failure(500, f"The proxy could not record a turn in {record}.")
-    return AgentTurn(attempt.outputs[0], attempt.reply.failure, loads(line))
+    if not (line := record.read_bytes()):
+        raise attempt.failure or Failure(500, f"The proxy could not record a turn in {record}.")
+    return AgentTurn(attempt.outputs[0], attempt.failure, loads(line))
 
 
 async def _attempt(server: Upstream, request: Request) -> Attempt:
-    plan = Plan(request.body)
-    attempt = Attempt(plan, dumps(request.body), Reply(CHAT, request, plan, passive=True))
-    await read_reply(server, CHAT.path.encode(), [JSON_TYPE], attempt)
-    failure = attempt.reply.failure
-    if failure and failure.status in OUTAGES:
-        raise failure
-    attempt.conclude()
-    return attempt
+    reply = Reply(CHAT, request, Plan(request.body), dumps(request.body), is_passive=True)
+    await read_reply(server, CHAT.path.encode(), [JSON_TYPE], reply)
+    if reply.failure and reply.failure.status in OUTAGES:
+        raise reply.failure
+    return reply.attempt()

@@ -17,7 +17,7 @@ from callmend.bench.replay.replayed import Replayed, replay_reply, turn_outcome
 from callmend.bench.replay.source import Advance, TraceSource
 from callmend.bench.replay.tally import Groups, Score, Tally
 from callmend.bench.traces import TraceReply
-from callmend.parsers import ENGINE
+from callmend.parsers import ENGINE, Conversation
 from callmend.proxy.telemetry.grouping import Footprint, Grouper, footprint_of
 from callmend.turn.edits.mend import REPAIR, mend_edit
 from callmend.turn.outcome import CallCounts, OutcomeName
@@ -93,7 +93,7 @@ def _mendable_edits(replayed: Replayed) -> int:
     request = replayed.request
     if not request.conversation.answered_calls:  # an edit is mended only after an earlier one has failed
         return 0
-    recent = request.messages[-_EDIT_HISTORY:]
+    recent = Conversation(request.messages[-_EDIT_HISTORY:])
     calls = replayed.decision.calls
     return sum(REPAIR in call.repairs or bool(mend_edit(call, request.tools, recent)) for call in calls)
 

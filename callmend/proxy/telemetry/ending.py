@@ -20,10 +20,8 @@ def ending_of(record: TurnRecord) -> Ending:
     if not record.decisions:
         return Ending("abandoned", "the client left before the reply ended")
     if record.failure:
-        return Ending("error", _why_error(record.failure, any(attempt.reply.status for attempt in record.attempts)))
-    # A call that a second chance put right has not failed.
-    cures = [it.decision for it in record.attempts if it.plan.is_second_chance and it.decision.calls and record.calls]
-    decisions = cures[-1:] or record.decisions.values()
+        return Ending("error", _why_error(record.failure, any(attempt.status for attempt in record.attempts)))
+    decisions = record.decisions.values()
     counts = count_calls(*decisions)
     if counts.failed:
         failed = next(refusal for it in decisions for refusal in it.refusals if has_failed(refusal, it))
@@ -65,7 +63,7 @@ def _without_a_call(record: TurnRecord) -> Ending:
     if not request.wants_calls:
         return Ending("text", "the client set tool_choice to none" if request.tools else "no tools were offered")
     if not (answer := answer_in(text)):
-        if record.attempts[0].fault == Fault.SWALLOWED:
+        if record.assessments[0].fault == Fault.SWALLOWED:
             return Ending("failed", "the engine held the reply back, and with it any call", CallCounts(failed=1))
         has_thought = text.strip() or any(output.reasoning for it in record.attempts for output in it.outputs.values())
         return Ending("text", "the model only thought, and gave no answer" if has_thought else "the reply was empty")

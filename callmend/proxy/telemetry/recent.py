@@ -11,7 +11,7 @@ from callmend.adapters.wire.jsontext import dumps
 from callmend.parsers import answer_in, text_of
 from callmend.proxy.telemetry.bodies import Bodies, Pieces
 from callmend.proxy.telemetry.ending import Ending
-from callmend.proxy.telemetry.record import TurnRecord, outputs_of
+from callmend.proxy.telemetry.record import TurnRecord
 from callmend.proxy.telemetry.recording import summary
 from callmend.turn.values import Decision
 
@@ -86,9 +86,10 @@ def _snapshot(record: TurnRecord, ending: Ending) -> KeptTurn:
         "error": record.failure and record.failure.message,
     }
     replies = [
-        [(output, it.decisions.get(index) or Decision.untouched(output)) for index, output in outputs_of(it).items()]
-        for it in record.attempts
+        [(output, it.decisions[index]) for index, output in it.attempt.outputs.items()] for it in record.assessments
     ]
+    for attempt in record.attempts[len(replies) :]:
+        replies.append([(output, Decision.untouched(output)) for output in attempt.outputs.values()])
     packed = pickle.dumps((facts, replies, list(record.decisions.values())))
     sent = (b"" if attempt.sent is record.client_body else attempt.sent for attempt in record.attempts)
     bodies = [record.client_body, b"" if request.raw else dumps(request.body), *sent]
@@ -98,10 +99,10 @@ def _snapshot(record: TurnRecord, ending: Ending) -> KeptTurn:
 def _state(record: TurnRecord) -> str:
     if record.attempts and record.attempts[-1].plan.is_second_chance:
         return "retrying"
-    if not record.attempts or not (reply := record.attempts[-1].reply).has_output:
+    if not record.attempts or not (reply := record.replies[-1]).has_output:
         return "retrying" if record.attempts[1:] else "waiting"
     choice = next(iter(reply.choices.values()))
-    text = choice.output().content
+    text = choice.output([]).content
     if not (choice.calls or answer_in(text)):
         return "thinking"
-    return "holding" if not reply.passive and (choice.calls or text[choice.sent :].strip()) else "writing"
+    return "holding" if not reply.is_passive and (choice.calls or text[choice.sent_chars :].strip()) else "writing"

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from callmend.adapters.wire import Failure
 from callmend.adapters.wire.calls import new_id
 from callmend.parsers import Call, Refusal
-from callmend.turn.retry.attempts import Attempt
-from callmend.turn.values import Decision, Output, Request
+from callmend.turn.reply.reply import Reply
+from callmend.turn.retry.assessment import Assessment
+from callmend.turn.retry.conclusion import Conclusion
+from callmend.turn.values import Attempt, Decision, Request
 
 
 @dataclass
@@ -20,10 +22,24 @@ class TurnRecord:
     client_body: bytes = b""
     keys: list[str] = field(default_factory=list)  # to blank wherever it goes
     id: str = field(default_factory=new_id)
-    attempts: list[Attempt] = field(default_factory=list)
-    decisions: dict[int, Decision] = field(default_factory=dict)
-    failure: Failure | None = None
+    replies: list[Reply] = field(default_factory=list)  # one for each request to the engine
+    assessments: list[Assessment] = field(default_factory=list)  # one for each of those that has ended
+    conclusion: Conclusion | None = None
     began: float = field(default_factory=time.perf_counter)
+
+    @property
+    def attempts(self) -> list[Attempt]:
+        """Return every attempt. One that is running, or that the client left, has what has come so far."""
+        unfinished = self.replies[len(self.assessments) :]
+        return [each.attempt for each in self.assessments] + [reply.attempt() for reply in unfinished]
+
+    @property
+    def decisions(self) -> dict[int, Decision]:
+        return self.conclusion.decisions if self.conclusion else {}
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.conclusion.failure if self.conclusion else None
 
     @property
     def seconds(self) -> float:
@@ -36,8 +52,3 @@ class TurnRecord:
     @property
     def refusals(self) -> list[Refusal]:
         return [refusal for decision in self.decisions.values() for refusal in decision.refusals]
-
-
-def outputs_of(attempt: Attempt) -> dict[int, Output]:
-    """An attempt that is running, or that the client left, has its text so far."""
-    return {at: attempt.outputs.get(at) or choice.output() for at, choice in sorted(attempt.reply.choices.items())}

@@ -1,10 +1,12 @@
 """Reads a recorded turn back into values, whichever release wrote it. recording.py is the writer."""
 
+from itertools import zip_longest
+
 from callmend.adapters.wire.calls import tool_call
 from callmend.adapters.wire.jsontext import Json, dig, objects
 from callmend.parsers import Call, Reason, Refusal, text_of
 from callmend.turn.outcome import SWALLOWED, Circumstances, OutcomeName
-from callmend.turn.values import Decision
+from callmend.turn.values import Decision, ToolCall
 
 _WITH_CALLS = (OutcomeName.RECOVERED, OutcomeName.REPAIRED, OutcomeName.NATIVE)
 
@@ -47,12 +49,13 @@ def _decision(choice: Json, entry: Json) -> Decision:
     ids = choice.get("call_ids")
     if not isinstance(ids, list):
         ids = ["" for _ in calls]
+    # A call that was delivered although it does not fit has an id, and its verdict among the refusals.
+    delivered = [ToolCall(call, tool_call(str(call_id or ""), "", {})) for call, call_id in zip_longest(calls, ids)]
     return Decision(
         content=text_of(choice.get("content")),
-        calls=calls,
-        refusals=refusals,
+        delivered=tuple(delivered),
+        withheld=refusals,
         dropped=text_of(choice.get("dropped")),
-        tool_calls=[tool_call(str(call_id), "", {}) for call_id in ids],
         finish_reason=str(choice.get("finish_reason") or "stop"),
     )
 

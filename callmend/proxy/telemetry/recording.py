@@ -3,7 +3,6 @@
 import logging
 import os
 import stat
-import time
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,9 +12,8 @@ from callmend.files import UserError
 from callmend.outputs import RECORDING, check_output
 from callmend.proxy.telemetry.ending import Ending, ending_of
 from callmend.proxy.telemetry.keys import without_key_fields
-from callmend.proxy.telemetry.record import TurnRecord, outputs_of
-from callmend.turn.retry.attempts import Attempt
-from callmend.turn.values import Decision
+from callmend.proxy.telemetry.record import TurnRecord
+from callmend.turn.values import Attempt, Decision
 
 log = logging.getLogger("callmend")
 
@@ -41,24 +39,23 @@ def summary(record: TurnRecord, ending: Ending) -> dict[str, Json]:
 
 
 def _attempt(attempt: Attempt) -> Json:
-    plan, reply = attempt.plan, attempt.reply
-    written = [choice.written() for choice in reply.choices.values()]
+    plan = attempt.plan
     return {
         "reason": plan.reason,
         "quirks": sorted(map(str, plan.fixes)),
-        "route": reply.api.path,
-        "status": reply.status,
-        "error": reply.failure and reply.failure.message,
-        "seconds": round(attempt.seconds or time.perf_counter() - attempt.began, 4),
+        "route": attempt.route,
+        "status": attempt.status,
+        "error": attempt.failure and attempt.failure.message,
+        "seconds": round(attempt.seconds, 4),
         "first_token_seconds": attempt.first_token_seconds and round(attempt.first_token_seconds, 4),
-        "usage": (bill := reply.bill) and bill._asdict(),
+        "usage": attempt.usage and attempt.usage._asdict(),
         "choices": [
             vars(it) | {"tool_calls": [CHAT.call(call, at, stream=False) for at, call in enumerate(it.tool_calls)]}
-            for it in outputs_of(attempt).values()
+            for it in attempt.outputs.values()
         ],
         "second_chance": plan.is_second_chance,
-        "habit": sorted(reply.request.habit),
-        **present({"written": written if any(written) else None, "context": plan.context}),
+        "habit": sorted(attempt.request.habit),
+        **present({"written": attempt.envelopes or None, "context": plan.context}),
     }
 
 

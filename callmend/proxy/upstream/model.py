@@ -16,7 +16,8 @@ from callmend.proxy.upstream.habits import HabitMemory
 from callmend.proxy.upstream.template import TemplateProbe, summary
 from callmend.turn import plan
 from callmend.turn.request.rewrites import NEED_A_FORM
-from callmend.turn.retry.attempts import Attempt
+from callmend.turn.retry.assessment import Assessment
+from callmend.turn.retry.conclusion import Conclusion
 from callmend.turn.template.shapes import shape_to_probe
 from callmend.turn.values import ModelFacts, Request
 
@@ -92,16 +93,17 @@ class Model:
                 lambda: probes.evidence(self._connection, headers, self.profile, request.model), headers
             )
 
-    def learn(self, request: Request, client_key: bytes, attempts: list[Attempt]) -> None:
-        """From the model's own reply to the client. What it does in a second chance is our doing."""
-        if not (attempt := next((attempt for attempt in attempts if not attempt.reply.failure), None)):
+    def learn(self, request: Request, client_key: bytes, assessments: list[Assessment], conclusion: Conclusion) -> None:
+        """Learn from the model's own reply to the client. What it does in a second chance is our doing."""
+        own = next((each for each in assessments if not each.attempt.failure), None)
+        if not own:
             return
-        for choice in attempt.reply.choices.values():
-            self._reasoning_field = choice.reasoning_field or self._reasoning_field
-        self._context.learn(attempt.plan)
+        self._reasoning_field = own.attempt.reasoning_field or self._reasoning_field
+        self._context.learn(own.attempt.plan)
         # A call that was doubted, and that the model then confirmed in a second chance, shows its form too.
-        rules = Habit(call.rule for call in attempt.decision.calls or attempt.decision.refusals[:1])
-        if rules and (made := attempts[-1].decision).calls and not attempt.plan.is_second_chance:
+        rules = Habit(call.rule for call in own.decision.calls or own.decision.refusals[:1])
+        made = next(iter(conclusion.decisions.values()))
+        if rules and made.calls and not own.attempt.plan.is_second_chance:
             self._habits.remember(request, client_key, rules, made)
             if all(call.marked for call in made.calls) and not rules <= self._prompting(request, client_key).form.habit:
                 self._own_markers[hash(client_key)] = rules

@@ -53,10 +53,10 @@ async def evidence(engine: Upstream, headers: Headers, profile: EngineProfile, m
 
 async def spell_out(engine: Upstream, headers: Headers, profile: EngineProfile, reply: Reply) -> None:
     """Turn a reply's token ids into text. If the engine will not, the reply stands as it was delivered."""
-    if reply.tokens and profile.token_text and not reply.failure:
+    if reply.decoder.tokens and profile.token_text and not reply.failure:
         with suppress(Failure):
-            request = reply.request.body | {"tokens": reply.tokens}
-            reply.tokens = [await ask(engine, headers, profile.token_text, request)]
+            request = reply.request.body | {"tokens": reply.decoder.tokens}
+            reply.decoder.tokens = [await ask(engine, headers, profile.token_text, request)]
 
 
 async def loaded_context(engine: Upstream, headers: Headers, profile: EngineProfile, model: str) -> int | None:

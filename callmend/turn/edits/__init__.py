@@ -1,1 +1,1 @@
-"""Exact-match edits that have failed: advice for a second chance, and the opt-in mend."""
+"""Exact-match edits that have failed: a note with the file's nearest lines, and the opt-in mend."""

@@ -36,20 +36,66 @@ class Edit:
         return self.fields[self.old_key], self.fields[self.new_key]
 
 
-def repeated_edits(call: Call, tools: Json, messages: Json) -> Iterator[tuple[Edit, str, set[str]]]:
-    """Each such edit, the file as last seen, and the spellings of its old text that failed."""
-    if not (edits := list(_edits(call.arguments))):
+class FileHistory:
+    """One file as the conversation has shown it, up to the last call that was `read`.
+
+    `text` is the file as last seen, with the edits made since.
+    `missed` has, by their outline, the old texts that were not found in it.
+    """
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.text = ""
+        self.missed: dict[str, set[str]] = {}
+
+    def read(self, call: PastCall) -> None:
+        """Take account of the next call and its result."""
+        edits = self.edits_in(call)
+        if not edits:
+            self.text = text_after(call, self.path, self.text)
+            return
+        verdict = _verdict(call.result)
+        for edit in edits:
+            old, new = edit.texts
+            if _TEXT_NOT_FOUND.search(verdict):
+                self.missed.setdefault(outline(old), set()).add(old)
+                continue
+            self.missed.pop(outline(old), None)  # or a repeat would make the same change twice
+            if not looks_failed(verdict):
+                self.text = self.text.replace(old, new) if self.text.count(old) == 1 else ""
+
+    def edits_in(self, call: PastCall) -> list[Edit]:
+        return [edit for edit in edits_in(call.arguments) if same_file(self.path, edit.path)]
+
+
+def repeated_edits(call: Call, tools: Json, conversation: Conversation) -> Iterator[tuple[Edit, str, set[str]]]:
+    """Yield each edit whose old text has failed, with the file as last seen and the spellings that failed."""
+    edits = list(edits_in(call.arguments))
+    if not edits or call.name not in edit_tools(tools):
         return
-    tool = next((tool for tool in objects(tools) if name_of(tool) == call.name), None)
-    # A tool that declares no parameters, as in a replay without schemas, is judged by its arguments.
-    declared = set(_parameter_names(dig(tool, "function", "parameters")))
-    edits = [edit for edit in edits if tool and (not declared or {edit.old_key, edit.new_key} <= declared)]
-    past = Conversation(messages).answered_calls
-    files = {path: _recall(path, past) for path in {edit.path for edit in edits}}
+    files = {edit.path: FileHistory(edit.path) for edit in edits}
+    for past in conversation.answered_calls:
+        for file in files.values():
+            file.read(past)
     for edit in edits:
-        text, missed = files[edit.path]
-        if failed := missed.get(outline(edit.texts[0])):
-            yield edit, text, failed
+        file = files[edit.path]
+        if failed := file.missed.get(outline(edit.texts[0])):
+            yield edit, file.text, failed
+
+
+def edit_tools(tools: Json) -> set[str]:
+    """Name the tools that take an old text and a new one. One that declares no parameters might."""
+    names = set()
+    for tool in objects(tools):
+        declared = list(_parameter_names(dig(tool, "function", "parameters")))
+        if not declared or (any(map(_OLD_KEY.fullmatch, declared)) and any(map(_NEW_KEY.fullmatch, declared))):
+            names.add(name_of(tool))
+    return names
+
+
+def found_no_text(call: PastCall) -> bool:
+    """Say whether the result of an edit reports that its old text is not in the file."""
+    return _TEXT_NOT_FOUND.search(_verdict(call.result)) is not None
 
 
 def _parameter_names(schema: Json) -> Iterator[str]:
@@ -60,35 +106,16 @@ def _parameter_names(schema: Json) -> Iterator[str]:
         yield from _parameter_names(part)
 
 
-def _edits(fields: dict[str, Json], path: str = "") -> Iterator[Edit]:
+def edits_in(fields: dict[str, Json], path: str = "") -> Iterator[Edit]:
     keys = [key for key, value in fields.items() if isinstance(value, str)]
     path = next((fields[key] for key in keys if PATH_KEY.search(key)), path)
-    old_keys, new_keys = list(filter(_OLD_KEY.fullmatch, keys)), list(filter(_NEW_KEY.fullmatch, keys))
+    old_keys = list(filter(_OLD_KEY.fullmatch, keys))
+    new_keys = list(filter(_NEW_KEY.fullmatch, keys))
     if path and len(old_keys) == len(new_keys) == 1:
         yield Edit(path, fields, old_keys[0], new_keys[0])
     for value in fields.values():
         for item in objects(value):
-            yield from _edits(item, path)
-
-
-def _recall(path: str, past: list[PastCall]) -> tuple[str, dict[str, set[str]]]:
-    """The file as last read, with the edits made since, and by outline the old texts that were not found in it."""
-    text = ""
-    missed: dict[str, set[str]] = {}
-    for exchange in past:
-        edits = [edit.texts for edit in _edits(exchange.arguments) if same_file(path, edit.path)]
-        if not edits:
-            text = text_after(exchange, path, text)
-            continue
-        verdict = _verdict(exchange.result)
-        for old, new in edits:
-            if _TEXT_NOT_FOUND.search(verdict):
-                missed.setdefault(outline(old), set()).add(old)
-                continue
-            missed.pop(outline(old), None)  # or a repeat would make the same change twice
-            if not looks_failed(verdict):
-                text = text.replace(old, new) if text.count(old) == 1 else ""
-    return text, missed
+            yield from edits_in(item, path)
 
 
 def _verdict(result: str) -> str:

@@ -4,11 +4,13 @@ import logging
 
 from callmend.adapters.wire.base import Part
 from callmend.adapters.wire.calls import Assembly
-from callmend.adapters.wire.jsontext import dig, object_in
+from callmend.adapters.wire.jsontext import Json
 from callmend.adapters.wire.messages import REASONING_FIELDS, reasoning_in
 from callmend.parsers import Scanner, answer_in
-from callmend.turn.gate import runs_away
+from callmend.turn.gate.engine_calls import runaway_at_entry
+from callmend.turn.gate.text_calls import text_batch
 from callmend.turn.reply.envelope import Envelope
+from callmend.turn.reply.long_calls import LongCalls
 from callmend.turn.request import guided
 from callmend.turn.values import Output, Request
 
@@ -16,110 +18,153 @@ log = logging.getLogger("callmend")
 
 _LOOP_WINDOW = 2400  # characters of thinking that are looked at for a loop
 _LONGEST_SENTENCE = 400
+_UNREAD_FIELDS = ("refusal", "audio", "function_call")
 
 
 class Choice:
-    """What has come of it, and how much of its text the client has. It only holds text back: the gate decides."""
+    """What has come of one choice, and how much of it the client has. It only holds things back: the gate decides.
+
+    `holds_prose` keeps all text until the turn is decided, since a further request might withdraw it.
+    `is_enveloped` says that the reply is guided, so that an answer comes inside a call.
+    """
 
     def __init__(self, request: Request, holds_prose: bool = False, is_enveloped: bool = False) -> None:
         self.calls = Assembly()
+        self.long_calls = LongCalls(request, self.calls, self._is_text_settled)
         self.finish_reason: str | None = None
         self.reasoning_field: str | None = None
         self.is_opaque = False  # it holds something that we do not read: a refusal, audio, or content in parts
-        self.sent = 0
+        self.sent_chars = 0
         self.size = 0
         self._request = request
         self._scanner = Scanner(request.context) if request.wants_calls else None
         self._envelope = Envelope(guided.answer_name(request)) if is_enveloped else None
-        self._hold = request.policy.max_held if holds_prose else 0
-        self._written: list[str] = []
+        self._holds_prose = holds_prose
         self._text: list[str] = []
         self._reasoning: list[str] = []
-        self._prose: list[str] = []
-        self._unscanned = 0
-        self._length = self._calls_looked = 0
-        self._next_look = _LOOP_WINDOW
+        self._scanned_pieces = 0
+        self._prose_chars = 0  # how much of the text the scanner has found to be prose
+        self._size_with_reasoning = 0
+        self._next_look_at_thought = _LOOP_WINDOW
+        self._next_look_at_calls = 1
 
     def add(self, part: Part) -> None:
-        message, text = part.message, part.message.get("content")
+        """Take this choice's share of an event."""
+        message = part.message
+        text = message.get("content")
         if text and type(text) is str:
-            self.read(text)
-        elif text or any(map(message.get, ("refusal", "audio", "function_call"))):
+            self.add_text(text)
+        elif text or any(map(message.get, _UNREAD_FIELDS)):
             self.is_opaque = True
         if reasoning := reasoning_in(message):
             self._reasoning.append(reasoning)
-            self._length += len(reasoning)
+            self._size_with_reasoning += len(reasoning)
             self.reasoning_field = self.reasoning_field or next(filter(message.get, REASONING_FIELDS))
         self.calls.add(message.get("tool_calls"))
         self.finish_reason = part.finish_reason or self.finish_reason
 
-    def read(self, text: str) -> None:
+    def add_text(self, text: str) -> None:
         if self._envelope:
-            self._written.append(text)
             text = self._envelope.feed(text)
         self._text.append(text)
         self.size += len(text)
-        self._length += len(text)
+        self._size_with_reasoning += len(text)
 
     def release(self) -> str:
-        """The prose that the client may have now."""
-        text, self._unscanned = "".join(self._text[self._unscanned :]), len(self._text)
-        if not (self._envelope and self._envelope.is_answer):
-            try:
-                text = self._scanner.feed(text) if self._scanner else ""
-            except Exception:
-                log.exception("scanning failed, so the rest of the reply waits for its end")
-                self._scanner, text = None, ""
-        if self._hold:
-            self._prose.append(text)
-            if self.size < self._hold:
-                return ""
-            text, self._hold = "".join(self._prose), 0
-        self.sent += len(text)
-        return text
+        """Return the prose that the client may have now."""
+        prose = self._scan()
+        start = self._prose_chars
+        self._prose_chars += len(prose)
+        if self._holds_prose and self.size < self._request.policy.max_held:
+            return ""
+        if self.sent_chars != start:  # some was held, or went out early beside a call
+            prose = "".join(self._text)[self.sent_chars : self._prose_chars] if prose else ""
+        self.sent_chars += len(prose)
+        return prose
+
+    def release_before_calls(self) -> str:
+        """Return the held end of the text, if it is plain prose. Once the engine's calls begin, it opens none."""
+        if self._holds_prose or self.sent_chars == self.size:
+            return ""
+        prose = self._prose_beside_calls()
+        if prose != "".join(self._text):
+            return ""
+        rest = prose[self.sent_chars :]
+        self.sent_chars = self.size
+        return rest
+
+    def _scan(self) -> str:
+        text = "".join(self._text[self._scanned_pieces :])
+        self._scanned_pieces = len(self._text)
+        if self._envelope and self._envelope.is_answer:
+            return text
+        try:
+            return self._scanner.feed(text) if self._scanner else ""
+        except Exception:
+            log.exception("scanning failed, so the rest of the reply waits for its end")
+            self._scanner = None
+            return ""
+
+    def _is_text_settled(self) -> bool:
+        return self.sent_chars == self.size or self._prose_beside_calls() is not None
+
+    def _prose_beside_calls(self) -> str | None:
+        """Return the text as the gate would leave it beside the engine's calls, or None if it holds a call."""
+        try:
+            batch = text_batch(self._request, Output("".join(self._text), tool_calls=[self.calls.call(0)]))
+        except Exception:
+            log.exception("scanning failed, so the rest of the reply waits for its end")
+            return None
+        return None if batch.calls else batch.content
 
     @property
     def is_holding(self) -> bool:
-        """Whether so much text waits that it is a call, and not just what might open one."""
-        return self.size - self.sent > _LONGEST_SENTENCE
+        """Say whether so much text waits that it is a call, and not just what might open one."""
+        return self.size - self.sent_chars > _LONGEST_SENTENCE
 
     @property
     def has_output(self) -> bool:
         return bool(self.size or self._reasoning or self.calls or self.is_opaque)
 
-    def stop_if_looping(self) -> bool:
-        """Whether it only repeats a call or a thought by now, so that more of it would change nothing."""
-        # Each look waits until the reply has grown by a share of its length, so that the cost stays linear.
-        if self._length >= self._next_look and self._request.policy.second_chances:
-            self._next_look, text = self._length * 5 // 4, "".join(self._text)
-            is_thinking = not (self.calls or answer_in(text[:_LONGEST_SENTENCE]))
-            if is_thinking and _repeats_a_sentence("".join(self._reasoning) + text) and not answer_in(text):
+    def is_settled(self) -> bool:
+        """Say whether more of it could change nothing: it loops, or it has invented a call's result.
+
+        Each look waits until the reply has grown by a share of its length, so that the cost stays linear.
+        """
+        if self._size_with_reasoning >= self._next_look_at_thought and self._request.policy.second_chances:
+            self._next_look_at_thought = self._size_with_reasoning * 5 // 4
+            if self._thought_loops():
                 self.finish_reason = "length"
                 return True
-        if len(self.calls) >= 2 * self._calls_looked + 1:
-            self._calls_looked = len(self.calls)
-            if runs_away(self.calls.calls()):
+        if len(self.calls) >= self._next_look_at_calls:
+            self._next_look_at_calls = len(self.calls) * 5 // 4 + 1
+            if runaway_at_entry(self.calls.calls()) is not None:
                 self.finish_reason = "repetition"  # the last call may be cut
                 return True
-        return self._scanner is not None and self._scanner.is_looping
+        return self._scanner is not None and not self.calls and self._scanner.is_settled
 
-    def output(self) -> Output:
-        text, finish_reason, is_answer = "".join(self._text), self.finish_reason or "stop", False
-        if envelope := self._envelope:
-            finish_reason, is_answer = "stop" if envelope.is_closed else finish_reason, bool(envelope.is_answer)
-            # An answer that follows thinking, or that ignored the schema's order, could not stream.
-            answer = answer_in(text)
-            late = object_in(answer.removeprefix("```json").strip("`"))
-            if not is_answer and dig(late, "name") == guided.answer_name(self._request):
-                thought = text[: text.rindex(answer)].rstrip()
-                text, is_answer = thought + str(dig(late, "arguments", guided.MESSAGE) or ""), True
-            elif not (is_answer or late) and finish_reason == "length" and text.lstrip().startswith("{"):
-                text = ""  # the envelope is ours, so the client never sees a part of one
-        return Output(text, "".join(self._reasoning), self.calls.calls(), finish_reason, is_prose=is_answer)
+    def _thought_loops(self) -> bool:
+        text = "".join(self._text)
+        if self.calls or answer_in(text[:_LONGEST_SENTENCE]):
+            return False
+        return _repeats_a_sentence("".join(self._reasoning) + text) and not answer_in(text)
 
-    def written(self) -> str:
-        """A guided reply in its envelope."""
-        return "".join(self._written)
+    def output(self, sent_calls: list[Json]) -> Output:
+        """Return what has come so far. `sent_calls` are the calls that the client has."""
+        output = Output(
+            content="".join(self._text),
+            reasoning="".join(self._reasoning),
+            tool_calls=self.calls.calls(),
+            finish_reason=self.finish_reason or "stop",
+            sent_chars=self.sent_chars,
+            sent_calls=sent_calls,
+        )
+        return self._envelope.opened(output) if self._envelope else output
+
+    @property
+    def envelope_text(self) -> str:
+        """Return a guided reply as it was written."""
+        return self._envelope.written if self._envelope else ""
 
 
 def _repeats_a_sentence(thinking: str) -> bool:

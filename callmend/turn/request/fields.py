@@ -6,13 +6,12 @@ from callmend.adapters.wire import EngineApi
 from callmend.adapters.wire.calls import well_formed_id, with_function
 from callmend.adapters.wire.jsontext import Json, dig, dumps, object_in, objects, without
 from callmend.adapters.wire.messages import name_of, reasoning_in
-from callmend.parsers import Call, fit_call, text_of
+from callmend.parsers import Call, fit_call
 from callmend.turn.request.schemas import portable
 from callmend.turn.values import Request
 
 _REFERENCE = re.compile(rb'"(?:\$ref|allOf|oneOf)":')
 _JSON_MODE = {"type": "json_object"}
-_NO_PICTURE = "[An image stood here. This model cannot see images.]"
 
 
 def changed(body: Json, **fields: Json) -> Json:
@@ -63,20 +62,6 @@ def with_reasoning_under(field: str, body: Json) -> Json:
         return message | {field: reasoning} if reasoning else message
 
     return with_messages(body, list(map(named, objects(body.get("messages")))))
-
-
-def without_pictures_in_results(body: Json) -> Json:
-    """A picture that the user sent stays, since an answer without it would be to another question."""
-    messages: list[Json] = []
-    for message in objects(body.get("messages")):
-        parts = objects(message.get("content"))
-        # Translations, and many agents, show a result's pictures in a user message right after it.
-        is_result = "tool" in (message.get("role"), messages and messages[-1].get("role"))
-        if is_result and (message.get("images") or any("image_url" in part for part in parts)):
-            text = "\n".join(filter(None, [text_of(message.get("content")), _NO_PICTURE]))
-            message = without(message, "images") | {"content": text}
-        messages.append(message)
-    return with_messages(body, messages)
 
 
 def without_named_choice(request: Request, body: Json) -> Json:

@@ -18,16 +18,12 @@ def prepared(request: Request, facts: ModelFacts, plan: Plan) -> tuple[EngineApi
     body = fields.with_valid_arguments(request.api, request, plan.body)
     if facts.reasoning_field and request.api is CHAT:
         body = fields.with_reasoning_under(facts.reasoning_field, body)
-    if plan.has(Fix.NO_PICTURES):
-        body = fields.without_pictures_in_results(body)
     if plan.has(Fix.FORMAT_DEFERRED):
         body = request.api.unconstrained(body)
     body = _with_tools(request, facts, plan, body)
     body = rewritten(body, plan.fixes - {Fix.TOOLS_IN_PROMPT}, facts.prompting, facts.template.call_syntax)
     if plan.has(Fix.PLAIN_SCHEMAS):
         body = fields.with_plain_schemas(request.api, body)
-    if plan.has(Fix.NO_THINKING):
-        body = request.api.without_thinking(body) | (facts.engine.thinking_off or {})
     body = _with_levers(request, facts.engine, plan, body)
     return _for_engine(request, facts, plan, body)
 
@@ -54,7 +50,7 @@ def _with_levers(request: Request, engine: EngineProfile, plan: Plan, body: Json
         body = fields.changed(body, **lever.fields(request.api, body))
     if engine.parser_off and plan.has(Fix.PARSER_OFF) and body.get("tools"):
         body = body | engine.parser_off
-    is_continued = request.prefill and not (plan.has(Fix.NO_LEVER) or plan.ends_in_our_words)
+    is_continued = request.prefill_in(plan.body) and not plan.has(Fix.NO_LEVER)
     return body | engine.prefill if engine.prefill and is_continued else body
 
 

@@ -4,16 +4,13 @@ Engines word their errors freely, so the words are needed only before something 
 """
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 
 from callmend.adapters.wire import Failure
 from callmend.adapters.wire.jsontext import objects, without
 from callmend.turn.plan import context_window
-from callmend.turn.retry.attempts import Attempt
-from callmend.turn.values import Fix, ModelFacts, Plan
-
-Change = Callable[[Plan, Attempt, ModelFacts], Plan | None]
+from callmend.turn.request import pictures
+from callmend.turn.values import Attempt, Fix, ModelFacts, Plan
 
 _PAUSE_SECONDS = 0.25
 # The key, the route, the size or the rate is at fault, or the engine is not ready: no rewrite can help.
@@ -43,10 +40,11 @@ def rejects_tools(failure: Failure) -> bool:
 
 def is_about_the_request(attempt: Attempt) -> bool:
     """Whether a simpler request might avoid the error."""
-    status, failure = attempt.reply.status, _failure(attempt)
+    status = attempt.status
+    failure = _failure(attempt)
     if status in _BEYOND_REWRITING or failure.is_overflow:
         return False
-    if rejects_tools(failure) and attempt.reply.request.policy.tools == "native":
+    if rejects_tools(failure) and attempt.request.policy.tools == "native":
         return False
     return not (_NOT_FOUND if status == 404 else _NO_SUCH_MODEL).search(failure.message)
 
@@ -59,14 +57,15 @@ def after_a_pause(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan | Non
 
 
 def with_larger_context(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan | None:
-    lengths = context_window(attempt.reply.request, facts)
+    lengths = context_window(attempt.request, facts)
     if lengths and plan.context and _failure(attempt).is_overflow and attempt.plan.reason != "smaller-context":
         return replace(plan, context=lengths.holding(plan.context + 1))
     return None
 
 
 def with_smaller_context(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan | None:
-    lengths, failure = context_window(attempt.reply.request, facts), _failure(attempt)
+    lengths = context_window(attempt.request, facts)
+    failure = _failure(attempt)
     if lengths and plan.context and _NO_MEMORY.search(failure.message) and not failure.is_overflow:
         return replace(plan, context=lengths.below(plan.context))
     return None
@@ -74,9 +73,10 @@ def with_smaller_context(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Pla
 
 def with_lower_limit(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan | None:
     """A limit on the reply's tokens that the error names is lowered to fit. It is never lifted."""
-    request, failure = attempt.reply.request, _failure(attempt)
+    request = attempt.request
+    failure = _failure(attempt)
     limit = request.api.limit(plan.body)
-    if not (limit and _LIMIT.search(failure.message)) or attempt.reply.status in _BEYOND_REWRITING:
+    if not (limit and _LIMIT.search(failure.message)) or attempt.status in _BEYOND_REWRITING:
         return None
     if context := _CONTEXT.search(failure.message):
         lower = min(limit // 2, int(context[1]) - request.tokens_needed)
@@ -92,7 +92,7 @@ def without_named_field(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan
     places = {
         key: found.start() for key, words in patterns.items() if (found := re.search(words, _failure(attempt).message))
     }
-    ours = {"chat_template_kwargs"} & (plan.body.keys() - attempt.reply.request.body.keys())  # so it need not be named
+    ours = {"chat_template_kwargs"} & (plan.body.keys() - attempt.request.body.keys())  # so it need not be named
     named = min(places.keys() - {"model"}, key=places.__getitem__, default=next(iter(ours), "model"))
     return None if named in _NEVER_DROPPED else replace(plan, body=without(plan.body, named))
 
@@ -104,7 +104,12 @@ def with_plain_prefill(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan 
         return None
     if not last.get("content"):
         return replace(plan, body=plan.body | {"messages": earlier})
-    return replace(plan, body=attempt.reply.request.api.without_thinking(plan.body))
+    return without_thinking(plan, attempt, facts)
+
+
+def without_thinking(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan:
+    """Set every switch against thinking in the body itself, so that one which the engine refuses can be dropped."""
+    return replace(plan, body=attempt.request.api.without_thinking(plan.body) | (facts.engine.thinking_off or {}))
 
 
 def with_named_fix(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan | None:
@@ -112,9 +117,30 @@ def with_named_fix(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan | No
     if rejects_tools(_failure(attempt)):
         keeps_template = facts.engine.parser_off and not plan.has(Fix.PARSER_OFF)
         return plan.adding(Fix.PARSER_OFF if keeps_template else Fix.TOOLS_IN_PROMPT)
-    return plan.adding(Fix.NO_PICTURES) if _NO_PICTURES.search(_failure(attempt).message) else None
+    return with_fewer_pictures(plan, attempt, facts) if _NO_PICTURES.search(_failure(attempt).message) else None
+
+
+def with_fewer_pictures(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan | None:
+    """Keep as many of the newest pictures as the error allows, or else one. That one goes only if it is refused too."""
+    messages = objects(plan.body.get("messages"))
+    count = pictures.count_pictures(messages)
+    if count == 0 or (count == 1 and pictures.is_question_about_a_picture(messages)):
+        return None
+    named = [int(number) for number in re.findall(r"\b\d{1,3}\b", _failure(attempt).message)]
+    kept = next((number for number in named if 0 < number < count), min(count - 1, 1))
+    return replace(plan, body=plan.body | {"messages": pictures.with_newest_pictures(messages, kept)})
+
+
+def with_tools_in_prompt(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan | None:
+    """Take the tools away from the engine's template and parser, unless `tools = "native"` forbids that."""
+    return None if attempt.request.policy.tools == "native" else plan.adding(Fix.TOOLS_IN_PROMPT)
+
+
+def at_its_plainest(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan:
+    """Do without the system's role, and with fewer pictures."""
+    return (with_fewer_pictures(plan, attempt, facts) or plan).adding(Fix.NO_SYSTEM)
 
 
 def _failure(attempt: Attempt) -> Failure:
-    assert attempt.reply.failure
-    return attempt.reply.failure
+    assert attempt.failure
+    return attempt.failure

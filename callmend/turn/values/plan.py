@@ -13,7 +13,6 @@ class Fix(StrEnum):
     PLAIN_SCHEMAS = "plain-schemas"
     SHORT_IDS = "short-ids"
     NO_NAMED_CHOICE = "no-named-choice"
-    NO_PICTURES = "no-pictures"
     ONE_SYSTEM = "one-system"
     NO_SYSTEM = "no-system"
     MERGED_RUNS = "merged-runs"
@@ -29,7 +28,6 @@ class Fix(StrEnum):
     ENVELOPE = "envelope"
     UNCONSTRAINED = "no-schema"
     PARSER_OFF = "parser-off"
-    NO_THINKING = "no-thinking"
     NO_LEVER = "no-lever"
 
 

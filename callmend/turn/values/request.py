@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from callmend.adapters.clients import ClientApi
 from callmend.adapters.engines import window
 from callmend.adapters.wire import CHAT, OLLAMA, EngineApi
 from callmend.adapters.wire.jsontext import Json, dig, dumps, loads, objects, without
@@ -19,6 +20,7 @@ class Request:
     `known_habit` is how the model makes its calls. Without it, the ids of the conversation's calls tell.
     `continues` says that in the client's API, the model goes on with a last message of the assistant's.
     `known_conversation` holds the body's messages, where the caller has already read them.
+    `takes_broken_arguments` and `takes_call_deltas` say what the client's API can carry of a call.
     """
 
     body: Json
@@ -28,15 +30,31 @@ class Request:
     raw: bytes | None = None
     continues: bool = False
     known_conversation: Conversation | None = None
+    takes_broken_arguments: bool = True
+    takes_call_deltas: bool = False
+
+    @classmethod
+    def of(cls, client: ClientApi, policy: Policy, habit: Habit | None = None, raw: bytes | None = None) -> "Request":
+        """Make the request that a client sent as the bytes `raw`."""
+        return cls(
+            client.body,
+            policy,
+            habit,
+            client.engine_api,
+            raw=None if client.translates else raw,
+            continues=client.continues,
+            takes_broken_arguments=client.carries_broken_arguments,
+            takes_call_deltas=client.takes_call_deltas,
+        )
 
     def __post_init__(self) -> None:
-        body, choice = self.body, self.body.get("tool_choice")
+        body = self.body
+        choice = body.get("tool_choice")
         self.model = str(body.get("model") or "")
         self.known_conversation = self.known_conversation or Conversation(body.get("messages"))
         self.conversation = self.known_conversation
         self.messages = self.conversation.messages
         self.tools = objects(body.get("tools"))
-        self.prefill = self.conversation.prefill if self.continues else ""
         self.one_call = body.get("parallel_tool_calls") is False
         self.format = (OLLAMA if "format" in body else CHAT).format(body)
         self._chosen = {name_of(tool) for tool in (choice, *objects(dig(choice, "allowed_tools", "tools")))} - {""}
@@ -65,6 +83,14 @@ class Request:
             return dumps(body)
         added = without(body, *self.body)
         return b",".join((self.raw.rstrip()[:-1], dumps(added)[1:])) if added else self.raw
+
+    def prefill_in(self, body: Json) -> str:
+        """Return the text that the reply to this body continues: the client's prefill, or the model's own reply."""
+        messages = body.get("messages")
+        if not (isinstance(messages, list) and messages and self.messages):
+            return ""
+        is_ours = len(messages) > len(self.messages)
+        return Conversation(messages[-1:]).prefill if self.continues or is_ours else ""
 
     def allows(self, name: str) -> bool:
         """Whether `tool_choice` admits this tool."""

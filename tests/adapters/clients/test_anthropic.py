@@ -171,13 +171,6 @@ def test_ollamas_count_of_cached_tokens_reaches_the_client():
     assert (reply["usage"]["input_tokens"], reply["usage"]["cache_read_input_tokens"]) == (20, 80)
 
 
-def test_unreadable_arguments_become_text_and_never_an_empty_input():
-    call = {"id": "a", "function": {"name": "clean", "arguments": '{"dry_run": tru'}}
-    reply = json.loads(Messages({"messages": []}).whole(Event({"choices": [{"message": {"tool_calls": [call]}}]})))
-    assert reply["content"] == [{"type": "text", "text": '{"name": "clean", "arguments": {"dry_run": tru}'}]
-    assert reply["stop_reason"] == "end_turn"
-
-
 def test_the_billing_line_is_left_out():
     system = [{"type": "text", "text": text} for text in ("x-anthropic-billing-header: cch=1;", "Be brief.")]
     assert chat(system=system)["messages"] == [{"role": "system", "content": "Be brief."}]

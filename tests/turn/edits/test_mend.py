@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from callmend.parsers import Call
+from callmend.parsers import Call, Conversation
 from callmend.turn.edits.mend import mend_edit
 
 FILE = 'import os\n\n\ndef greet(name):\n    text = "hi " + name\n\n    return text\n'
@@ -39,7 +39,7 @@ def conversation(past):
 
 def mended(arguments, *past, tools=None):
     tools = [tool(schema_of(arguments))] if tools is None else tools
-    call = mend_edit(Call("change", arguments, "engine"), tools, list(conversation(past)))
+    call = mend_edit(Call("change", arguments, "engine"), tools, Conversation(list(conversation(past))))
     return call and call.arguments
 
 
@@ -59,7 +59,9 @@ def test_the_repair_is_recorded_and_the_inputs_are_left_as_they_were():
     call = Call("change", edit(), "bare-json", ("types",), (3, 9))
     inputs = call, [tool(schema_of(edit()))], list(conversation([read(), MISS]))
     before = deepcopy(inputs)
-    assert mend_edit(*inputs) == Call("change", MENDED, "bare-json", ("types", "edit-text"), (3, 9))
+    assert mend_edit(*inputs[:2], Conversation(inputs[2])) == Call(
+        "change", MENDED, "bare-json", ("types", "edit-text"), (3, 9)
+    )
     assert inputs == before
 
 
@@ -68,7 +70,10 @@ def test_ollama_messages_have_no_ids_and_their_arguments_are_objects():
     for name, arguments, result in (read(), MISS):
         messages.append({"role": "assistant", "tool_calls": [{"function": {"name": name, "arguments": arguments}}]})
         messages.append({"role": "tool", "tool_name": name, "content": result})
-    assert mend_edit(Call("change", edit(), "engine"), [tool(schema_of(edit()))], messages).arguments == MENDED
+    assert (
+        mend_edit(Call("change", edit(), "engine"), [tool(schema_of(edit()))], Conversation(messages)).arguments
+        == MENDED
+    )
 
 
 @pytest.mark.parametrize(

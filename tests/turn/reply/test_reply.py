@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from callmend.adapters.clients import ChatPassThrough, Messages, OllamaOverChat, OllamaPassThrough, Responses
 from callmend.adapters.wire import Failure, Usage
 from callmend.turn.reply.ending import last_events
-from callmend.turn.reply.reply import Garbage, Reply
-from callmend.turn.retry.attempts import Attempt
+from callmend.turn.reply.decoder import Garbage
+from callmend.turn.reply.reply import Reply
+from callmend.turn.retry.assessment import assess
 from callmend.turn.values import Plan, Request
 from callmend.turn.values.policy import Policy
 from tests.support.chat import QUESTION, TOOLS, WEATHER, bare
@@ -37,11 +38,9 @@ FRAME = shaped(choices=CHOICES, message=MESSAGE, usage=USAGE, done=st.just(True)
 def test_odd_frames(api_class, frames, stream):
     tools = [tool["function"] for tool in TOOLS] if api_class in (Messages, Responses) else TOOLS
     client_api = api_class({"messages": QUESTION, "input": "Hi", "tools": tools, "stream": stream})
-    api, plan = client_api.engine_api, Plan(client_api.body)
-    reply = Reply(api, Request(client_api.body, Policy(), api=api), plan)
+    reply = Reply(client_api.engine_api, Request.of(client_api, Policy()), Plan(client_api.body), b"")
     with suppress(Failure, Garbage):
         reply.take([json.dumps(body).encode() for body in (frames if stream else frames[:1])], is_whole=not stream)
         client_api.write(reply.ready)
-        (attempt := Attempt(plan, b"", reply)).conclude()
-        last = last_events(reply, attempt.decisions, Usage(1, 1))
+        last = last_events(reply, assess(reply.attempt()).decisions, Usage(1, 1))
         assert client_api.write(last) + client_api.end() if stream else json.loads(client_api.whole(last[-1]))

@@ -1,7 +1,7 @@
 import pytest
 
-from callmend.parsers import Call
-from callmend.turn.edits.advice import edit_advice
+from callmend.parsers import Conversation
+from callmend.turn.edits.nearest import nearest_lines_by_result
 from tests.turn.edits.test_mend import NOT_FOUND, conversation, edit, numbered, read, schema_of, tool
 
 GREET = 'def greet(name):\n    text = "hi " + name\n\n    return text\n'
@@ -10,14 +10,14 @@ WRONG = edit('def greet(name):\n  text = "hello " + name\n  return text', "")
 MISS = "change", WRONG, NOT_FOUND
 
 
-def advice(arguments, *past):
-    return edit_advice(Call("change", arguments, "engine"), [tool(schema_of(arguments))], list(conversation(past)))
+def notes(*past):
+    return nearest_lines_by_result([tool(schema_of(WRONG))], Conversation(list(conversation(past))))
 
 
 @pytest.mark.parametrize("result", [FILE, numbered("{:6}\t{}", text=FILE)])
 def test_the_nearest_lines_are_shown_as_the_file_has_them(result):
-    expected = f"`old_string` is not in a.py. The nearest lines there are:\n\n````\n\n{GREET}\n````"
-    assert advice(WRONG, read(result), MISS) == expected
+    expected = f"`old_string` is not in a.py. The nearest lines there are:\n\n````\n\n{GREET}\n````\n"
+    assert notes(read(result), MISS, MISS) == {5: expected}
 
 
 @pytest.mark.parametrize(
@@ -30,5 +30,5 @@ def test_the_nearest_lines_are_shown_as_the_file_has_them(result):
         pytest.param([read("import os\n\nprint(os.name)\n"), MISS], id="nothing like it was read"),
     ],
 )
-def test_an_edit_that_may_work_is_not_questioned(past):
-    assert advice(WRONG, *past) == ""
+def test_an_edit_gets_no_note_unless_it_failed_before_and_the_file_has_similar_lines(past):
+    assert notes(*past, MISS) == {}
