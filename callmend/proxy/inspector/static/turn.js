@@ -80,7 +80,6 @@ function drawTool(tool) {
 /** Draws how an attempt's request differs from the client's, or from that of the attempt before it. */
 function drawChanges(turn, position) {
   const attempt = turn.attempts[position];
-  const drawDiffLine = (line) => h("div", { "data-mark": line[0] }, line === "@" ? "⋯" : clipped(line.slice(1), 600));
   const drawDiff = (lines) => lines.length && h("pre.diff", several(lines, drawDiffLine, 16));
   return drawStep(
     position ? "callmend asked again" : "callmend changed",
@@ -90,6 +89,12 @@ function drawChanges(turn, position) {
     drawDiff(attempt.diff),
     attempt.body && foldedJson("The body that the engine got", attempt.body),
   );
+}
+
+function drawDiffLine(line) {
+  const mark = line[0];
+  const text = mark === " " ? excerptOf(line.slice(1)) : clipped(line.slice(1), 600);
+  return h("div", { "data-mark": mark }, mark === "@" ? "⋯" : text);
 }
 
 function describeChanges(turn, position) {
