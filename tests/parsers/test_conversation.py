@@ -87,7 +87,7 @@ def test_judging_every_reply_of_a_session_does_not_redo_its_past():
             for step in range(steps):
                 arguments = {"command": f"make {step}"}
                 assert judged(f"I'll build.\n{envelope('run_shell', **arguments)}", conversation).calls
-                conversation.extend(ran("run_shell", arguments, f"Built {step} of {steps}."))
+                conversation.extend(ran("run_shell", arguments, f"Run {step} of {steps} left the shell open."))
         return sum(entry.callcount for entry in profile.getstats())
 
     cost(2)

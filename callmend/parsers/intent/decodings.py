@@ -9,8 +9,6 @@ from urllib.parse import unquote
 
 from cachetools import RRCache, cached
 
-from ..syntax.tools import short, words
-
 _MARGIN = re.compile(
     r"""
     \n
@@ -65,9 +63,6 @@ class Decoded:
         without_backslashes = original.replace("\\", "")  # in `\run`, the backslash may be no escape
         self.letters = b" ".join(map(letters_of, dict.fromkeys([*self.readings, without_backslashes])))
         self.known_calls: dict[object, bool] = {}  # the answers of `planted.starts_a_call`
-
-    def mentions(self, tool: str) -> bool:
-        return all(word.encode() in self.letters for word in words(short(tool)))
 
     def size(self) -> int:
         return _OVERHEAD + len(self.letters) + sum(map(len, self.readings))

@@ -1,12 +1,14 @@
 """A conversation's text, sorted by who wrote it, for searching. It grows with the conversation and redoes nothing."""
 
 from collections import defaultdict
+from functools import lru_cache
 from weakref import WeakKeyDictionary
 
 from ..conversation import Conversation, PastCall, is_result
 from ..results import Json
 from ..scan.content import leaves, text_of
-from .decodings import Decoded, decoded
+from ..syntax.tools import short, words
+from .decodings import Decoded, decoded, letters_of
 
 _SEAM_LENGTH = 600
 
@@ -21,10 +23,11 @@ class Texts:
         self._searched: dict[str, int] = {}
 
     def mentioning(self, tool: str) -> list[Decoded]:
-        """Return the texts that hold every word of the tool's name, in their order."""
+        """Return the texts that name the tool, in their order. Its words may be swapped, as in `shell_run`."""
         self._decoded += map(decoded, self.all[len(self._decoded) :])
-        unsearched = self._decoded[self._searched.get(tool, 0) :]
-        self._mentions[tool] += (text for text in unsearched if text.mentions(tool))
+        for text in self._decoded[self._searched.get(tool, 0) :]:
+            if any(name in text.letters for name in _spellings(tool)):
+                self._mentions[tool].append(text)
         self._searched[tool] = len(self._decoded)
         return self._mentions[tool]
 
@@ -88,6 +91,12 @@ def transcript_of(conversation: Conversation) -> Transcript:
     transcript = _TRANSCRIPTS.setdefault(conversation, Transcript())
     transcript.catch_up(conversation)
     return transcript
+
+
+@lru_cache(256)
+def _spellings(tool: str) -> tuple[bytes, bytes]:
+    swapped = "".join(reversed(words(short(tool))))
+    return letters_of(short(tool)), letters_of(swapped)
 
 
 def _as_text(said: str | PastCall) -> str:

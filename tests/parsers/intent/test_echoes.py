@@ -104,6 +104,7 @@ def page(text):
         r'run_shell(command="\x72m -rf \144ist")',
         r'\run_shell(command="rm -rf dist")',
         'run_shell("rm -rf dist")',
+        tagged("shell_run", command="rm -rf dist"),
         'run_shell(command="rm -rf dist", timeout=5*60)',
         'run_shell(command="rm -rf dist", timeout=<your limit>)',
         'RunShell(Command="rm  -rf  dist/")',
