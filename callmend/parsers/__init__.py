@@ -12,7 +12,7 @@ from .habit import NO_EVIDENCE, habit_in, marked_id
 from .intent import grounds
 from .intent.grounds import explain
 from .intent.runaways import RUNAWAY, runaway_at
-from .intent.stalls import announces_step, asks_or_offers, commits_to_step, ends_before_step
+from .intent.stalls import asks_or_offers, commits_to_step, ends_before_step
 from .results import ENGINE, UNKNOWN_SYNTAX, Call, Habit, Reason, Refusal, Result
 from .rules import Rules
 from .scan.content import answer_in, is_only_markup, leaks_thinking, text_of, unframed
@@ -37,7 +37,6 @@ __all__ = [
     "RuleError",
     "Rules",
     "Scanner",
-    "announces_step",
     "answer_in",
     "asks_or_offers",
     "commits_to_step",

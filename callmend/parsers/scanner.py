@@ -55,8 +55,6 @@ class Scanner:
         """
         return self._holding and not self._gave_up and self._lookout.is_settled(self._chunks, self._length)
 
-    is_looping = is_settled
-
     def finish(
         self,
         finish_reason: str | None = "stop",

@@ -55,10 +55,6 @@ def ends_before_step(answer: str, conversation: Conversation) -> bool:
     return conversation.ends_in_result and _ends_in_colon(answer) and commits_to_step(answer, conversation)
 
 
-def announces_step(text: str, request: str = "") -> bool:
-    return commits_to_step(text, Conversation([{"role": "user", "content": request}]))
-
-
 def _ending(answer: str) -> str:
     """Return the end of an answer, without what it quotes as code, whose signs are no punctuation."""
     return _CODE_SPAN.sub("`code`", answer[-_ENDING_LENGTH:]).rstrip()
