@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from itertools import chain, islice
 
 from .context import Context
+from .intent import phrases
 from .intent.decodings import decoded, letters_of
 from .intent.stalls import asks_or_offers, commits_to_step
 from .results import UNKNOWN_SYNTAX, Reason, Refusal
-from .scan.content import is_only_markup
 from .scan.cursor import LOOK_BACK
 from .scan.finder import Finder
 from .scan.mentions import Mention, MentionFinder, Shape
@@ -21,9 +21,11 @@ from .syntax.builtin import THOUGHT_ENDS
 
 _MOST_MENTIONS = 20
 _OPENING_LENGTH = 200
+_ASSENT_LENGTH = 40
 _ENDS_THOUGHT = re.compile(rf"(?:{'|'.join(THOUGHT_ENDS)})\Z")
 _ABOUT_TOOLS = re.compile(r"(?i)\b(?:which|what|list|name)\b[^.?!\n]{0,40}\b(?:tools?|functions?)\b")
 _KEY_OF_A_REPORT = re.compile(r"\b(description|properties|result|output|status|error)\W{0,2}[:=]", re.IGNORECASE)
+_NO_ARGUMENTS = re.compile(r"(?i)(?:</?[^<>]{1,40}>|\[/\w+\]|\W|\d|arg\w*|param\w*|input|null|none)*+")
 _IS_SUBJECT = re.compile(
     r"""
       [ :-]+ (?:is|was|has|can\w*|does\w*|will|needs|requires|returns|tool|function|[a-z]+ed) \b    # get_weather failed
@@ -73,11 +75,11 @@ class AttemptWatch:
         return None
 
     def _may_follow(self, prose: str) -> bool:
-        """Say whether a call may follow some prose: there is none, or its last sentence commits to a step."""
+        """Say whether a call may follow some prose: there is none, it only agrees, or it commits to a step."""
         stripped = prose.rstrip()
         if not stripped:
             return len(prose) < LOOK_BACK
-        if _ENDS_THOUGHT.search(stripped[-40:]):
+        if _ENDS_THOUGHT.search(stripped[-40:]) or _only_agrees(stripped):
             return True
         return commits_to_step(stripped.rstrip(".!:") + ":", self._context.conversation)
 
@@ -108,10 +110,10 @@ class AttemptWatch:
             return True
         after_name = text[mention.name_span[1] :].rstrip()
         takes_nothing = not self._context.tools.parameters(mention.tool)
-        if takes_nothing and not is_only_markup(after_name.strip("[]{}()\"'`:> \n")):
+        if takes_nothing and not _NO_ARGUMENTS.fullmatch(after_name):
             return True
         first_line, _, below = after_name.partition("\n")
-        is_heading = not first_line.strip(" ]>:") and below.startswith("\n")
+        is_heading = not first_line.strip(" ]>:") and below.startswith("\n") and "```" not in below[:9]
         return is_heading or (mention.shape is Shape.COMMAND and after_name.endswith(("!", ".")) and bool(below))
 
     def _is_echo(self, mention: Mention, text: str) -> bool:
@@ -136,6 +138,14 @@ class AttemptWatch:
             problem = f"There is no tool named {mention.tool!r}."
         detail = f"{problem} {what_fits(mention.tool, tools)}"
         return Refusal(mention.tool, UNKNOWN_SYNTAX, reason, detail, (mention.start, end), True, UNKNOWN_SYNTAX)
+
+
+def _only_agrees(prose: str) -> bool:
+    """Say whether the prose is a few words of assent, such as "Sure!", that leave no doubt."""
+    if len(prose) > _ASSENT_LENGTH or not prose.endswith((".", "!")) or not phrases.ASSENTS.search(prose):
+        return False
+    doubts = (phrases.NEGATES, phrases.HEDGES, phrases.SHOWS)
+    return not asks_or_offers(prose) and not any(doubt.search(prose) for doubt in doubts)
 
 
 def _is_read_by_a_rule(mention: Mention, finder: Finder, refusals: Sequence[Refusal]) -> bool:

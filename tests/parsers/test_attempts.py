@@ -23,6 +23,8 @@ ATTEMPTS = {
     "DimLight\nname: Hall Lamp\nlevel: 30": "DimLight",
     "run_shell: make test": "run_shell",
     "list_jobs": "list_jobs",
+    '[{"kind": "list_jobs", "args": {}}]': "list_jobs",
+    '<|tool_call_begin|>functions.run_shell#7<|tool_call_argument_begin|>{"command": "make"}': "run_shell",
     "/run_shell make test": "run_shell",
     "[run_shell] make test": "run_shell",
     "<tool_call>run_shell make test</tool_call>": "run_shell",
@@ -30,6 +32,8 @@ ATTEMPTS = {
     "%%tool\nget_weather\n- city = Oslo\n%%": "get_weather",
     '(get_weather :city "Oslo" :days 3)': "get_weather",
     "@cancel_order --order_id 17": "mcp__shop__cancel_order",
+    "<tool_call>\nread\na.py\n</tool_call>": "read",
+    "run_shell\n\n```sh\nmake test\n```": "run_shell",
     "read\npath: a.py": "read",
     PATCH: "apply_patch",
     f"```diff\n{PATCH}\n```": "apply_patch",
@@ -43,7 +47,7 @@ def attempts(text, messages="Go on.", **options):
 
 
 @pytest.mark.parametrize("text", ATTEMPTS, ids=lambda text: text[:30])
-@pytest.mark.parametrize("before", ["", "I'll check that now.\n\n", "<think>\nrun_shell ls\n</think>\n"])
+@pytest.mark.parametrize("before", ["", "Sure!\n", "I'll check that now.\n\n", "<think>\nrun_shell ls\n</think>\n"])
 def test_an_attempt_is_held_and_refused_with_what_would_fit(text, before):
     for size in (None, 1, 5):
         [attempt] = attempts(before + text, size=size)  # `scan` checks that none of it was released
@@ -67,6 +71,7 @@ def test_a_label_before_the_name_stays_as_prose():
         "Shall I run this?\n\n%s",
         "If you agree, I'll run this:\n\n%s",
         "I won't run this:\n\n%s",
+        "Sure, but not yet.\n\n%s",
         "The log shows:\n\n%s",
         "%s\n\nDo you want me to go ahead?",
         "<think>\nLet me try:\n%s",
@@ -146,7 +151,20 @@ def test_prose_that_opens_like_an_attempt_streams_on(opening):
 
 def test_any_chunking_gives_the_same_result():
     dice = random.Random(0)
-    scraps = [*ATTEMPTS, "\n", "\n\n", " ", "Let me look.", "Let me try:\n", "CALL ", "</think>", "x", *"`*-[<{.>"]
+    scraps = [
+        *ATTEMPTS,
+        "\n",
+        "\n\n",
+        " ",
+        "Let me look.",
+        "Let me try:\n",
+        "CALL ",
+        "functions.",
+        "Sure!\n",
+        "</think>",
+        "x",
+        *"`*-[<{.>",
+    ]
     for _ in range(400):
         parts = dice.choices(scraps, k=dice.randint(1, 4))
         text = "".join(part[: dice.choice([None, None, dice.randint(1, 20)])] for part in parts)

@@ -15,8 +15,10 @@ _OPENS_MARKUP = r"""
     (?: (?<![^\n]) | (?<=\A\ ) )
     (?: ``` | \*\*\* | >>> | ---\ ?\w | [^\w\s*#>`|"'“‘«•+.,-] )    # any sign but those of Markdown and of prose
 """
+_SPECIAL_TOKEN = r"<[|｜][^<>\n]{0,40}+"
+_AFTER_NO_OWNER = r"(?:(?<![\w.-])|(?<=functions\.)|(?<=default_api\.)|(?<=tools\.))"  # `file.read` is no tool
 # These match whatever follows them, so a match that ends before the text does will not change as the text grows.
-_MARKUP_LEAD = re.compile(rf"(?:\W{{0,16}}+[\w-]{{0,80}}+){{{LEAD_WORDS + 1}}}")
+_MARKUP_LEAD = re.compile(rf"(?:(?:{_SPECIAL_TOKEN}|\W){{0,16}}+[\w-]{{0,80}}+){{{LEAD_WORDS + 1}}}")
 _AFTER_NAME = re.compile(r"(?:\W{0,16}+\w{0,40}+){5}")
 _MARKER = re.compile(
     r"""
@@ -29,9 +31,11 @@ _MARKER = re.compile(
 _THOUGHT_TAG = re.compile("|".join((*THOUGHT_STARTS, *THOUGHT_ENDS)))
 _PROSE_LINE = re.compile(r"\n\w+ \w")
 _FIRST_KEY = re.compile(r"""\{\s*["']\Z""")
+_CALL_MARKER = re.compile(r"(?i)[<\[]\W?(?:tool|function)\W?_?calls?\W*\Z")  # <tool_call> or [TOOL_CALLS]
+_COMMAND_LABEL = re.compile(r"\s*(?:CALL |RUN |USE |Calling |to=)?(?:functions\.)?")
 _NAME_OF_A_RECORD = re.compile(r"""["']name["']: ?["']\Z""")
 _FENCE_OF_A_CALL = re.compile(r"```(?:json|xml|yaml|text|(?:ba)?sh|shell|tool\w*)?\s")
-_LAST_WORD = re.compile(r"(?<![\w-])\w[\w.-]*+\Z")
+_LAST_WORD = re.compile(rf"{_AFTER_NO_OWNER}(?=(\w[\w.-]*+)\Z)")
 _LONGEST_NAME = 130
 
 
@@ -66,7 +70,7 @@ class _Names:
         self.tools |= {tool: tool for tool in tools if tool}
         self.listed = "\n" + "\n".join(self.tools)
         any_name = "|".join(map(re.escape, sorted(self.tools, key=len, reverse=True))) or "(?!)"
-        self.name = re.compile(rf"(?<![\w.-])(?:{any_name})(?![\w-])")
+        self.name = re.compile(rf"{_AFTER_NO_OWNER}(?:{any_name})(?![\w-])")
         self.start = re.compile(rf"(?P<markup>{_OPENS_MARKUP})|{self.name.pattern}", re.VERBOSE)
 
 
@@ -111,8 +115,10 @@ class MentionFinder(Cursor):
         is_line = line_start > 0 or (self.offset == 0 and len(line) < 8)
         if is_line and line.removeprefix(" ") in ("`", "``", "*", "**", ">", ">>", "-", "--", "---", "--- "):
             return line_start
-        word = _LAST_WORD.search(self.text, max(0, len(self.text) - _LONGEST_NAME))
-        return word.start() if word and f"\n{word[0]}" in names.listed else len(self.text)
+        for word in _LAST_WORD.finditer(self.text, max(self.at - self.offset, len(self.text) - _LONGEST_NAME)):
+            if f"\n{word[1]}" in names.listed:
+                return word.start()
+        return len(self.text)
 
     def _is_in_place(self, found: re.Match[str]) -> bool:
         """Say whether the prose before the cursor leaves room for a call. A name may have a label before it."""
@@ -139,7 +145,8 @@ class MentionFinder(Cursor):
                 return None
             if self._has_keyed_value(tool, name, final):
                 return self._mention(tool, Shape.KEYED, name.span())
-            is_tagged = _FIRST_KEY.search(lead) or (_is_coined(name[0]) and not _NAME_OF_A_RECORD.search(lead))
+            is_vouched_for = _FIRST_KEY.search(lead) or _CALL_MARKER.match(lead)
+            is_tagged = is_vouched_for or (_is_coined(name[0]) and not _NAME_OF_A_RECORD.search(lead))
             return self._mention(tool, Shape.TAGGED, name.span()) if is_tagged else None
         marker = _MARKER.match(self.text, start, lead_end + 1)
         if marker and (tool := tool_of_marker(marker["words"], self._tools)):
@@ -164,7 +171,7 @@ class MentionFinder(Cursor):
         tool = names.tools[name[0]]
         if self._has_keyed_value(tool, name, final):
             return self._mention(tool, Shape.KEYED, name.span())
-        is_command = not lead.strip() and _is_coined(name[0])
+        is_command = _COMMAND_LABEL.fullmatch(lead) and _is_coined(name[0])
         return self._mention(tool, Shape.COMMAND, name.span()) if is_command else None
 
     def _has_keyed_value(self, tool: str, name: re.Match[str], final: bool) -> bool:
