@@ -15,8 +15,15 @@ _SEPARATORS = ("|", ";", "&", "")
 def guesses(seen: Sighting) -> Iterator[dict[str, str]]:
     """Yield the likeliest first. A rule from a file needs a marker besides the tool's name."""
     for guess in (*_tagged(seen), *_pairs(seen)):
-        if guess["open"].replace("{name}", "").strip(" \n`*,"):
+        has_marker = guess["open"].replace("{name}", "").strip(" \n`*,")
+        if has_marker and not _closes_only_a_value(guess["close"], seen):
             yield {key: value for key, value in guess.items() if value}
+
+
+def _closes_only_a_value(close: str, seen: Sighting) -> bool:
+    """Say whether what seems to end the call is the end of its last value, as in `city(Cork)` or `Cork[/city]`."""
+    is_bracketed = seen.link.rstrip().endswith(("(", "[", "{"))
+    return is_bracketed or not set(seen.keys).isdisjoint(re.findall(r"\w+", close))
 
 
 def _tagged(seen: Sighting) -> Iterator[dict[str, str]]:

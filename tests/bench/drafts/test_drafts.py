@@ -73,8 +73,11 @@ def test_a_draft_does_not_take_the_name_of_a_rule_in_use(tmp_path):
     assert again["name"] == f"{draft['name']}-2"
 
 
-def test_a_shape_that_no_rule_can_read_gets_no_draft(tmp_path):
-    (draft,) = replayed(tmp_path, "EXEC get_weather city(Cork) days(3)")["unknown_syntaxes"]
+@pytest.mark.parametrize(
+    "text", ["EXEC get_weather city(Cork) days(3)", "EXEC get_weather city(Cork)", "[call]get_weather[city]Cork[/city]"]
+)
+def test_a_shape_that_no_rule_can_read_gets_no_draft(tmp_path, text):
+    (draft,) = replayed(tmp_path, text)["unknown_syntaxes"]
     assert (draft["count"], draft["rule"]) == (1, "")
 
 
