@@ -47,9 +47,12 @@ class Messages(Translation):
         return to_chat(body)
 
     def estimated_tokens(self) -> int:
-        chat = self.body
-        texts = [message | {"content": text_of(message["content"])} for message in chat["messages"]]
-        return len(dumps([[without(text, "reasoning") for text in texts], chat.get("tools")])) // _BYTES_PER_TOKEN
+        """Estimate the prompt's tokens from its length, without images and with each thought once."""
+        messages = [
+            without(message, "reasoning") | {"content": text_of(message["content"])}
+            for message in self.body["messages"]
+        ]
+        return len(dumps([messages, self.body.get("tools")])) // _BYTES_PER_TOKEN
 
     def opening(self) -> Iterator[Json]:
         yield {"type": "message_start", "message": self.result() | {"stop_reason": None}}
@@ -122,7 +125,8 @@ class Messages(Translation):
 
 
 def _error(failure: Failure) -> Json:
-    kind, message = _ERRORS.get(failure.status, "api_error"), failure.message
     if failure.is_overflow:  # these are the words that make Claude Code compact
-        kind, message = _ERRORS[400], f"prompt is too long: {message}"
-    return {"type": "error", "error": {"type": kind, "message": message}}
+        error = {"type": _ERRORS[400], "message": f"prompt is too long: {failure.message}"}
+    else:
+        error = {"type": _ERRORS.get(failure.status, "api_error"), "message": failure.message}
+    return {"type": "error", "error": error}

@@ -12,7 +12,7 @@ from callmend.adapters.clients.responses_store import NOTHING_STORED, OwnRespons
 from callmend.adapters.clients.responses_tools import BUILTIN_TOOLS, FlatTools, Origin
 from callmend.adapters.clients.translation import TextKind, Translation
 from callmend.adapters.wire import Failure
-from callmend.adapters.wire.calls import argument_text, new_id
+from callmend.adapters.wire.calls import argument_object, argument_text, new_id
 from callmend.adapters.wire.failure import OVERFLOW_CODE
 from callmend.adapters.wire.jsontext import Json, dig
 from callmend.adapters.wire.messages import arguments_of, name_of
@@ -69,7 +69,7 @@ class Responses(Translation):
         return to_chat(body, self._input, self._tools)
 
     def fails_in_stream(self, failure: Failure) -> bool:
-        """Codex compacts only after a `response.failed` event."""
+        """Send an overflow as an event, since Codex compacts only after `response.failed`."""
         return failure.is_overflow
 
     def opening(self) -> Iterator[Json]:
@@ -91,7 +91,7 @@ class Responses(Translation):
         part = _TEXT_ITEMS[kind][1] | {"text": text}
         yield self._item_event(f"{part['type']}.done", content_index=0, text=text, logprobs=[])
         yield self._item_event("content_part.done", content_index=0, part=part)
-        yield self._finish_item({"content": [part]})
+        yield self._finish_item({"content": [part]}, is_whole=self.finish_reason not in _CUT_SHORT)
 
     def call_begins(self, call: Json) -> Iterator[Json]:
         kind = self._origin(call).kind
@@ -130,22 +130,23 @@ class Responses(Translation):
         yield self._event("failed", response=self._response("failed") | {"error": error})
 
     def result(self) -> Json:
-        tokens_in, tokens_out = (dig(self.usage, key) or 0 for key in ("prompt_tokens", "completion_tokens"))
-        usage = {
+        if reason := _CUT_SHORT.get(self.finish_reason):
+            return self._response("incomplete") | {"usage": self._usage(), "incomplete_details": {"reason": reason}}
+        return self._response("completed") | {"usage": self._usage()}
+
+    def _usage(self) -> Json:
+        tokens_in = dig(self.usage, "prompt_tokens") or 0
+        tokens_out = dig(self.usage, "completion_tokens") or 0
+        cached = dig(self.usage, "prompt_tokens_details", "cached_tokens") or 0
+        cache_writes = dig(self.usage, "prompt_tokens_details", "cache_write_tokens") or 0
+        reasoning = dig(self.usage, "completion_tokens_details", "reasoning_tokens") or 0
+        return {
             "input_tokens": tokens_in,
-            "input_tokens_details": {
-                key: dig(self.usage, "prompt_tokens_details", key) or 0
-                for key in ("cached_tokens", "cache_write_tokens")
-            },
+            "input_tokens_details": {"cached_tokens": cached, "cache_write_tokens": cache_writes},
             "output_tokens": tokens_out,
-            "output_tokens_details": {
-                "reasoning_tokens": dig(self.usage, "completion_tokens_details", "reasoning_tokens") or 0
-            },
+            "output_tokens_details": {"reasoning_tokens": reasoning},
             "total_tokens": tokens_in + tokens_out,
         }
-        if reason := _CUT_SHORT.get(self.finish_reason):
-            return self._response("incomplete") | {"usage": usage, "incomplete_details": {"reason": reason}}
-        return self._response("completed") | {"usage": usage}
 
     def _store(self, response: Json) -> None:
         if self._is_stored:
@@ -154,21 +155,31 @@ class Responses(Translation):
     def _origin(self, call: Json) -> Origin:
         return self._tools.origin(name_of(call))
 
+    def _is_cut_off(self, call: Json) -> bool:
+        return self.finish_reason in _CUT_SHORT and argument_object(call) is None
+
     def _end_function_call(self, call: Json) -> Iterator[Json]:
         text = argument_text(call)
         yield self._item_event("function_call_arguments.done", name=self._origin(call).name, arguments=text)
-        yield self._finish_item({"arguments": text})
+        yield self._finish_item({"arguments": text}, is_whole=not self._is_cut_off(call))
 
     def _end_free_form_call(self, call: Json) -> Iterator[Json]:
+        if self._is_cut_off(call):
+            # Half of a free-form input looks as whole as any other, and clients run an item once it is done.
+            self._output[-1] = self._output[-1] | {"status": "incomplete"}
+            return
         given = arguments_of(call).get("input")
         text = given if isinstance(given, str) else argument_text(call)
-        if rest := text[self._free_form.length :]:
+        sent = self._free_form.text()
+        if text != sent and text.startswith(sent):
+            rest = text.removeprefix(sent)
             yield self._item_event("custom_tool_call_input.delta", delta=rest)
         yield self._item_event("custom_tool_call_input.done", name=self._origin(call).name, input=text)
         yield self._finish_item({"input": text})
 
     def _builtin_call(self, call: Json, kind: str) -> Iterator[Json]:
-        fields = BUILTIN_TOOLS[kind].item_fields(arguments_of(call))
+        arguments = argument_object(call)
+        fields = None if arguments is None else BUILTIN_TOOLS[kind].item_fields(arguments)
         if fields is None:
             # A malformed item makes clients reject the whole response. To a function call, they answer with an error.
             yield self._add_call(call, "function_call", arguments="")
@@ -190,8 +201,8 @@ class Responses(Translation):
         self._output.append(item | {"id": item_id, "status": "in_progress"})
         return self._event("output_item.added", output_index=len(self._output) - 1, item=self._output[-1])
 
-    def _finish_item(self, fields: Json) -> Json:
-        status = "incomplete" if self.finish_reason in _CUT_SHORT else "completed"
+    def _finish_item(self, fields: Json, is_whole: bool = True) -> Json:
+        status = "completed" if is_whole else "incomplete"
         self._output[-1] = self._output[-1] | fields | {"status": status}
         return self._event("output_item.done", output_index=len(self._output) - 1, item=self._output[-1])
 
@@ -211,7 +222,7 @@ class _FreeFormInput:
     """Reads a free-form tool's text out of the arguments `{"input": "..."}` while they arrive."""
 
     def __init__(self) -> None:
-        self.length = 0  # of the text read so far
+        self._pieces: list[str] = []
         self._unread = ""
         self._is_open = False
 
@@ -226,8 +237,11 @@ class _FreeFormInput:
             return ""
         self._unread = self._unread[whole.end() :]
         text: str = json.loads(f'"{whole[0]}"', strict=False)
-        self.length += len(text)
+        self._pieces.append(text)
         return text
+
+    def text(self) -> str:
+        return "".join(self._pieces)
 
 
 def _new_id(prefix: str) -> str:

@@ -183,6 +183,41 @@ def test_a_free_form_input_streams_as_its_own_text_however_it_is_cut(text, size,
     assert done["input"] == finished["item"]["input"] == text
 
 
+LONG_PATCH = "*** Begin Patch\n*** Add File: a.txt\n" + "+a line\n" * 300
+
+
+def test_a_long_free_form_call_arrives_in_pieces(engine, proxy):
+    engine.says({"calls": [("apply_patch", {"input": LONG_PATCH})]})
+    request = {"model": "m", "input": "Go", "stream": True, "tools": [PATCH]}
+    seen = events(HTTP.post(proxy + "/v1/responses", json=request).text)
+    pieces = [event["delta"] for event in seen if event["type"] == "response.custom_tool_call_input.delta"]
+    assert len(pieces) > 1
+    assert "".join(pieces) == seen[-1]["response"]["output"][0]["input"] == LONG_PATCH
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        (PATCH, {"input": LONG_PATCH}),
+        ({"type": "apply_patch"}, {"type": "create_file", "path": "a.txt", "diff": LONG_PATCH}),
+    ],
+)
+def test_a_long_patch_that_is_cut_off_gives_nothing_that_could_run(engine, proxy, tool, arguments):
+    engine.says({"calls": [("apply_patch", json.dumps(arguments)[:-50])], "finish": "length"})
+    request = {"model": "m", "input": "Go", "stream": True, "tools": [tool]}
+    seen = events(HTTP.post(proxy + "/v1/responses", json=request).text)
+    done = [event["item"]["type"] for event in seen if event["type"] == "response.output_item.done"]
+    (item,) = seen[-1]["response"]["output"]
+    assert not {"custom_tool_call", "apply_patch_call"} & set(done)
+    assert (seen[-1]["type"], item["status"], item.get("input", "")) == ("response.incomplete", "incomplete", "")
+
+
+def test_a_whole_call_before_one_that_is_cut_off_is_complete(engine, proxy):
+    engine.says({"calls": [("shell", {"commands": ["ls"]}), ("shell", '{"commands": ["rm')], "finish": "length"})
+    (item,) = items_done(proxy, tools=[{"type": "shell"}])
+    assert (item["action"]["commands"], item["status"]) == (["ls"], "completed")
+
+
 def test_a_websocket_is_declined_with_the_status_at_which_codex_gives_up(engine, proxy):
     answer = HTTP.get(proxy + "/v1/responses", headers={"connection": "upgrade", "upgrade": "websocket"})
     assert (answer.status_code, engine.seen) == (426, [])
