@@ -18,7 +18,7 @@ from callmend.turn.values.policy import Policy
 
 
 class RecordedTurn(BaseModel):
-    """A label's `calls` must match in full. Of the calls that were recorded, only the first tool must."""
+    """A recorded request as a task. A label's `calls` must match in full, and of recorded ones only the first tool."""
 
     id: str
     request: dict[str, Json]
@@ -29,19 +29,25 @@ class RecordedTurn(BaseModel):
 
     @property
     def kinds(self) -> tuple[object, object]:
-        return (self.request["messages"][-1].get("role"), bool(self.calls)), _step(self.calls)
+        """What it tests, and more finely, with which tool."""
+        last_role = self.request["messages"][-1].get("role")
+        return (last_role, bool(self.calls)), _step(self.calls)
 
     def fault(self, reply: Output) -> str | None:
+        """Say why a reply fails, or return None if it passes."""
         got = replay_reply(TraceReply("", self.request, reply), Policy())
         if got.salvaged:
             return "left a call as text"
-        if len(reply.tool_calls) != sum(not call.repairs for call in got.decision.calls):
+        valid_calls = [call for call in got.decision.calls if not call.repairs]
+        if len(valid_calls) != len(reply.tool_calls):
             return "made a call that does not fit the tools"
         if not (got.calls or reply.content.strip()):
             return "gave no answer"
         if _step(got.calls) != _step(self.calls):
             return f"gave {_step(got.calls)} in place of {_step(self.calls)}"
-        return (self.is_labelled and fault_in({"calls": self.calls}, "", "", got.calls)) or None
+        if not self.is_labelled:
+            return None
+        return fault_in({"calls": self.calls}, "", "", got.calls) or None
 
 
 def _step(calls: list[Json]) -> str:
@@ -49,16 +55,19 @@ def _step(calls: list[Json]) -> str:
 
 
 def load_turns(paths: list[Path], reading: Reading) -> list[RecordedTurn]:
-    """A turn that failed is left out unless it has a label, since it does not show what is right."""
+    """Make tasks of the turns in traces. One that failed does not show what is right, so it needs a label."""
     turns = []
     for number, reply in enumerate(Traces(paths).replies(reading), 1):
-        if not (reply.request.get("tools") and (messages := list(_as_chat(objects(reply.request.get("messages")))))):
+        messages = list(_as_chat(objects(reply.request.get("messages"))))
+        if not (messages and reply.request.get("tools")):
             continue
         made = replay_reply(reply, Policy()).delivered
         is_answer = made.content.strip() and not made.refusals
-        if reply.label or (not reply.error and (made.calls or is_answer)):
+        went_well = not reply.error and (made.calls or is_answer)
+        if reply.label or went_well:
             request = {key: reply.request[key] for key in ("tools", "tool_choice") if reply.request.get(key)}
-            request["messages"], calls = messages, reply.label["calls"] if reply.label else named_calls(made)
+            request["messages"] = messages
+            calls = reply.label["calls"] if reply.label else named_calls(made)
             name = "-".join([str(number), *re.findall(r"\w+", reply.id[:40])])
             turns.append(RecordedTurn(id=name, request=request, calls=calls, is_labelled=bool(reply.label)))
     if not turns:
@@ -67,7 +76,7 @@ def load_turns(paths: list[Path], reading: Reading) -> list[RecordedTurn]:
 
 
 def _as_chat(messages: list[Json]) -> Iterator[Json]:
-    """Ollama's API and some traces give calls no ids, and their arguments as objects."""
+    """Give each call an id and its arguments as text, which Ollama's API and some traces do not."""
     unanswered: list[str] = []
     for number, message in enumerate(messages):
         own = {key: value for key, value in message.items() if value or key == "content"}
