@@ -107,6 +107,7 @@ REPLIES = {
         {"text": "Wait.", "calls": [("Bash", {"command": "ls", "seconds": "5"})]},
         [{"command": "ls", "seconds": 5}],
     ),
+    "a batch with a misfit": ({"text": tagged(seconds=5) + tagged(command="ls")}, [{"seconds": 5}, {"command": "ls"}]),
     "a cut call": ({"text": tagged(command="ls")[:-14], "finish": "length"}, []),
 }
 
