@@ -8,7 +8,7 @@ from starlette.types import Message, Send
 from callmend.proxy.client import Client
 
 _ALLOW_ORIGIN = b"access-control-allow-origin"
-_TURN = b"x-callmend-turn"
+_OUR_HEADERS = (b"x-callmend-turn", b"x-callmend-outcome")
 
 
 def with_readable_errors(client: Client, send: Send) -> Send:
@@ -35,6 +35,6 @@ def _readable(client: Client, start: Message) -> Message:
                 (b"access-control-allow-headers", client.header(b"access-control-request-headers")),
                 (b"access-control-max-age", b"0"),
             ]
-    if _TURN in names:
-        headers.append((b"access-control-expose-headers", _TURN))
+    if ours := [name for name in _OUR_HEADERS if name in names]:
+        headers.append((b"access-control-expose-headers", b", ".join(ours)))
     return {**start, "status": status, "headers": headers}

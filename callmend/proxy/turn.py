@@ -86,10 +86,12 @@ class Turn:
         record.conclusion = conclusion
         if model:
             model.learn(request, self._client.key(), record.assessments, conclusion)
-        self._services.telemetry.note(record)
+        outcome = self._services.telemetry.note(record)
         self._warn_of_idle_settings()
         if record.observes:
             conclusion = _as_observed(record.attempts[0])
+        elif outcome:
+            self._writer.announce(outcome)
         await self._writer.finish(record.replies[conclusion.shown], conclusion)
 
     def _first_plan(self) -> Plan:

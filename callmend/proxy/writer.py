@@ -5,6 +5,7 @@ from callmend.adapters.wire import Event, Failure
 from callmend.adapters.wire.jsontext import present
 from callmend.proxy.client import Client
 from callmend.proxy.upstream.connection import Headers, end_to_end
+from callmend.turn.outcome import OutcomeName
 from callmend.turn.reply.ending import held_text, last_events
 from callmend.turn.reply.reply import Reply
 from callmend.turn.retry.conclusion import Conclusion
@@ -24,6 +25,7 @@ class ResponseWriter:
         self._reply: Reply | None = None
         self._is_ended = False
         self._earlier_id: str | None = None
+        self._outcome_field = b""
 
     def show(self, reply: Reply) -> None:
         """The engine has begun the reply that the client is to see. An earlier one may have opened the stream."""
@@ -40,6 +42,15 @@ class ResponseWriter:
         if self._streams:
             head = self._reply.head if self._reply and self._reply.choices else {"model": self._model}
             await self._write(self._client_api.beat(head | present({"id": self._earlier_id})))
+
+    def announce(self, outcome: str) -> None:
+        """Put the turn's outcome in a header, which a stream may have sent already, and in a stream's last event.
+
+        A healthy stream keeps its bytes, so its last event says nothing.
+        """
+        self._client.added_headers.append((b"x-callmend-outcome", outcome.encode()))
+        if outcome not in (OutcomeName.NATIVE, OutcomeName.TEXT):
+            self._outcome_field = f',"callmend_outcome":"{outcome}"'.encode()
 
     async def finish(self, reply: Reply, conclusion: Conclusion) -> None:
         """End the response with what the turn has decided of this reply."""
@@ -78,8 +89,16 @@ class ResponseWriter:
             content_type = (b"content-type", self._client_api.stream_type.encode())
             await self._client.start(200, [*self._untyped_headers(), content_type, _UNBUFFERED])
         self._is_ended = last
+        if last and self._outcome_field:
+            data = _with_last_field(data, self._outcome_field)
         if data or last:
             await self._client.write(data, last)
 
     def _untyped_headers(self) -> Headers:
         return end_to_end(self._reply.headers if self._reply else (), b"content-type", _UNBUFFERED[0])
+
+
+def _with_last_field(events: bytes, field: bytes) -> bytes:
+    """Add a field to the last event. In every API that is a JSON object, and no brace follows it."""
+    head, brace, tail = events.rpartition(b"}")
+    return head + field + brace + tail if brace else events

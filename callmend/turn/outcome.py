@@ -52,7 +52,7 @@ class Circumstances(NamedTuple):
 
     has_left: bool = False  # the client left before the reply ended
     error: str = ""  # why the client got an error, in the words of `why_error`
-    second_chance: str = ""  # the reason for the second chance that brought a call, if one did
+    second_chance: str = ""  # the reason for the second chance that added to the reply, if one did
     is_swallowed: bool = False  # the engine counted more tokens than it delivered
 
 

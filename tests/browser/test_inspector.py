@@ -41,7 +41,7 @@ def test_turns_arrive_by_themselves_and_can_be_filtered(engine, proxy, page):
 
     page.get_by_label("Model", exact=True).select_option("small")
     expect(rows).to_contain_text(["It is quoted", "asked again"])
-    page.get_by_label("Outcome").select_option("recovered")
+    page.get_by_label("Outcome").select_option("retried")
     rows.click()
     expect(page.locator(".candidate strong")).to_have_text(["Failed", "Is a call"])
     expect(page.locator("mark")).to_have_text([tagged(("get_weather", {})), bare(WEATHER)])
@@ -53,7 +53,7 @@ def test_turns_arrive_by_themselves_and_can_be_filtered(engine, proxy, page):
     expect(rows).to_have_count(1)
     expect(rows).to_contain_text("large")
     page.get_by_role("button", name="Models").click()
-    expect(page.locator(".card")).to_contain_text([engine.url, "1 text", "1 recovered"])
+    expect(page.locator(".card")).to_contain_text([engine.url, "1 text", "1 retried"])
 
 
 def test_a_turn_becomes_a_link_a_command_and_a_case(engine, proxy, page, tmp_path):

@@ -23,7 +23,8 @@ def test_another_page_cannot(proxy):
 
 def test_the_engine_decides_for_its_own_answers(engine, proxy):
     response = WAYS[0].post(proxy, PAGE)
-    assert (ALLOW in response.headers, response.headers["access-control-expose-headers"]) == (False, "x-callmend-turn")
+    assert ALLOW not in response.headers
+    assert response.headers["access-control-expose-headers"] == "x-callmend-turn, x-callmend-outcome"
     assert HTTP.options(proxy + CHAT, headers=PAGE).status_code == 404
     engine.says(lambda exchange: exchange.send(b"{}", 401, Access_Control_Allow_Origin="*"))
     assert WAYS[0].post(proxy, PAGE).headers.get_list(ALLOW) == ["*"]

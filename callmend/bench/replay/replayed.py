@@ -79,8 +79,8 @@ def _ending(
     if recorded and (recorded.decisions or not reply.error):
         circumstances = recorded.circumstances
     if recorded and recorded.was_asked_again and recorded.decision:
-        needs_no_second_chance = all(each.calls for each in decisions) and not failed_calls(decisions)
-        if needs_no_second_chance:
+        has_every_call = all(len(each.calls) >= max(len(recorded.decision.calls), 1) for each in decisions)
+        if has_every_call and not failed_calls(decisions):  # today, it needs no second chance
             circumstances = circumstances._replace(second_chance="")
         else:  # the model cannot be asked again here, so what came of that stands
             decisions = recorded.decisions if len(outputs) > 1 else [recorded.decision]

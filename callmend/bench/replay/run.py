@@ -6,7 +6,6 @@ from dataclasses import asdict
 from functools import partial
 from typing import NamedTuple
 
-from callmend.adapters.wire.calls import tool_call
 from callmend.adapters.wire.jsontext import Json
 from callmend.bench.drafts.rules import Shapes
 from callmend.bench.drafts.sightings import Sighting
@@ -103,10 +102,9 @@ def _footprint(reply: TraceReply, replayed: Replayed) -> Footprint | None:
     if not (reply.recorded and reply.id) or reply.recorded.position:
         return None
     sent = reply.recorded.decision or replayed.decision
-    pairs = zip(sent.tool_calls, sent.calls, strict=False)
-    calls = [tool_call(entry.get("id") or "", call.name, call.arguments) for entry, call in pairs]
+    answer = {"content": sent.content, "tool_calls": sent.tool_calls}
     request = replayed.request
-    return footprint_of(reply.id, request.conversation, request.tools, {"content": sent.content, "tool_calls": calls})
+    return footprint_of(reply.id, request.conversation, request.tools, answer)
 
 
 class Summary:

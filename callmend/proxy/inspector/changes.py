@@ -24,7 +24,7 @@ def changed_settings(before: Json, after: Json) -> list[str]:
 
 def _settings(body: Json) -> dict[str, str]:
     """Name each setting by its path, as in `options.num_ctx`."""
-    settings = {}
+    settings: dict[str, str] = {}
     for name, value in without(body, *_CONTENT).items():
         if value and isinstance(value, dict):
             settings |= {f"{name}.{key}": _inline(item) for key, item in value.items()}

@@ -88,7 +88,7 @@ class TurnList:
     def _ended_summary(self, turn: TurnView, prompts_of: PromptsOf) -> Json:
         footprint = turn.footprint()
         membership = self._grouper.add(footprint)
-        served = _served(turn, membership) if turn.facts["result"]["outcome"] != "error" else None
+        served = _served(turn, membership) if turn.facts["outcome"] != "error" else None
         loss = self._cache_watch.add(served, prompts_of) if served else None
         is_same_reply = self._latest_replies.get(membership.conversation) == footprint.answer.content
         if not membership.is_side_request:

@@ -54,15 +54,12 @@ class TurnView:
     def summary(self) -> dict[str, Json]:
         """Give what the list and the turn's card in its conversation show."""
         got = self._got[0] if self._got else Decision("")
-        result = self.facts["result"]
         attempts = [
-            without(attempt, "choices", "written") | {"why": why_again(attempt["reason"])}
+            without(attempt, "written") | {"why": attempt["reason"] and why_again(attempt["reason"])}
             for attempt in self.facts["attempts"]
         ]
-        return without(self.facts, "result") | {
-            "outcome": result["outcome"],
-            "why": result["why"],
-            "counts": result["counts"],
+        return {
+            **self.facts,
             "attempts": attempts,
             "main_attempt": self.main_attempt,
             "task": task_of(self.conversation),
@@ -74,7 +71,7 @@ class TurnView:
         }
 
     def _failed_calls(self) -> list[Json]:
-        refusals = failed_calls(self._decisions) if self.facts["result"]["counts"]["failed"] else []
+        refusals = failed_calls(self._decisions) if self.facts["counts"]["failed"] else []
         return [{"name": refusal.name, "because": because(refusal), "detail": refusal.detail} for refusal in refusals]
 
     def _new_messages(self) -> list[Json]:
@@ -88,8 +85,10 @@ class TurnView:
         """Give all that a search looks through: the new messages in full, and every reply with its verdicts."""
         messages = self.conversation.messages if with_history else self._new_messages()
         said = [_message(message) for message in messages if message.get("role") not in SYSTEM_ROLES]
-        verdicts = [reply_view(*reply)["candidates"] for replies in self.replies for reply in replies]
-        return [self.facts, said, verdicts]
+        replies = [reply for attempt in self.replies for reply in attempt]
+        written = [vars(output) for output, _ in replies]
+        verdicts = [reply_view(*reply)["candidates"] for reply in replies]
+        return [self.facts, said, written, verdicts]
 
     def footprint(self) -> Footprint:
         body = self.request_body or {}

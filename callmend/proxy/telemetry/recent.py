@@ -3,22 +3,22 @@
 import pickle
 import time
 from collections import deque
-from itertools import islice, takewhile
+from itertools import islice
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from callmend.adapters.wire.jsontext import dumps
-from callmend.parsers import answer_in, text_of
+from callmend.parsers import answer_in
 from callmend.proxy.telemetry.bodies import Bodies, Pieces
-from callmend.proxy.telemetry.ending import Ending
 from callmend.proxy.telemetry.record import TurnRecord
-from callmend.proxy.telemetry.recording import summary
+from callmend.proxy.telemetry.recording import attempt_facts, turn_facts
+from callmend.turn.outcome import CallCounts, Outcome
 from callmend.turn.values import Decision
 
 _MOST_TURNS = 2000
 _OVERHEAD = 500  # bytes of the objects that hold a turn
 _LOOK_BACK = 4  # turns, since agents run side conversations
-_EXCERPT = 2000  # characters of an incoming message, for the list and the search
+_LARGEST_SHARE = 0.9  # of the limit, for one turn
 
 
 class KeptTurn(NamedTuple):
@@ -46,19 +46,23 @@ class RecentTurns:
         self._own_size = 0
 
     def in_flight(self) -> list[KeptTurn]:
-        """The running turns as they stand now. They cost their streams nothing until this is asked."""
-        return [_snapshot(record, Ending(_state(record), "")) for record in self.running.values()]
+        """Take a snapshot of each running turn. They cost their streams nothing until this is asked."""
+        snapshots = []
+        for record in self.running.values():
+            packed = _packed(record, _state(record), "", CallCounts())
+            bodies: list[Pieces] = [(body,) if body else () for body in _bodies_of(record)]
+            snapshots.append(KeptTurn(record.id, packed, bodies, record.keys))
+        return snapshots
 
-    def keep(self, record: TurnRecord, ending: Ending) -> None:
+    def keep(self, record: TurnRecord, outcome: Outcome) -> None:
         self.running.pop(record.id, None)
-        turn = _snapshot(record, ending)
-        whole, room = [b"".join(body) for body in turn.bodies], self._limit * 0.9 - turn.own_size
+        packed = _packed(record, outcome.name.value, outcome.why, outcome.counts)
+        room = self._limit * _LARGEST_SHARE - _OVERHEAD - len(packed)
         if room < 0:
             return
-        earlier = [pieces for kept in islice(reversed(self.turns), _LOOK_BACK) for pieces in kept.bodies]
-        turn.bodies.clear()
-        for body in whole if sum(map(len, whole)) < room else ():
-            turn.bodies.append(self._bodies.keep(body, filter(None, turn.bodies[::-1] + earlier)) if body else ())
+        bodies = _bodies_of(record)
+        is_too_large = sum(map(len, bodies)) >= room
+        turn = KeptTurn(record.id, packed, [] if is_too_large else self._stored(bodies), record.keys)
         self.turns.append(turn)
         self.count += 1
         self._own_size += turn.own_size
@@ -67,42 +71,59 @@ class RecentTurns:
             self._own_size -= oldest.own_size
             self._bodies.drop(piece for pieces in oldest.bodies for piece in pieces)
 
+    def _stored(self, bodies: list[bytes]) -> list[Pieces]:
+        """Store a turn's bodies. Each shares pieces with one before it, in this turn or in a recent one."""
+        earlier = [pieces for kept in islice(reversed(self.turns), _LOOK_BACK) for pieces in kept.bodies]
+        stored: list[Pieces] = []
+        for body in bodies:
+            stored.append(self._bodies.keep(body, filter(None, stored[::-1] + earlier)) if body else ())
+        return stored
 
-def excerpt(text: str, most: int = _EXCERPT) -> str:
-    return text if len(text) <= most else f"{text[: most // 2]} … {text[-most // 2 :]}"
 
-
-def _snapshot(record: TurnRecord, ending: Ending) -> KeptTurn:
-    """The recording's summary, and what only the page needs."""
+def _packed(record: TurnRecord, outcome: str, why: str, counts: CallCounts) -> bytes:
+    """Pack a turn's facts, each attempt's outputs with their decisions, and the decisions that the client got."""
     request = record.request
-    added = takewhile(lambda message: message.get("role") != "assistant", reversed(request.messages[-8:]))
-    facts = summary(record, ending) | {
+    attempts = record.attempts
+    facts = turn_facts(record) | {
         "time": time.time() - record.seconds,
         "client": record.user_agent,
         "path": record.path,
         "is_streamed": request.api.streams(request.body),
-        "prompt": excerpt(request.conversation.last_user_text),
-        "added": [{"role": str(m.get("role")), "text": excerpt(text_of(m.get("content")))} for m in added][::-1],
         "error": record.failure and record.failure.message,
+        "outcome": outcome,
+        "why": why,
+        "counts": counts._asdict(),
+        "attempts": list(map(attempt_facts, attempts)),
     }
     replies = [
-        [(output, it.decisions[index]) for index, output in it.attempt.outputs.items()] for it in record.assessments
+        [(output, each.decisions[index]) for index, output in each.attempt.outputs.items()]
+        for each in record.assessments
     ]
-    for attempt in record.attempts[len(replies) :]:
-        replies.append([(output, Decision.untouched(output)) for output in attempt.outputs.values()])
-    packed = pickle.dumps((facts, replies, list(record.decisions.values())))
-    sent = (b"" if attempt.sent is record.client_body else attempt.sent for attempt in record.attempts)
-    bodies = [record.client_body, b"" if request.raw else dumps(request.body), *sent]
-    return KeptTurn(record.id, packed, [(body,) if body else () for body in bodies], record.keys)
+    for unfinished in attempts[len(replies) :]:
+        replies.append([(output, Decision.untouched(output)) for output in unfinished.outputs.values()])
+    return pickle.dumps((facts, replies, list(record.decisions.values())))
+
+
+def _bodies_of(record: TurnRecord) -> list[bytes]:
+    """List the bodies that a `KeptTurn` holds."""
+    translation = b"" if record.request.raw else dumps(record.request.body)
+    sent = [b"" if attempt.sent is record.client_body else attempt.sent for attempt in record.attempts]
+    return [record.client_body, translation, *sent]
 
 
 def _state(record: TurnRecord) -> str:
-    if record.attempts and record.attempts[-1].plan.is_second_chance:
+    """Say what a running turn is doing. static/conversation.js has the words for each state."""
+    if not record.replies:
+        return "waiting"
+    reply = record.replies[-1]
+    is_resent = len(record.replies) > 1 and not reply.has_output
+    if reply.plan.is_second_chance or is_resent:
         return "retrying"
-    if not record.attempts or not (reply := record.replies[-1]).has_output:
-        return "retrying" if record.attempts[1:] else "waiting"
+    if not reply.has_output:
+        return "waiting"
     choice = next(iter(reply.choices.values()))
     text = choice.output([]).content
     if not (choice.calls or answer_in(text)):
         return "thinking"
-    return "holding" if not reply.is_passive and (choice.calls or text[choice.sent_chars :].strip()) else "writing"
+    holds_something = choice.calls or text[choice.sent_chars :].strip()
+    return "holding" if holds_something and not reply.is_passive else "writing"

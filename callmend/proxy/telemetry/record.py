@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from callmend.adapters.wire import Failure
 from callmend.adapters.wire.calls import new_id
 from callmend.parsers import Call, Refusal
+from callmend.turn.outcome import Circumstances, Outcome, outcome_of, why_error
 from callmend.turn.reply.reply import Reply
 from callmend.turn.retry.assessment import Assessment
 from callmend.turn.retry.conclusion import Conclusion
+from callmend.turn.retry.faults import Fault
 from callmend.turn.values import Attempt, Decision, Request
 
 
@@ -52,3 +54,17 @@ class TurnRecord:
     @property
     def refusals(self) -> list[Refusal]:
         return [refusal for decision in self.decisions.values() for refusal in decision.refusals]
+
+    def outcome(self) -> Outcome:
+        """Say how the turn ended. It has no conclusion if the client left."""
+        outputs = [output for each in self.assessments for output in each.attempt.outputs.values()]
+        return outcome_of(self.request, outputs, list(self.decisions.values()), self._circumstances())
+
+    def _circumstances(self) -> Circumstances:
+        if not self.conclusion:
+            return Circumstances(has_left=True)
+        if self.failure:
+            is_answered = any(each.attempt.status for each in self.assessments)
+            return Circumstances(error=why_error(self.failure, is_answered))
+        is_swallowed = self.assessments[self.conclusion.shown].fault == Fault.SWALLOWED
+        return Circumstances(second_chance=self.conclusion.second_chance, is_swallowed=is_swallowed)

@@ -1,6 +1,6 @@
 """Reads a recorded turn back into values, whichever release wrote it. recording.py is the writer."""
 
-from itertools import zip_longest
+from collections.abc import Iterator
 
 from callmend.adapters.wire.calls import tool_call
 from callmend.adapters.wire.jsontext import Json, dig, objects
@@ -43,21 +43,28 @@ def decisions_in(entry: Json) -> list[Decision]:
 def _decision(choice: Json, entry: Json) -> Decision:
     calls = tuple(map(_call, objects(choice.get("calls"))))
     refusals = tuple(map(_refusal, objects(choice.get("refusals"))))
-    is_saved_before_0_2 = dig(entry, "result", "outcome") in _WITH_CALLS and _second_chance(entry)
-    if is_saved_before_0_2:
-        refusals = ()  # those releases also listed the call that the second chance had put right
-    ids = choice.get("call_ids")
-    if not isinstance(ids, list):
-        ids = ["" for _ in calls]
-    # A call that was delivered although it does not fit has an id, and its verdict among the refusals.
-    delivered = [ToolCall(call, tool_call(str(call_id or ""), "", {})) for call, call_id in zip_longest(calls, ids)]
+    if "delivered" not in choice and _second_chance(entry):
+        refusals = ()  # before 0.2, they included the call that the second chance had put right
     return Decision(
         content=text_of(choice.get("content")),
-        delivered=tuple(delivered),
+        delivered=tuple(_delivered(choice, calls)),
         withheld=refusals,
         dropped=text_of(choice.get("dropped")),
         finish_reason=str(choice.get("finish_reason") or "stop"),
     )
+
+
+def _delivered(choice: Json, calls: tuple[Call, ...]) -> Iterator[ToolCall]:
+    """Rebuild the calls that the client got. One that does not fit has no verdict here, but one among the refusals."""
+    listed = objects(choice.get("delivered")) or [{"fits": True} for _ in calls]  # it is missing before 0.2
+    fitting = iter(calls)
+    for each in listed:
+        call_id = str(each.get("id") or "")
+        call = next(fitting, None) if each.get("fits") else None
+        if call:
+            yield ToolCall(call, tool_call(call_id, call.name, call.arguments))
+        else:
+            yield ToolCall(None, tool_call(call_id, str(each.get("name") or ""), {}))
 
 
 def _call(recorded: Json) -> Call:

@@ -3,42 +3,60 @@
 import logging
 import os
 import stat
+from dataclasses import fields
 from datetime import UTC, datetime
 from pathlib import Path
 
 from callmend.adapters.wire import CHAT
 from callmend.adapters.wire.jsontext import Json, dumps, present
+from callmend.adapters.wire.messages import name_of
 from callmend.files import UserError
 from callmend.outputs import RECORDING, check_output
-from callmend.proxy.telemetry.ending import Ending, ending_of
+from callmend.parsers import Call, Refusal
 from callmend.proxy.telemetry.keys import without_key_fields
 from callmend.proxy.telemetry.record import TurnRecord
-from callmend.turn.values import Attempt, Decision
+from callmend.turn.outcome import Outcome
+from callmend.turn.values import Attempt, Decision, Output
 
 log = logging.getLogger("callmend")
 
 
-def entry(record: TurnRecord, ending: Ending | None = None) -> Json:
-    head = {"callmend_recording": 1, "time": datetime.now(UTC).isoformat(timespec="milliseconds")}
-    return head | summary(record, ending or ending_of(record)) | {"request": without_key_fields(record.request.body)}
+def entry(record: TurnRecord, outcome: Outcome | None = None) -> Json:
+    """Write a turn as it is recorded."""
+    outcome = outcome or record.outcome()
+    attempts = [
+        attempt_facts(attempt) | {"choices": list(map(_output, attempt.outputs.values()))}
+        for attempt in record.attempts
+    ]
+    result = {
+        "outcome": outcome.name.value,
+        "why": outcome.why,
+        "counts": outcome.counts._asdict(),
+        "second_chance": record.conclusion.second_chance if record.conclusion else "",
+        "choices": [_decision(decision) for _, decision in sorted(record.decisions.items())],
+    }
+    return {
+        "callmend_recording": 1,
+        "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
+        **turn_facts(record),
+        "attempts": attempts,
+        "result": result,
+        "request": without_key_fields(record.request.body),
+    }
 
 
-def summary(record: TurnRecord, ending: Ending) -> dict[str, Json]:
-    """What happened, without the request."""
-    outcome, why, counts = ending
-    choices = [_decision(decision) for _, decision in sorted(record.decisions.items())]
+def turn_facts(record: TurnRecord) -> dict[str, Json]:
     return {
         "id": record.id,
         "dialect": record.client_api,
         "model": record.request.model,
         "observe": record.observes,
-        "attempts": [_attempt(attempt) for attempt in record.attempts],
-        "result": {"outcome": outcome, "why": why, "counts": counts._asdict(), "choices": choices},
         "seconds": round(record.seconds, 4),
     }
 
 
-def _attempt(attempt: Attempt) -> Json:
+def attempt_facts(attempt: Attempt) -> dict[str, Json]:
+    """Describe one request to the engine, without its body and its replies."""
     plan = attempt.plan
     return {
         "reason": plan.reason,
@@ -49,23 +67,40 @@ def _attempt(attempt: Attempt) -> Json:
         "seconds": round(attempt.seconds, 4),
         "first_token_seconds": attempt.first_token_seconds and round(attempt.first_token_seconds, 4),
         "usage": attempt.usage and attempt.usage._asdict(),
-        "choices": [
-            vars(it) | {"tool_calls": [CHAT.call(call, at, stream=False) for at, call in enumerate(it.tool_calls)]}
-            for it in attempt.outputs.values()
-        ],
         "second_chance": plan.is_second_chance,
         "habit": sorted(attempt.request.habit),
         **present({"written": attempt.envelopes or None, "context": plan.context}),
     }
 
 
+def _output(output: Output) -> Json:
+    return {
+        "content": output.content,
+        "reasoning": output.reasoning,
+        "tool_calls": [CHAT.call(call, position, stream=False) for position, call in enumerate(output.tool_calls)],
+        "finish_reason": output.finish_reason,
+        "hidden": output.hidden,
+        "is_prose": output.is_prose,
+    }
+
+
 def _decision(decision: Decision) -> Json:
-    """`asdict` would copy every argument."""
-    calls, refusals = (
-        [{name: getattr(verdict, name) for name in verdict.__match_args__} for verdict in verdicts]
-        for verdicts in (decision.calls, decision.refusals)
-    )
-    return {"content": decision.content, "calls": calls, "refusals": refusals, "dropped": decision.dropped}
+    delivered = [
+        {"id": call.entry.get("id"), "name": name_of(call.entry), "fits": call.fits} for call in decision.delivered
+    ]
+    return {
+        "content": decision.content,
+        "calls": list(map(_verdict, decision.calls)),
+        "refusals": list(map(_verdict, decision.refusals)),
+        "dropped": decision.dropped,
+        "delivered": delivered,
+        "finish_reason": decision.finish_reason,
+    }
+
+
+def _verdict(verdict: Call | Refusal) -> Json:
+    """Take a verdict's fields as they are, where `asdict` would copy every argument."""
+    return {field.name: getattr(verdict, field.name) for field in fields(verdict)}
 
 
 class Recorder:

@@ -8,28 +8,38 @@ from cachetools import LRUCache
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 
 from callmend.parsers import ENGINE
-from callmend.proxy.telemetry.ending import Ending, ending_of
 from callmend.proxy.telemetry.keys import blanked, spellings
-from callmend.proxy.telemetry.outcomes import CallCounts
 from callmend.proxy.telemetry.recent import RecentTurns
 from callmend.proxy.telemetry.record import TurnRecord
 from callmend.proxy.telemetry.recording import Recorder, entry
 from callmend.settings import Settings
+from callmend.turn.outcome import Outcome
 
 log = logging.getLogger("callmend")
 
 _BUCKETS = (0.01, 0.05, 0.25, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)
-_NOUNS = {"turns": "turn{}"} | {word: f"call{{}} {word}" for word in CallCounts._fields}
-_NOUNS |= {"second_chances": "second chance{}", "errors": "error{}"}
+_NOUNS = {
+    "turns": "turn{s}",
+    "recovered": "call{s} recovered",
+    "repaired": "call{s} repaired",
+    "failed": "call{s} failed",
+    "second_chances": "second chance{s}",
+    "errors": "error{s}",
+}
 
 
 class Totals(collections.Counter[str]):
-    """Since the start: what `_NOUNS` names."""
+    """Counts what `_NOUNS` names, since the start."""
 
     def __str__(self) -> str:
-        said = {name: f"{self[name]:,} {noun.format('s' * (self[name] > 1))}" for name, noun in _NOUNS.items()}
-        turns, *rest = [words for name, words in said.items() if self[name]] or [""]
-        return f"{turns}: {', '.join(rest) or 'nothing was mended'}" if turns else "no turns"
+        if not self["turns"]:
+            return "no turns"
+        turns, *rest = [self._counted(name) for name in _NOUNS if self[name]]
+        return f"{turns}: {', '.join(rest) or 'nothing was mended'}"
+
+    def _counted(self, name: str) -> str:
+        noun = _NOUNS[name].format(s="s" if self[name] > 1 else "")
+        return f"{self[name]:,} {noun}"
 
 
 class Telemetry:
@@ -53,29 +63,32 @@ class Telemetry:
         if self._recent:
             self._recent.running[record.id] = record
 
-    def note(self, record: TurnRecord) -> None:
-        """Never fails the turn."""
+    def note(self, record: TurnRecord) -> str:
+        """Report a turn that has ended, and return the name of its outcome. A fault here never fails the turn."""
         try:
-            ending = ending_of(record)
+            outcome = record.outcome()
             retries = [attempt.plan.reason for attempt in record.attempts if attempt.plan.reason]
-            self._count(record, ending, retries)
-            _log(record, ending, retries)
+            self._count(record, outcome, retries)
+            _log(record, outcome, retries)
             if self._recorder:
-                self._recorder.write(blanked(entry(record, ending), record.keys))
+                self._recorder.write(blanked(entry(record, outcome), record.keys))
             if self._recent:
-                asyncio.get_running_loop().call_soon(self._recent.keep, record, ending)  # after the last byte
+                asyncio.get_running_loop().call_soon(self._recent.keep, record, outcome)  # after the last byte
         except Exception:
             log.exception("a turn could not be noted")
+            return ""
+        return outcome.name
 
     def warn_once(self, message: str) -> None:
         if hash(message) not in self._warned:
             log.warning("%s", message)
         self._warned[hash(message)] = True
 
-    def _count(self, record: TurnRecord, ending: Ending, retries: list[str]) -> None:
-        counts = {word: count for word, count in ending.counts._asdict().items() if count}
+    def _count(self, record: TurnRecord, outcome: Outcome, retries: list[str]) -> None:
+        counts = {word: count for word, count in outcome.counts._asdict().items() if count}
         self.totals.update(counts, turns=1, second_chances=len(retries), errors=int(bool(record.failure)))
-        self._turns.labels(record.client_api, ending.outcome, next((call.rule for call in record.calls), "")).inc()
+        first_rule = next((call.rule for call in record.calls), "")
+        self._turns.labels(record.client_api, outcome.name, first_rule).inc()
         self._seconds.observe(record.seconds)
         for word, count in counts.items():
             self._calls.labels(word).inc(count)
@@ -83,17 +96,18 @@ class Telemetry:
             self._retries.labels(reason).inc()
 
 
-def _log(record: TurnRecord, ending: Ending, retries: list[str]) -> None:
-    calls, refusals = record.calls, record.refusals
+def _log(record: TurnRecord, outcome: Outcome, retries: list[str]) -> None:
+    calls = record.calls
+    refusals = record.refusals
     modes = (attempt.plan.tools_mode for attempt in record.attempts if record.request.tools)
-    rows = [call.row for call in calls] + [refusal.row for refusal in refusals]
+    grounds = [call.row for call in calls] + [refusal.row for refusal in refusals]
     facts = {
-        "outcome": ending.outcome,
+        "outcome": outcome.name,
         "rule": ",".join(dict.fromkeys(call.rule for call in calls)) or "-",
         "repairs": ",".join(dict.fromkeys(repair for call in calls for repair in call.repairs)),
-        "failed": ending.counts.failed,
+        "failed": outcome.counts.failed,
         "refused": ",".join(dict.fromkeys(refusal.reason for refusal in refusals)),
-        "row": ",".join(dict.fromkeys(row for row in rows if row not in ("", ENGINE))),
+        "row": ",".join(dict.fromkeys(ground for ground in grounds if ground not in ("", ENGINE))),
         "tools": ",".join(dict.fromkeys(mode for mode in modes if mode != "native")),
         "retried": ",".join(retries),
         "status": record.failure and record.failure.status,
@@ -102,7 +116,7 @@ def _log(record: TurnRecord, ending: Ending, retries: list[str]) -> None:
     line = " ".join(f"{name}={value}" for name, value in facts.items() if value)
     log.info(
         'turn=%s model=%r api=%s %s time=%.2fs why="%s"',
-        *(record.id, record.request.model[:100], record.client_api, line, record.seconds, ending.why),
+        *(record.id, record.request.model[:100], record.client_api, line, record.seconds, outcome.why),
     )
     details = [*(refusal.detail for refusal in refusals), record.failure.message if record.failure else ""]
     for detail in filter(None, details):

@@ -36,7 +36,7 @@ def test_a_turn_shows_each_step(engine, proxy, way):
     turn = ask(proxy, route_of(way.post(proxy, {"User-Agent": "agent/1"}))).json()
     first, second = turn["attempts"]
     (row,) = ask(proxy).json()["turns"]
-    assert (row["client"], row["outcome"], row["calls"][0]["name"]) == ("agent/1", "recovered", "get_weather")
+    assert (row["client"], row["outcome"], row["calls"][0]["name"]) == ("agent/1", "retried", "get_weather")
     assert json.loads(turn["request"]["body"]) == way.request()
     assert (first["diff"], first["choices"][0]["content"]) == ([], [["I will look. 🙂\n", None], [faulty, 0]])
     assert "'city' is missing" in first["choices"][0]["candidates"][0]["detail"]

@@ -25,7 +25,7 @@ def test_a_turn_is_one_private_line(engine, serve, way, tmp_path):
         ("thinking-only", bare(WEATHER)),
     ]
     (call,) = turn["result"]["choices"][0]["calls"]
-    assert (turn["result"]["outcome"], call["name"], call["arguments"]) == ("recovered", *WEATHER)
+    assert (turn["result"]["outcome"], call["name"], call["arguments"]) == ("retried", *WEATHER)
 
 
 def test_credentials_are_never_stored(serve, tmp_path):

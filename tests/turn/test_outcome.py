@@ -3,7 +3,6 @@ import logging
 
 import pytest
 
-from callmend.proxy.telemetry.sinks import Totals
 from callmend.turn.retry.faults import Fault
 from callmend.turn.retry.policy import why_again
 from tests.support.chat import WAYS, WEATHER, bare, tagged
@@ -61,7 +60,8 @@ def test_each_fault_has_words_of_its_own():
     assert len({why_again(reason) for reason in Fault}) == len(Fault)
 
 
-def test_the_totals_read_as_a_sentence():
-    assert str(Totals()) == "no turns"
-    assert str(Totals(turns=1)) == "1 turn: nothing was mended"
-    assert str(Totals(turns=1200, recovered=2, second_chances=1)) == "1,200 turns: 2 calls recovered, 1 second chance"
+def test_a_turn_that_a_second_chance_saved_says_so(engine, proxy, caplog):
+    caplog.set_level(logging.INFO, "callmend")
+    engine.says({"calls": [("get_weather", {})]}, {"calls": [WEATHER]})
+    assert WHOLE.post(proxy).headers["x-callmend-outcome"] == "retried"
+    assert 'why="a second chance brought the call, after the model tried a call that cannot run"' in caplog.text
