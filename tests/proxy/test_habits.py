@@ -44,6 +44,17 @@ def test_a_habit_of_text_stays_in_its_conversation_even_without_ids(engine, serv
     assert habit(proxy, OTHER) == ["elsewhere:json"]
 
 
+def test_what_the_proxy_saw_outranks_ids_that_the_client_renumbered(engine, serve, recording, habit):
+    proxy = serve(record=recording)
+    messages = list(QUESTION)
+    for number, call in enumerate((WEATHER, READ)):
+        engine.says(bare(call))
+        WHOLE.ask(proxy, messages=messages)
+        messages += WHOLE.exchange(call, "Done.", f"call_{number}")
+    assert habit(proxy, messages) == ["json"]
+    assert habit(serve(record=recording), messages) == ["engine"]
+
+
 def test_calls_from_the_engine_are_remembered_for_that_client_until_the_model_writes_one(
     engine, serve, recording, habit
 ):

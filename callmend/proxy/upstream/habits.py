@@ -29,7 +29,7 @@ class HabitMemory:
         # A habit of writing calls as text lets more text run, so another conversation gets it only as a hint.
         return Habit(SEEN_ELSEWHERE + form for form in elsewhere - {ENGINE})
 
-    def remember(self, request: Request, client_key: bytes, rules: Habit, sent: Decision) -> None:
+    def remember(self, request: Request, client_key: bytes, sent: Decision) -> None:
         """Note the form of the calls that the client was sent."""
         if not sent.tool_calls:
             return

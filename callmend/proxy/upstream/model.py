@@ -103,10 +103,11 @@ class Model:
         # A call that was doubted, and that the model then confirmed in a second chance, shows its form too.
         rules = Habit(call.rule for call in own.decision.calls or own.decision.refusals[:1])
         made = next(iter(conclusion.decisions.values()))
-        if rules and made.calls and not own.attempt.plan.is_second_chance:
-            self._habits.remember(request, client_key, rules, made)
-            if all(call.marked for call in made.calls) and not rules <= self._prompting(request, client_key).form.habit:
-                self._own_markers[hash(client_key)] = rules
+        self._habits.remember(request, client_key, made)
+        is_own_call = rules and made.calls and not own.attempt.plan.is_second_chance
+        is_marked = is_own_call and all(call.marked for call in made.calls)
+        if is_marked and not rules <= self._prompting(request, client_key).form.habit:
+            self._own_markers[hash(client_key)] = rules
 
     def findings(self) -> list[str]:
         """Say what is known of the model, in plain sentences."""
