@@ -1,4 +1,4 @@
-"""The levers, on scripted engines that behave as the real ones do in tests/real/engines."""
+"""Fields that bring the raw text, on scripted engines that behave as the real ones do in tests/real/engines."""
 
 import json
 
@@ -86,7 +86,7 @@ def recorded(serve, tmp_path):
     return serve(record=tmp_path / "turns.jsonl"), hidden
 
 
-def test_ollamas_slow_lever_waits_for_the_second_chance(engine, recorded, way):
+def test_ollamas_slow_log_probabilities_wait_for_the_second_chance(engine, recorded, way):
     proxy, hidden = recorded
     ollama(engine, f"Sure. {MISSPELT}", "Sure. ")
     response = way.post(proxy)
@@ -98,7 +98,7 @@ def test_ollamas_slow_lever_waits_for_the_second_chance(engine, recorded, way):
 
 
 @pytest.mark.parametrize("settings", [{}, {"raw_text": True}], ids=["default", "raw_text"])
-def test_a_healthy_turn_on_ollama_takes_one_request_and_shows_no_lever(engine, serve, way, settings):
+def test_a_healthy_turn_on_ollama_takes_one_request_and_shows_no_extra_field(engine, serve, way, settings):
     ollama(engine, "It is mild.", "It is mild.")
     assert events(way.post(serve(**settings)).text) == events(way.post(engine.url).text)
     assert len(generations(engine)) == 2
@@ -170,14 +170,14 @@ def test_a_hidden_call_that_repeats_a_tools_result_does_not_run(engine, proxy):
 
 
 @pytest.mark.parametrize("chances", [0, 2])
-def test_a_rejected_lever_is_taken_back_and_nothing_else_changes(engine, serve, chances):
+def test_a_rejected_extra_field_is_taken_back_and_nothing_else_changes(engine, serve, chances):
     vllm(engine, "Mild.", "Mild.")
     rejecting(engine, "return_token_ids")
     assert WHOLE.ask(serve(second_chances=chances)).content == "Mild."
     assert generations(engine)[1:] == [WHOLE.request()]
 
 
-def test_the_client_never_gets_the_error_about_a_lever(engine, proxy):
+def test_the_client_never_gets_the_error_about_an_extra_field(engine, proxy):
     vllm(engine, "", "")
     rejecting(engine, "messages", "The messages are wrong.")
     rejecting(engine, "return_token_ids", "return_token_ids is unknown.")

@@ -1,4 +1,11 @@
-"""What sets each engine apart, as one value. The first profile with a sign that holds is the engine's."""
+"""What sets each engine apart, as one value.
+
+To add an engine, write its profile and list it in `PROFILES`. The smallest profile says only how to recognise it:
+
+    _ACME = EngineProfile("Acme", signs=(_owned_by("acme"),))
+
+Every other field has a default that suits a plain server of Chat Completions.
+"""
 
 import re
 from collections.abc import Callable
@@ -6,13 +13,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from callmend.adapters.engines import queries
-from callmend.adapters.engines.levers import LOGPROBS, TOKEN_IDS, USAGE, Lever
+from callmend.adapters.engines.extra_fields import LOGPROBS, TOKEN_IDS, USAGE, ExtraField
 from callmend.adapters.engines.queries import ModelCard, Query, at, if_listed, listed
 from callmend.adapters.wire.jsontext import Json, dig, objects
 
 
 class Sign(NamedTuple):
-    """A path to GET, and a test of the answer's JSON and its Server header."""
+    """A way to recognise an engine: a path to GET, and a test of the answer's JSON and its Server header."""
 
     path: str
     holds: Callable[[Json, bytes], object]
@@ -20,91 +27,107 @@ class Sign(NamedTuple):
 
 @dataclass(frozen=True)
 class EngineProfile:
+    """How to recognise an engine, what it can be asked, and what it needs of a request."""
+
     name: str
-    signs: tuple[Sign, ...] = ()
-    lacks_ollama_api: bool = True
-    served: Callable[[list[str]], list[str]] = list  # which of the listed models to pick from
-    model_fields: tuple[str, ...] = ("model",)  # of a request; with other values, the engine would load another model
+    signs: tuple[Sign, ...] = ()  # any one of them is enough
+    lacks_ollama_api: bool = True  # so a request in Ollama's API is translated for it
+    served: Callable[[list[str]], list[str]] = list  # picks, from the names in /v1/models, those that it can run
+    model_fields: tuple[str, ...] = ("model",)  # the fields of a request that say which model to load
 
-    identity: Query[Json] | None = None  # changes when another model takes the name
-    rendering: Query[Json] | None = None
-    token_text: Query[Json] | None = None
-    card: Query[ModelCard | None] | None = None
-    capabilities: Query[Json] | None = None
+    # What it can be asked about a model
+    identity: Query[Json] | None = None  # any value that changes when another model takes the name
+    rendering: Query[Json] | None = None  # the prompt that the template makes of a request
+    token_text: Query[Json] | None = None  # the text of a list of token ids
+    card: Query[ModelCard | None] | None = None  # the model's own settings
+    capabilities: Query[Json] | None = None  # a list, which has "completion" if the model can chat
     evidence: tuple[Query[Json], ...] = ()  # each gives some fields of the `Evidence` that picks a prompt's form
-    load: Query[Json] | None = None  # for an engine whose requests can set the context's length
-    loaded_context: Query[Json] | None = None
-    running_context: Query[Json] | None = None  # like `loaded_context`, but it may be asked before any request
-    context_setting: str = "its setting for the context's length"
-    last_settings_path: str | None = None
+    last_settings_path: str | None = None  # where it shows the sampling settings of its last request
 
-    levers: tuple[Lever, ...] = ()
-    parser_off: Json = None  # fields that leave calls unparsed, with the tools still in the template
-    prefill: Json = None  # fields that make the model continue the assistant's last message
-    thinking_off: Json = None  # fields that end the thinking under a template that has no switch for it
-    repeats_prefill: bool = False
+    # Its context
+    loaded_context: Query[Json] | None = None  # the length that the model ran its last request with
+    running_context: Query[Json] | None = None  # the length that it is loaded with now, if it is loaded
+    load: Query[Json] | None = None  # loads the model with its default length, where a request can set another
+    context_setting: str = "its setting for the context's length"  # what a user changes to get a longer one
+
+    # Fields that we may add to a request
+    extra_fields: tuple[ExtraField, ...] = ()  # they show what the engine's parser hides of a reply
+    parser_off: Json = None  # they leave calls unparsed, with the tools still in the template
+    prefill: Json = None  # they make the model continue the assistant's last message
+    thinking_off: Json = None  # they end the thinking under a template that has no switch for it
+
+    # Where it differs from other engines
+    repeats_prefill: bool = False  # its reply starts with the text that it was asked to continue
     sends_calls_whole: bool = False  # a call comes in one event, however long it is
-    default_limit: int | None = None  # for an engine whose own would cut an agent's reply short
-    takes_max_completion_tokens: bool = True
-    takes_named_choice: bool = True
+    default_limit: int | None = None  # a limit on tokens to set, since its own would cut an agent's reply short
+    takes_max_completion_tokens: bool = True  # or else only `max_tokens`
+    takes_named_choice: bool = True  # a `tool_choice` that names a tool
     takes_references: bool = True  # `$ref` in a tool's schema
-    takes_no_effort: bool = True
+    takes_no_effort: bool = True  # "none" as `reasoning_effort`
     takes_json_schema: bool = True  # or else a schema goes inside `json_object`
-    takes_schema_with_tools: bool = True
+    takes_schema_with_tools: bool = True  # `response_format` and `tools` in one request
 
 
-def _ollama_before(limit: tuple[int, ...] | None) -> tuple[Sign]:
-    def holds(body: Json, _: bytes) -> bool:
-        if not isinstance(version := dig(body, "version"), str):
+def _owned_by(owner: str) -> Sign:
+    """Recognise an engine by the `owned_by` in its list of models."""
+
+    def holds(body: Json, server: bytes) -> bool:
+        return any(entry.get("owned_by") == owner for entry in objects(dig(body, "data")))
+
+    return Sign("/v1/models", holds)
+
+
+def _lists_models_at(path: str) -> Sign:
+    return Sign(path, lambda body, server: dig(body, "data") is not None)
+
+
+def _ollama_before(*limit: int) -> Sign:
+    def holds(body: Json, server: bytes) -> bool:
+        version = dig(body, "version")
+        if not isinstance(version, str):
             return False
-        # A build from source says 0.0.0.
-        return limit is None or (0, 0, 0) < tuple(map(int, re.findall(r"\d{1,9}", version)[:3])) < limit
+        numbers = tuple(map(int, re.findall(r"\d{1,9}", version)[:3]))
+        return (0, 0, 0) < numbers < limit  # a build from source says 0.0.0
 
-    return (Sign("/api/version", holds),)
-
-
-def _owned_by(owner: str) -> tuple[Sign]:
-    return (Sign("/v1/models", lambda body, _: any(m.get("owned_by") == owner for m in objects(dig(body, "data")))),)
+    return Sign("/api/version", holds)
 
 
 def _lm_studio_context(body: Json, model: str) -> Json:
-    loaded = [each for entry in objects(dig(body, "models")) for each in objects(entry.get("loaded_instances"))]
-    return next((dig(each, "config", "context_length") for each in loaded if each.get("id") == model), None)
+    for entry in objects(dig(body, "models")):
+        for instance in objects(entry.get("loaded_instances")):
+            if instance.get("id") == model:
+                return dig(instance, "config", "context_length")
+    return None
 
 
 def _lists_like_mlx(body: Json, server: bytes) -> bool:
-    shapes = {frozenset(entry) for entry in objects(dig(body, "data"))}
-    return server.startswith(b"BaseHTTP/") and shapes == {frozenset(("id", "object", "created"))}
+    key_sets = {frozenset(entry) for entry in objects(dig(body, "data"))}
+    return server.startswith(b"BaseHTTP/") and key_sets == {frozenset(("id", "object", "created"))}
 
 
 def _served_by_mlx(names: list[str]) -> list[str]:
-    """It lists every download. The model that it was started with is listed as a path, or has a fixed alias."""
-    return names if len(names) == 1 else [name for name in names if name.startswith("/")] or ["default_model"]
+    """Pick the model that mlx-lm was started with. It lists every download, and that one as a path if at all."""
+    if len(names) == 1:
+        return names
+    return [name for name in names if name.startswith("/")] or ["default_model"]
 
 
-def _llama_server(name: str, props: str, sign: Callable[[Json, bytes], object]) -> EngineProfile:
-    return EngineProfile(
-        name,
-        (Sign("/props", sign),),
-        identity=Query(props, lambda body, _: body and [body.get("model_path"), body.get("chat_template")]),
+def _llama_server(name: str, props_path: str, sign: Sign) -> EngineProfile:
+    return replace(
+        _LLAMA_CPP,
+        name=name,
+        signs=(sign,),
+        identity=Query(props_path, lambda body, _: body and [body.get("model_path"), body.get("chat_template")]),
         rendering=Query("/apply-template", at("prompt"), dict),
-        evidence=(Query(props, queries.llama_evidence), queries.LLAMA_TOKENS),
-        loaded_context=Query(props, _LLAMA_CONTEXT),
-        context_setting="--ctx-size",
+        evidence=(Query(props_path, queries.llama_evidence), queries.LLAMA_TOKENS),
+        loaded_context=Query(props_path, _LLAMA_CONTEXT),
         last_settings_path="/slots",
-        parser_off=_NO_CHOICE,
-        thinking_off=_NO_BUDGET,
-        repeats_prefill=True,
-        takes_named_choice=False,
     )
 
 
-_NO_CHOICE = {"tool_choice": "none"}
-_NO_BUDGET = {"reasoning_budget_tokens": 0}
-_LLAMA_CONTEXT = at("default_generation_settings", "n_ctx")
 _OLLAMA = EngineProfile(
     "Ollama",
-    _ollama_before(None),
+    signs=(Sign("/api/version", lambda body, server: isinstance(dig(body, "version"), str)),),
     lacks_ollama_api=False,
     identity=queries.OLLAMA_DIGEST,
     rendering=queries.OLLAMA_RENDERING,
@@ -115,97 +138,122 @@ _OLLAMA = EngineProfile(
     loaded_context=queries.OLLAMA_CONTEXT,
     running_context=queries.OLLAMA_RUNNING_CONTEXT,
     context_setting="OLLAMA_CONTEXT_LENGTH, or num_ctx in the Modelfile",
-    levers=(USAGE, LOGPROBS),
+    extra_fields=(USAGE, LOGPROBS),
     takes_max_completion_tokens=False,
     takes_references=False,
     sends_calls_whole=True,
 )
-_OLLAMA_12_10 = replace(_OLLAMA, name="Ollama, older than 0.12.11", signs=_ollama_before((0, 12, 11)), levers=(USAGE,))
-_OLLAMA_12_3 = replace(
-    _OLLAMA_12_10, name="Ollama, older than 0.12.4", signs=_ollama_before((0, 12, 4)), takes_no_effort=False
+_OLLAMA_BEFORE_12_11 = replace(
+    _OLLAMA, name="Ollama, older than 0.12.11", signs=(_ollama_before(0, 12, 11),), extra_fields=(USAGE,)
+)
+_OLLAMA_BEFORE_12_4 = replace(
+    _OLLAMA_BEFORE_12_11, name="Ollama, older than 0.12.4", signs=(_ollama_before(0, 12, 4),), takes_no_effort=False
+)
+_OLLAMA_BEFORE_11_5 = replace(
+    _OLLAMA_BEFORE_12_4,
+    name="Ollama, too old to show a rendered prompt",
+    signs=(_ollama_before(0, 11, 5),),
+    rendering=None,
 )
 
+_LLAMA_CONTEXT = at("default_generation_settings", "n_ctx")
+_LLAMA_CPP = EngineProfile(
+    "what llama-server and the programs that run it share",
+    context_setting="--ctx-size",
+    parser_off={"tool_choice": "none"},
+    thinking_off={"reasoning_budget_tokens": 0},
+    repeats_prefill=True,
+    takes_named_choice=False,
+)
+_LLAMA_SERVER = _llama_server(
+    "llama-server", "/props", Sign("/props", lambda body, server: dig(body, "chat_template") or server == b"llama.cpp")
+)
+_LLAMA_ROUTER = _llama_server(
+    "llama-server's router",
+    "/props?model={model}&autoload=false",
+    Sign("/props", lambda body, server: dig(body, "role") == "router"),
+)
+# Any request below /upstream loads its model, so these queries first look the model up in a list.
+_LLAMA_SWAP = replace(
+    _LLAMA_CPP,
+    name="llama-swap",
+    signs=(_owned_by("llama-swap"),),
+    rendering=Query("/upstream/{model}/apply-template", at("prompt"), dict, if_listed("/v1/models", "data", "id")),
+    loaded_context=Query("/upstream/{model}/props", _LLAMA_CONTEXT, first=if_listed("/running", "running", "model")),
+    context_setting="--ctx-size, in the model's cmd",
+)
+_LLAMA_CPP_PYTHON = EngineProfile(
+    "llama-cpp-python", signs=(_owned_by("me"),), context_setting="--n_ctx", takes_json_schema=False
+)
+_KOBOLDCPP = EngineProfile(
+    "KoboldCpp",
+    signs=(_owned_by("koboldcpp"),),
+    identity=Query("/api/v1/model", at("result")),
+    loaded_context=Query("/api/extra/true_max_context_length", at("value")),
+    context_setting="--contextsize",
+)
+_VLLM = EngineProfile(
+    "vLLM",
+    signs=(_owned_by("vllm"),),
+    identity=listed("root"),
+    rendering=queries.VLLM_RENDERING,
+    token_text=queries.VLLM_TEXT,
+    evidence=(queries.metadata("/v1/models", "root"), queries.VLLM_TOKENS),
+    loaded_context=listed("max_model_len"),
+    context_setting="--max-model-len",
+    extra_fields=(TOKEN_IDS,),
+    parser_off={"tool_choice": "none"},
+    prefill={"continue_final_message": True, "add_generation_prompt": False},
+)
+_SGLANG = EngineProfile(
+    "SGLang",
+    signs=(_owned_by("sglang"),),
+    identity=listed("root"),
+    evidence=(queries.metadata("/v1/models", "root"),),
+    loaded_context=listed("max_model_len"),
+    context_setting="--context-length",
+    extra_fields=(USAGE,),  # it rejects `return_token_ids` in a stream
+    prefill={"continue_final_message": True},
+)
+_LM_STUDIO = EngineProfile(
+    "LM Studio",
+    signs=(_lists_models_at("/api/v0/models"),),
+    identity=queries.LM_STUDIO_WEIGHTS,
+    evidence=(queries.metadata("/api/v0/models", "arch"),),
+    loaded_context=Query("/api/v1/models", _lm_studio_context),
+    extra_fields=(USAGE,),
+    takes_schema_with_tools=False,
+)
+_MLX_LM = EngineProfile(
+    "mlx-lm",
+    signs=(
+        Sign("/v1/models", _lists_like_mlx),
+        Sign("/health", lambda body, server: server.startswith(b"BaseHTTP/") and body == {"status": "ok"}),
+    ),
+    served=_served_by_mlx,
+    model_fields=("model", "adapters", "draft_model"),
+    extra_fields=(USAGE,),
+    default_limit=32768,
+)
+_ANY_OTHER = EngineProfile(
+    "an OpenAI-compatible engine", signs=(_lists_models_at("/v1/models"),), identity=listed("root")
+)
+
+# The first profile with a sign that holds is the engine's. llama-swap and KoboldCpp answer /api/version as Ollama does.
 PROFILES = (
-    # It comes first because it answers /api/version, as Ollama does. Any request below /upstream loads its model.
-    EngineProfile(
-        "llama-swap",
-        _owned_by("llama-swap"),
-        rendering=Query("/upstream/{model}/apply-template", at("prompt"), dict, if_listed("/v1/models", "data", "id")),
-        loaded_context=Query(
-            "/upstream/{model}/props", _LLAMA_CONTEXT, first=if_listed("/running", "running", "model")
-        ),
-        context_setting="--ctx-size, in the model's cmd",
-        parser_off=_NO_CHOICE,
-        thinking_off=_NO_BUDGET,
-        repeats_prefill=True,
-        takes_named_choice=False,
-    ),
-    # It answers /api/version too, and /props as llama-server does.
-    EngineProfile(
-        "KoboldCpp",
-        _owned_by("koboldcpp"),
-        identity=Query("/api/v1/model", at("result")),
-        loaded_context=Query("/api/extra/true_max_context_length", at("value")),
-        context_setting="--contextsize",
-    ),
-    replace(
-        _OLLAMA_12_3, name="Ollama, too old to show a rendered prompt", signs=_ollama_before((0, 11, 5)), rendering=None
-    ),
-    _OLLAMA_12_3,
-    _OLLAMA_12_10,
+    _LLAMA_SWAP,
+    _KOBOLDCPP,
+    _OLLAMA_BEFORE_11_5,
+    _OLLAMA_BEFORE_12_4,
+    _OLLAMA_BEFORE_12_11,
     _OLLAMA,
-    _llama_server(
-        "llama-server's router", "/props?model={model}&autoload=false", lambda body, _: dig(body, "role") == "router"
-    ),
-    _llama_server("llama-server", "/props", lambda body, server: dig(body, "chat_template") or server == b"llama.cpp"),
-    EngineProfile(
-        "vLLM",
-        _owned_by("vllm"),
-        identity=listed("root"),
-        rendering=queries.VLLM_RENDERING,
-        token_text=queries.VLLM_TEXT,
-        evidence=(queries.metadata("/v1/models", "root"), queries.VLLM_TOKENS),
-        loaded_context=listed("max_model_len"),
-        context_setting="--max-model-len",
-        levers=(TOKEN_IDS,),
-        parser_off=_NO_CHOICE,
-        prefill={"continue_final_message": True, "add_generation_prompt": False},
-    ),
-    EngineProfile(
-        "SGLang",
-        _owned_by("sglang"),
-        identity=listed("root"),
-        loaded_context=listed("max_model_len"),
-        context_setting="--context-length",
-        evidence=(queries.metadata("/v1/models", "root"),),
-        levers=(USAGE,),  # it rejects `return_token_ids` in a stream
-        prefill={"continue_final_message": True},
-    ),
-    EngineProfile("llama-cpp-python", _owned_by("me"), context_setting="--n_ctx", takes_json_schema=False),
-    EngineProfile(
-        "LM Studio",
-        (Sign("/api/v0/models", lambda body, _: dig(body, "data") is not None),),
-        identity=queries.LM_STUDIO_WEIGHTS,
-        loaded_context=Query("/api/v1/models", _lm_studio_context),
-        evidence=(queries.metadata("/api/v0/models", "arch"),),
-        levers=(USAGE,),
-        takes_schema_with_tools=False,
-    ),
-    EngineProfile(
-        "mlx-lm",
-        (
-            Sign("/v1/models", _lists_like_mlx),
-            Sign("/health", lambda body, server: server.startswith(b"BaseHTTP/") and body == {"status": "ok"}),
-        ),
-        served=_served_by_mlx,
-        model_fields=("model", "adapters", "draft_model"),
-        levers=(USAGE,),
-        default_limit=32768,
-    ),
-    EngineProfile(
-        "an OpenAI-compatible engine",
-        (Sign("/v1/models", lambda body, _: dig(body, "data") is not None),),
-        identity=listed("root"),
-    ),
+    _LLAMA_ROUTER,
+    _LLAMA_SERVER,
+    _VLLM,
+    _SGLANG,
+    _LLAMA_CPP_PYTHON,
+    _LM_STUDIO,
+    _MLX_LM,
+    _ANY_OTHER,
 )
 UNKNOWN = EngineProfile("an unknown engine", lacks_ollama_api=False)

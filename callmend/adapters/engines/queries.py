@@ -18,8 +18,10 @@ _OLLAMA_SAMPLING = {"temperature": 0.8, "top_p": 0.9}
 
 @dataclass(frozen=True)
 class Query(Generic[T]):
-    """`body` gets a chat request, and `read` the answer and the model's name. `{model}` may stand in the path.
+    """A request to the engine, and how to read its answer.
 
+    `{model}` may stand in the `path`. `read` gets the answer's JSON and the model's name.
+    `body` makes the JSON to POST from a chat request. Without it, the query is a GET.
     `first` is asked before it, and gives fields to add to the chat request, or None if this query must not be sent.
     """
 
@@ -41,11 +43,12 @@ class ModelCard:
 
 
 def at(*keys: str) -> Callable[[Json, str], Json]:
+    """Make a reader that returns the value under these keys."""
     return lambda body, model: dig(body, *keys)
 
 
 def listed(key: str) -> Query[Json]:
-    """What /v1/models says of the model."""
+    """Make a query for one key of the model's entry in /v1/models."""
     return Query("/v1/models", lambda body, model: _entry(body, model).get(key))
 
 
@@ -63,7 +66,7 @@ def _entry(body: Json, model: str) -> Json:
 
 
 def if_listed(path: str, entries: str, key: str) -> Query[Json]:
-    """Lets a query go ahead only for a model that this list has."""
+    """Make a `first` query that lets another go ahead only for a model that this list has."""
     return Query(path, lambda body, model: {} if model in [e.get(key) for e in objects(dig(body, entries))] else None)
 
 
@@ -77,7 +80,10 @@ def _named(body: Json, model: str) -> list[Json]:
 
 
 def _running_context(body: Json, model: str) -> Json:
-    """Models on one set of weights share a runner, listed under the name that loaded it. Ours is the latest."""
+    """Read the context of the model's last request.
+
+    Models on one set of weights share a runner, which is listed under the name that loaded it. Ours is then the latest.
+    """
     running = _named(body, model) or objects(dig(body, "models"))
     return dig(max(running, key=lambda entry: str(entry.get("expires_at")), default=None), "context_length")
 
@@ -87,7 +93,7 @@ def _context_if_running(body: Json, model: str) -> Json:
 
 
 def _render_only(request: Json) -> Json:
-    """The turn's options stay, or Ollama would load the model twice. The limit is for one that ignores the flag.
+    """Write a request for the prompt alone. The limit of one token is for an Ollama that ignores the flag.
 
     Without `truncate`, a long template in a short context would lose messages, and seem to hide them.
     """

@@ -37,7 +37,7 @@ async def identify(engine: Upstream, headers: Headers, needs_key: bool = False) 
 async def ask(
     engine: Upstream, headers: Headers, query: Query[T] | None, request: Json, seconds: float | None = _QUICK_SECONDS
 ) -> T | None:
-    """None where the engine has no such query."""
+    """Send a query and read its answer. Return None where the engine has no such query."""
     if query is None:
         return None
     answer = await send(engine, headers, query, request, seconds)
@@ -47,6 +47,7 @@ async def ask(
 
 
 async def evidence(engine: Upstream, headers: Headers, profile: EngineProfile, model: str) -> Evidence:
+    """Collect what the engine can say of the model's family."""
     answers = [await ask(engine, headers, query, {"model": model}) or {} for query in profile.evidence]
     return Evidence(**{key: value for answer in answers for key, value in answer.items()})
 
@@ -60,13 +61,13 @@ async def spell_out(engine: Upstream, headers: Headers, profile: EngineProfile, 
 
 
 async def loaded_context(engine: Upstream, headers: Headers, profile: EngineProfile, model: str) -> int | None:
-    """The context length that the model really runs with. Ask right after a request to it."""
+    """Return the length of context that the model really runs with. Ask right after a request to it."""
     length = await ask(engine, headers, profile.loaded_context, {"model": model})
     return length if isinstance(length, int) else None
 
 
 async def default_context(engine: Upstream, headers: Headers, profile: EngineProfile, model: str) -> int | None:
-    """The length that a request gets unless it sets one. Only a model that is loaded that way shows it."""
+    """Return the length that a request gets unless it sets one. This loads the model with that length."""
     await ask(engine, headers, profile.load, {"model": model}, seconds=None)
     return await loaded_context(engine, headers, profile, model)
 
@@ -74,10 +75,11 @@ async def default_context(engine: Upstream, headers: Headers, profile: EnginePro
 async def send(
     engine: Upstream, headers: Headers, query: Query[T], request: Json, seconds: float | None
 ) -> WholeResponse:
-    """The answer to the query, or to its `first` where that stops it."""
+    """Send a query, and return the whole answer. If its `first` stops it, return the answer to that."""
     if query.first:
         answer = await send(engine, headers, query.first, request, seconds)
-        if (fields := query.first.read(answer.body, _model_of(request))) is None:
+        fields = query.first.read(answer.body, _model_of(request))
+        if fields is None:
             return answer
         request = fields | request
     path = query.path.format(model=quote(_model_of(request), safe="", errors="replace"))

@@ -2,12 +2,12 @@
 
 import logging
 
-from callmend.adapters.engines.levers import tokens_in
+from callmend.adapters.engines.extra_fields import tokens_in
 from callmend.adapters.engines.profiles import EngineProfile
 from callmend.adapters.wire import EngineApi, Event, Failure, Usage
 from callmend.adapters.wire.jsontext import Json, dumps, loads, objects
 from callmend.parsers import text_of
-from callmend.turn.plan import levers
+from callmend.turn.plan import extra_fields
 from callmend.turn.request.fields import changed
 from callmend.turn.values import Plan, Request
 
@@ -36,12 +36,12 @@ class Decoder:
         self._repeated_prefill = request.prefill_in(plan.body) if engine.repeats_prefill else ""
         self._has_begun = False
         self._requested: list[str] = []
-        for lever in levers(request, engine, plan):
-            fields = lever.fields(request.api, plan.body)
+        for extra in extra_fields(request, engine, plan):
+            fields = extra.fields(request.api, plan.body)
             if fields:
-                self._requested += lever.shows
+                self._requested += extra.shows
             if changed(plan.body, **fields) is not plan.body:
-                self.unasked += lever.shows
+                self.unasked += extra.shows
 
     def event(self, payload: bytes) -> Event | None:
         """Decode one payload. Raises `Garbage`, or the `Failure` that it reports."""

@@ -7,7 +7,7 @@ decided. When the stream has ended, `Reply.attempt` gives all that came of it as
 import time
 from dataclasses import replace
 
-from callmend.adapters.engines.levers import text_after
+from callmend.adapters.engines.extra_fields import text_after
 from callmend.adapters.engines.profiles import UNKNOWN, EngineProfile
 from callmend.adapters.wire import TEXT_ENDS, EngineApi, Event, Failure, Usage
 from callmend.adapters.wire.base import Part

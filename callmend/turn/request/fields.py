@@ -27,7 +27,7 @@ def with_messages(body: Json, messages: list[Json]) -> Json:
 
 
 def with_plain_schemas(api: EngineApi, body: Json) -> Json:
-    """The tools' schemas are cut down, as the gate checks calls against the full ones. A format is never loosened."""
+    """Cut down the tools' schemas. Calls are still checked against the full ones, and a format is never loosened."""
 
     def plain(tool: Json) -> Json:
         if not isinstance(tool.get("function"), dict):
@@ -42,20 +42,22 @@ def with_plain_schemas(api: EngineApi, body: Json) -> Json:
 
 
 def with_references_written_out(body: Json) -> Json:
-    """Ollama shows the model `{}` for a part of a schema that is a `$ref`, `allOf` or `oneOf`."""
+    """Write out each `$ref`, `allOf` and `oneOf` in the tools' schemas, since Ollama shows the model `{}` for them."""
 
     def whole(tool: Json) -> Json:
         schema = dig(tool, "function", "parameters")
-        if _REFERENCE.search(dumps(schema)) and "properties" in (schema := portable(schema)):
-            return tool | {"function": tool["function"] | {"parameters": schema}}
-        return tool
+        if not _REFERENCE.search(dumps(schema)):
+            return tool
+        schema = portable(schema)
+        return tool | {"function": tool["function"] | {"parameters": schema}} if "properties" in schema else tool
 
     tools = body.get("tools")
-    return changed(body, tools=list(map(whole, tools))) if objects(tools) and _REFERENCE.search(dumps(tools)) else body
+    has_references = objects(tools) and _REFERENCE.search(dumps(tools))
+    return changed(body, tools=list(map(whole, tools))) if has_references else body
 
 
 def with_reasoning_under(field: str, body: Json) -> Json:
-    """Some engines read past reasoning only under the name that they gave it."""
+    """Copy past reasoning to this field, since some engines read it only under the name that they gave it."""
 
     def named(message: Json) -> Json:
         reasoning = message.get("role") == "assistant" and not message.get(field) and reasoning_in(message)
@@ -65,6 +67,7 @@ def with_reasoning_under(field: str, body: Json) -> Json:
 
 
 def without_named_choice(request: Request, body: Json) -> Json:
+    """Say the same as a `tool_choice` that names tools, by offering only those."""
     if not isinstance(body.get("tool_choice"), dict):
         return body
     return body | {"tools": request.allowed_tools(), "tool_choice": "required" if request.must_call else "auto"}
@@ -99,6 +102,8 @@ def with_valid_arguments(api: EngineApi, request: Request, body: Json) -> Json:
 
 
 def with_short_ids(body: Json) -> Json:
+    """Replace each id of a call by nine letters and digits, which are always the same for the same id."""
+
     def shortened(message: Json) -> Json:
         if calls := objects(message.get("tool_calls")):
             return message | {"tool_calls": [call | {"id": well_formed_id(str(call.get("id")))} for call in calls]}

@@ -4,7 +4,7 @@ from callmend.adapters.engines.profiles import EngineProfile
 from callmend.adapters.wire import CHAT, ChatOverOllama, EngineApi
 from callmend.adapters.wire.jsontext import Json, dig
 from callmend.adapters.wire.ollama import with_options
-from callmend.turn.plan import levers
+from callmend.turn.plan import extra_fields
 from callmend.turn.request import fields, guided
 from callmend.turn.request.rewrites import rewritten
 from callmend.turn.request.tools_in_prompt import with_tools_in_prompt
@@ -14,7 +14,7 @@ _GUIDED_TOKENS = 8192  # under a schema, Ollama can write spaces for as long as 
 
 
 def prepared(request: Request, facts: ModelFacts, plan: Plan) -> tuple[EngineApi, Json]:
-    """The API to speak, and the body to send."""
+    """Write out the plan, and return the API to speak and the body to send."""
     body = fields.with_valid_arguments(request.api, request, plan.body)
     if facts.reasoning_field and request.api is CHAT:
         body = fields.with_reasoning_under(facts.reasoning_field, body)
@@ -24,12 +24,14 @@ def prepared(request: Request, facts: ModelFacts, plan: Plan) -> tuple[EngineApi
     body = rewritten(body, plan.fixes - {Fix.TOOLS_IN_PROMPT}, facts.prompting, facts.template.call_syntax)
     if plan.has(Fix.PLAIN_SCHEMAS):
         body = fields.with_plain_schemas(request.api, body)
-    body = _with_levers(request, facts.engine, plan, body)
+    body = _with_extra_fields(request, facts.engine, plan, body)
     return _for_engine(request, facts, plan, body)
 
 
 def _with_tools(request: Request, facts: ModelFacts, plan: Plan, body: Json) -> Json:
-    api, is_constrained = request.api, plan.has(Fix.ENVELOPE) and not plan.has(Fix.UNCONSTRAINED)
+    """Offer the tools as the plan says: natively or in the prompt, and with or without a schema for the reply."""
+    api = request.api
+    is_constrained = plan.has(Fix.ENVELOPE) and not plan.has(Fix.UNCONSTRAINED)
     has_schema = is_constrained or (request.wants_calls and api.format(body) is not None)
     if request.policy.tools == "guided" and plan.has(Fix.ENVELOPE):
         body = guided.in_prompt(request, body, facts.prompting)
@@ -45,36 +47,55 @@ def _with_tools(request: Request, facts: ModelFacts, plan: Plan, body: Json) -> 
     return body
 
 
-def _with_levers(request: Request, engine: EngineProfile, plan: Plan, body: Json) -> Json:
-    for lever in levers(request, engine, plan):
-        body = fields.changed(body, **lever.fields(request.api, body))
+def _with_extra_fields(request: Request, engine: EngineProfile, plan: Plan, body: Json) -> Json:
+    for extra in extra_fields(request, engine, plan):
+        body = fields.changed(body, **extra.fields(request.api, body))
     if engine.parser_off and plan.has(Fix.PARSER_OFF) and body.get("tools"):
         body = body | engine.parser_off
-    is_continued = request.prefill_in(plan.body) and not plan.has(Fix.NO_LEVER)
-    return body | engine.prefill if engine.prefill and is_continued else body
+    if engine.prefill and request.prefill_in(plan.body) and not plan.has(Fix.NO_EXTRA_FIELDS):
+        body = body | engine.prefill
+    return body
 
 
 def _for_engine(request: Request, facts: ModelFacts, plan: Plan, body: Json) -> tuple[EngineApi, Json]:
-    api, engine = request.api, facts.engine
-    context = plan.context
+    """Work around the engine's own limits. On Ollama, that may mean speaking its native API in place of /v1."""
+    api = request.api
+    engine = facts.engine
     if not engine.takes_references:
         body = fields.with_references_written_out(body)
     if engine.default_limit and not api.limit(body):
         body = api.with_limit(body, engine.default_limit)
+
+    context = plan.context
     if api is CHAT:
-        if not engine.takes_max_completion_tokens and (limit := api.limit(body)):
-            body = fields.changed(body, max_tokens=limit)
-        # Ollama's /v1 takes a missing temperature as 1, whatever the model's own is.
-        if facts.card and facts.card.sampling and (request.raw is None or plan.has(Fix.TOOLS_IN_PROMPT)):
-            body = facts.card.sampling | body
-        # Claude Code asks for an effort in every request, and Ollama refuses that for a model that cannot think.
-        if request.raw is None and facts.card and not facts.card.can_think:
-            body = fields.dropping(body, "reasoning_effort")
-        if not engine.takes_json_schema and dig(body, "response_format", "type") == "json_schema":
-            body = body | {"response_format": {"type": "json_object", "schema": api.format(body)}}
-        context = context or (dig(body, "options", "num_ctx") if engine.load else None)  # /v1 would ignore it
-        if context or (body.get("reasoning_effort") == "none" and not engine.takes_no_effort):
+        body = _for_chat_completions(request, facts, plan, body)
+        if engine.load and not context:
+            context = dig(body, "options", "num_ctx")  # /v1 would ignore it
+        cannot_stop_thinking = body.get("reasoning_effort") == "none" and not engine.takes_no_effort
+        if context or cannot_stop_thinking:
             api = ChatOverOllama(body)
-    body = with_options(api.on_wire(body), num_ctx=context) if context else api.on_wire(body)
+
+    body = api.on_wire(body)
+    if context:
+        body = with_options(body, num_ctx=context)
     # An agent compacts when it is told of an overflow. A plain chat goes on with its oldest messages cut, as ever.
-    return api, body | {"truncate": False} if plan.context and request.tools else body
+    if plan.context and request.tools:
+        body = body | {"truncate": False}
+    return api, body
+
+
+def _for_chat_completions(request: Request, facts: ModelFacts, plan: Plan, body: Json) -> Json:
+    engine = facts.engine
+    card = facts.card
+    is_translated = request.raw is None
+    if not engine.takes_max_completion_tokens and (limit := CHAT.limit(body)):
+        body = fields.changed(body, max_tokens=limit)
+    # Ollama's /v1 takes a missing temperature as 1, whatever the model's own is.
+    if card and card.sampling and (is_translated or plan.has(Fix.TOOLS_IN_PROMPT)):
+        body = card.sampling | body
+    # Claude Code asks for an effort in every request, and Ollama refuses that for a model that cannot think.
+    if card and not card.can_think and is_translated:
+        body = fields.dropping(body, "reasoning_effort")
+    if not engine.takes_json_schema and dig(body, "response_format", "type") == "json_schema":
+        body = body | {"response_format": {"type": "json_object", "schema": CHAT.format(body)}}
+    return body

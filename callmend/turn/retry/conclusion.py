@@ -73,7 +73,7 @@ def _first_of_its_errors(assessments: Sequence[Assessment], position: int) -> in
     if not last.failure or last.attempt.has_output or last.failure.is_overflow:
         return position
     while position and assessments[position - 1].fault == Fault.REJECTED:
-        if assessments[position].attempt.plan.reason == Fix.NO_LEVER:  # the errors before it were our own doing
+        if assessments[position].attempt.plan.reason == Fix.NO_EXTRA_FIELDS:  # the errors before it were our own doing
             break
         position -= 1
     return position

@@ -8,7 +8,7 @@ from callmend.turn.retry.assessment import Assessment
 from callmend.turn.retry.conclusion import conclude
 from callmend.turn.retry.faults import Fault
 from callmend.turn.retry.second_chances import PLAIN_ANSWER
-from callmend.turn.retry.strategies import STRATEGIES, WITHOUT_LEVER, Strategy
+from callmend.turn.retry.strategies import STRATEGIES, WITHOUT_EXTRA_FIELDS, Strategy
 from callmend.turn.values import Fix, ModelFacts, Plan, Request
 
 # The budget is one generation and the second chances. A rejection takes milliseconds, so it counts as half of one.
@@ -25,7 +25,7 @@ def next_plan(request: Request, facts: ModelFacts, assessments: Sequence[Assessm
     typed_answer = _typed_answer(request, assessments)
     if last.fault or last.attempt.plan.is_second_chance:
         spent = _spent(assessments) + (1 if typed_answer else 0)
-        for strategy in STRATEGIES if spent <= request.policy.second_chances else [WITHOUT_LEVER]:
+        for strategy in STRATEGIES if spent <= request.policy.second_chances else [WITHOUT_EXTRA_FIELDS]:
             if plan := _plan_by(strategy, request, facts, assessments):
                 return plan
     return typed_answer
@@ -39,7 +39,7 @@ def why_again(reason: str) -> str:
 def _spent(assessments: Sequence[Assessment]) -> float:
     """Count the generations so far. The fields that we added were our idea, so taking them back is free."""
     spent = sum(_REJECTION if each.fault == Fault.REJECTED else 1 for each in assessments)
-    return spent - _REJECTION if _was_used(WITHOUT_LEVER, assessments) else spent
+    return spent - _REJECTION if _was_used(WITHOUT_EXTRA_FIELDS, assessments) else spent
 
 
 def _was_used(strategy: Strategy, assessments: Sequence[Assessment]) -> bool:

@@ -50,7 +50,7 @@ def is_about_the_request(attempt: Attempt) -> bool:
 
 
 def after_a_pause(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan | None:
-    """An engine also just fails now and then. A request without our lever has already tried the same again."""
+    """An engine also just fails now and then. A request without our extra fields has already tried the same again."""
     failure = _failure(attempt)
     is_passing = failure.status >= 500 and not (failure.is_overflow or rejects_tools(failure))
     return replace(plan, pause=_PAUSE_SECONDS) if is_passing and not attempt.plan.pause else None

@@ -72,13 +72,13 @@ def _adding(*fixes: Fix) -> Callable[[Plan, object, ModelFacts], Plan]:
     return lambda plan, last, facts: plan.adding(*fixes)
 
 
-def _without_lever(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan:
+def _without_extra_fields(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan:
     """Take back the fields that we added. A request that was sent only for them needs another way to its raw text."""
     if attempt.has_added_fields:  # so this is also the client's request once more
         plan = rejections.after_a_pause(plan, attempt, facts) or plan
     if attempt.plan.reason == _RAW_TEXT:
         plan = plan.adding(Fix.TOOLS_IN_PROMPT)
-    return plan.adding(Fix.NO_LEVER)
+    return plan.adding(Fix.NO_EXTRA_FIELDS)
 
 
 def _is_lost(*faults: Fault) -> Callable[[Assessment], bool]:
@@ -99,10 +99,10 @@ def _found_no_tool(last: Assessment) -> bool:
 
 _FURTHER_DRAWS = (Fault.STALLED, Fault.ANNOUNCED, Fault.SILENCE, Fault.DOUBT, Fault.CLAIM)
 
-WITHOUT_LEVER = _simpler(Fix.NO_LEVER, _without_lever)
+WITHOUT_EXTRA_FIELDS = _simpler(Fix.NO_EXTRA_FIELDS, _without_extra_fields)
 STRATEGIES = (
     # The engine refused the request.
-    WITHOUT_LEVER,
+    WITHOUT_EXTRA_FIELDS,
     _cure("same-again", "the engine failed before any output", rejections.after_a_pause, repeats=False, resends=True),
     _cure("larger-context", "the prompt did not fit the context", rejections.with_larger_context),
     _cure("smaller-context", "memory did not suffice for that context", rejections.with_smaller_context),

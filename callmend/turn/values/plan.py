@@ -9,10 +9,8 @@ from callmend.adapters.wire.jsontext import Json
 class Fix(StrEnum):
     """A change in how a request is written, which leaves its meaning alone. Recordings store these names."""
 
-    PLAIN_ROLES = "plain-roles"
-    PLAIN_SCHEMAS = "plain-schemas"
+    # The rewrites for a template. `REWRITES` in turn/request/rewrites.py describes each.
     SHORT_IDS = "short-ids"
-    NO_NAMED_CHOICE = "no-named-choice"
     ONE_SYSTEM = "one-system"
     NO_SYSTEM = "no-system"
     MERGED_RUNS = "merged-runs"
@@ -24,11 +22,15 @@ class Fix(StrEnum):
     RESULTS_AS_USER = "results-as-user"
     TOOLS_REPEATED = "tools-repeated"
     TOOLS_IN_PROMPT = "no-tools"
-    FORMAT_DEFERRED = "format-deferred"
-    ENVELOPE = "envelope"
-    UNCONSTRAINED = "no-schema"
-    PARSER_OFF = "parser-off"
-    NO_LEVER = "no-lever"
+
+    PLAIN_ROLES = "plain-roles"  # one system message, and then turns that alternate from the user's on
+    PLAIN_SCHEMAS = "plain-schemas"  # the tools' schemas keep only types, enums and structure
+    NO_NAMED_CHOICE = "no-named-choice"  # the named tool is the only one offered, and a call is required
+    FORMAT_DEFERRED = "format-deferred"  # the client's format is left out until the model has no call to make
+    ENVELOPE = "envelope"  # a schema makes the reply one JSON object, which is a call or an answer
+    UNCONSTRAINED = "no-schema"  # the envelope is asked for without its schema
+    PARSER_OFF = "parser-off"  # the template keeps the tools, and the engine leaves calls as text
+    NO_EXTRA_FIELDS = "no-lever"  # the fields that bring the raw text are left out
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,9 @@ class Plan:
 
     @property
     def tools_mode(self) -> str:
-        return ("guided" if self.has(Fix.ENVELOPE) else "prompt") if self.has(Fix.TOOLS_IN_PROMPT) else "native"
+        if not self.has(Fix.TOOLS_IN_PROMPT):
+            return "native"
+        return "guided" if self.has(Fix.ENVELOPE) else "prompt"
 
     def has(self, fix: Fix) -> bool:
         return fix in self.fixes
