@@ -17,6 +17,7 @@ class Call:
 
     name: str
     arguments: dict
+    is_cut_off: bool = False  # the engine reaches its limit before the arguments end
 
     def native(self):
         return self
@@ -78,13 +79,14 @@ class Engine:
 
 
 def function_of(call):
-    return {"name": call.name, "arguments": json.dumps(call.arguments)}
+    text = json.dumps(call.arguments)
+    return {"name": call.name, "arguments": text[:-20] if call.is_cut_off else text}
 
 
 def chat_stream(reply, tokens):
     if isinstance(reply, Call):
         call = {"index": 0, "id": uuid.uuid4().hex[:9], "type": "function", "function": function_of(reply)}
-        deltas, finish = [{"tool_calls": [call]}], "tool_calls"
+        deltas, finish = [{"tool_calls": [call]}], "length" if reply.is_cut_off else "tool_calls"
     else:
         deltas, finish = [{"content": reply[at : at + 5]} for at in range(0, len(reply), 5)], "stop"
     head = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 0, "model": "scripted"}
