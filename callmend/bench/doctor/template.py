@@ -11,9 +11,9 @@ from callmend.proxy.upstream.connection import Upstream
 from callmend.proxy.upstream.template import TemplateProbe
 from callmend.turn.request.rewrites import describe
 from callmend.turn.template import samples
-from callmend.turn.template.shapes import AGENT_SHAPES
 from callmend.turn.values import Fix
-from callmend.turn.values.template import Defect, DefectKind, Feature, TemplateReport
+from callmend.turn.values.shapes import AGENT_SHAPES, Feature
+from callmend.turn.values.template import Defect, DefectKind, TemplateReport
 
 _PLAIN_TASK = frozenset({Feature.TOOLS})
 _PARTS = {

@@ -18,7 +18,6 @@ from callmend.turn import plan
 from callmend.turn.request.rewrites import NEED_A_FORM
 from callmend.turn.retry.assessment import Assessment
 from callmend.turn.retry.conclusion import Conclusion
-from callmend.turn.template.shapes import shape_to_probe
 from callmend.turn.values import ModelFacts, Request
 
 _HABITS = 256

@@ -18,7 +18,8 @@ from callmend.turn.template.counting import examine_by_counting
 from callmend.turn.template.defects import Rendering
 from callmend.turn.template.search import SIMPLEST_CHAT, examine
 from callmend.turn.values import Fix
-from callmend.turn.values.template import Defect, DefectKind, Feature, Shape, TemplateReport
+from callmend.turn.values.shapes import Feature, Shape
+from callmend.turn.values.template import Defect, DefectKind, TemplateReport
 
 log = logging.getLogger("callmend")
 

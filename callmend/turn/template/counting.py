@@ -6,7 +6,8 @@ from callmend.adapters.wire.jsontext import Json, dumps, loads
 from callmend.turn.template import samples
 from callmend.turn.template.samples import SamplePart
 from callmend.turn.values import Fix
-from callmend.turn.values.template import Defect, DefectKind, Feature, TemplateReport
+from callmend.turn.values.shapes import Feature
+from callmend.turn.values.template import Defect, DefectKind, TemplateReport
 
 # It gives the tokens in a request's prompt, 0 if the engine does not say, and None if the engine refuses the request.
 Count = Callable[[Json], Awaitable[int | None]]

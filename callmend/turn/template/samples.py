@@ -6,7 +6,7 @@ from enum import StrEnum
 from callmend.adapters.wire.calls import tool_call
 from callmend.adapters.wire.jsontext import Json
 from callmend.adapters.wire.messages import SYSTEM_ROLES
-from callmend.turn.values.template import Feature, Shape
+from callmend.turn.values.shapes import Feature, Shape
 
 TOOL_NAME = "look_up"
 MARKER = re.compile(r"sample-([a-z]+)-\d+")

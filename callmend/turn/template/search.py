@@ -12,7 +12,8 @@ from callmend.turn.template import samples
 from callmend.turn.template.defects import Expectations, Rendering, ending_of, find_defects, markers_in
 from callmend.turn.template.samples import SamplePart
 from callmend.turn.values import Fix
-from callmend.turn.values.template import Defect, DefectKind, Feature, Shape, TemplateReport
+from callmend.turn.values.shapes import Feature, Shape
+from callmend.turn.values.template import Defect, DefectKind, TemplateReport
 
 # It gives a rendering for each request. The search asks for the same one many times, so it should remember them.
 Render = Callable[[list[Json]], Awaitable[list[Rendering]]]

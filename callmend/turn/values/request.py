@@ -11,6 +11,7 @@ from callmend.adapters.wire.messages import name_of
 from callmend.parsers import Context, Conversation, Habit, answer_in, habit_in
 from callmend.parsers.schema.schemas import fault
 from callmend.turn.values.policy import Policy
+from callmend.turn.values.shapes import Shape, shape_of, without_tools
 
 
 @dataclass(eq=False)
@@ -76,6 +77,15 @@ class Request:
     @cached_property
     def tokens_needed(self) -> int:
         return window.tokens_needed(self.body)
+
+    @cached_property
+    def shape(self) -> Shape:
+        return self.shape_with(self.messages)
+
+    def shape_with(self, messages: list[Json]) -> Shape:
+        """Find the shape to test the template with. Where a setting says how tools are sent, only the roles count."""
+        shape = shape_of(messages, bool(self.tools))
+        return shape if self.policy.tools == "auto" else without_tools(shape)
 
     def encoded(self, body: Json) -> bytes:
         """A body for the engine. Where it only adds fields to the client's, the client's own bytes come first."""

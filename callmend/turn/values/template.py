@@ -4,24 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from callmend.turn.values.plan import Fix
-
-
-class Feature(StrEnum):
-    """Something in a conversation that a template may handle badly. The value describes it to a user."""
-
-    TOOLS = "tools"
-    TEXT_BESIDE_CALL = "text beside a call"
-    PARALLEL_CALLS = "two calls in one turn"
-    DEVELOPER_ROLE = "instructions in the developer's role"
-    SECOND_SYSTEM = "two system messages"
-    LATE_SYSTEM = "a system message after the user's"
-    SYSTEM_AFTER_RESULT = "a system message after a result"
-    REPEATED_ROLE = "two messages of one role in a row"
-    USER_AFTER_RESULT = "a user message after a result"
-    GREETING = "the assistant speaking first"
-
-
-Shape = frozenset[Feature]
+from callmend.turn.values.shapes import Shape
 
 
 class DefectKind(StrEnum):

@@ -4,8 +4,8 @@ import pytest
 
 from callmend.turn.template.defects import Rendering
 from callmend.turn.template.search import examine
-from callmend.turn.template.shapes import AGENT_SHAPES
-from callmend.turn.values.template import DefectKind, Feature
+from callmend.turn.values.shapes import AGENT_SHAPES, Feature
+from callmend.turn.values.template import DefectKind
 from tests.support.templates import Refusal, Template
 
 PLAIN = {Feature.TOOLS}

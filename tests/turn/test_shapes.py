@@ -3,8 +3,7 @@ from itertools import combinations
 import pytest
 
 from callmend.turn.template import samples
-from callmend.turn.template.shapes import shape_of
-from callmend.turn.values.template import Feature
+from callmend.turn.values.shapes import Feature, shape_of
 
 ROLES = {"s": "system", "d": "developer", "u": "user", "a": "assistant", "t": "tool"}
 

@@ -1,11 +1,28 @@
 """The shape of a conversation: those of its features that a template may handle badly."""
 
-from weakref import WeakKeyDictionary
+from enum import StrEnum
 
 from callmend.adapters.wire.jsontext import Json
 from callmend.adapters.wire.messages import SYSTEM_ROLES
-from callmend.turn.values import Request
-from callmend.turn.values.template import Feature, Shape
+
+
+class Feature(StrEnum):
+    """Something in a conversation that a template may handle badly. The value describes it to a user."""
+
+    TOOLS = "tools"
+    TEXT_BESIDE_CALL = "text beside a call"
+    PARALLEL_CALLS = "two calls in one turn"
+    DEVELOPER_ROLE = "instructions in the developer's role"
+    SECOND_SYSTEM = "two system messages"
+    LATE_SYSTEM = "a system message after the user's"
+    SYSTEM_AFTER_RESULT = "a system message after a result"
+    REPEATED_ROLE = "two messages of one role in a row"
+    USER_AFTER_RESULT = "a user message after a result"
+    GREETING = "the assistant speaking first"
+
+
+Shape = frozenset[Feature]
+
 
 _START = "start"
 # The feature that a role gives a conversation when it follows another role.
@@ -38,17 +55,6 @@ AGENT_SHAPES: dict[Shape, str] = {
     frozenset({Feature.TOOLS, Feature.LATE_SYSTEM, Feature.SYSTEM_AFTER_RESULT}): "Claude Code",
     frozenset({Feature.TOOLS, Feature.REPEATED_ROLE, Feature.USER_AFTER_RESULT}): "OpenClaw",
 }
-
-
-_shapes: WeakKeyDictionary[Request, Shape] = WeakKeyDictionary()  # so that a turn reads its messages only once
-
-
-def shape_to_probe(request: Request) -> Shape:
-    """Return the request's shape. Where a setting has decided how tools are sent, only its roles count."""
-    if request not in _shapes:
-        shape = shape_of(request.messages, bool(request.tools))
-        _shapes[request] = shape if request.policy.tools == "auto" else without_tools(shape)
-    return _shapes[request]
 
 
 def shape_of(messages: list[Json], has_tools: bool) -> Shape:
