@@ -43,7 +43,7 @@ class Model:
         return ModelFacts(
             engine=self.profile,
             card=self._card.value,
-            template=self._template.report(shape_to_probe(request)),
+            template=self._template.report(request.shape),
             default_context=self._context.default,
             raised_context=self._context.raised,
             reasoning_field=self._reasoning_field,
@@ -79,7 +79,7 @@ class Model:
             await self._study_card(headers)
         await self._study_context(request, headers)
 
-        shape = shape_to_probe(request)
+        shape = request.shape
         if self._template.needs_study(shape):
             # Calls that the engine parsed prove that the template shows the tools.
             is_working = ENGINE in request.habit
@@ -132,7 +132,7 @@ class Model:
 
     def _context_facts(self, request: Request) -> ModelFacts:
         """Return the facts that decide the context's length, which need no key of the client's."""
-        template = self._template.report(shape_to_probe(request))
+        template = self._template.report(request.shape)
         return ModelFacts(self.profile, self._card.value, template, self._context.default, self._context.raised)
 
     async def _study_context(self, request: Request, headers: Headers) -> None:
