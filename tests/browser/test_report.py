@@ -124,7 +124,7 @@ def test_the_first_screen_says_which_model_loses_calls_and_leads_to_why(opened):
     expect(opened.locator(".row .badge")).to_have_text(["failed"] * 2)
     assert colour(opened.locator(".row .badge").first) == "red"
     opened.locator(".row").first.click()
-    expect(opened.locator(".loss")).to_contain_text("Still lost: cut off. What to do: Raise the agent's token limit.")
+    expect(opened.locator(".loss")).to_contain_text("Still lost: cut off. What to do: Raise the agent's token limit")
     expect(opened.locator(".loss")).to_be_in_viewport()
 
 

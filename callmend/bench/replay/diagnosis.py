@@ -126,7 +126,7 @@ def _rules_switched_off(reply: TraceReply, replayed: Replayed) -> tuple[str, ...
     if len(policy.rules.names) == len(policy.rules.known):
         return ()
     decision = decide(request_of(reply, replace(policy, rules=_all_of(policy.rules))), reply.raw)
-    used = {verdict.rule for verdict in (*decision.calls, *failed_calls([decision]))}
+    used = {call.rule for call in decision.calls} | {refusal.rule for refusal in failed_calls([decision])}
     return tuple(rule.name for rule in policy.rules.known if rule.name in used and rule.name not in policy.rules.names)
 
 

@@ -36,7 +36,9 @@ LOSSES: dict[str, Loss] = {
         "wrong arguments", _ASKS_AGAIN.format("says what fits", "simplify the schema or use a larger model")
     ),
     Reason.MALFORMED: Loss("unreadable call", _ASKS_AGAIN.format("says what is broken", "use a larger model")),
-    Reason.CUT_OFF: Loss("cut off", "Raise the agent's token limit. A call is never completed by guessing."),
+    Reason.CUT_OFF: Loss(
+        "cut off", "Raise the agent's token limit if the reply reached it. A call is never completed by guessing."
+    ),
     Reason.PLACEHOLDER: Loss(
         "missing value",
         "If it needs the result of an earlier call, the model can make it in its next turn. Otherwise give the model "

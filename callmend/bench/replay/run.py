@@ -18,6 +18,7 @@ from callmend.bench.replay.tally import Groups, Score, Tally
 from callmend.bench.traces import TraceReply
 from callmend.parsers import ENGINE, Conversation
 from callmend.proxy.telemetry.grouping import Footprint, Grouper, footprint_of
+from callmend.turn.edits.failures import edits_in, found_no_text
 from callmend.turn.edits.mend import REPAIR, mend_edit
 from callmend.turn.outcome import CallCounts, OutcomeName
 from callmend.turn.values.policy import Policy
@@ -25,7 +26,8 @@ from callmend.turn.values.policy import Policy
 _MOST_ERRORS = 100
 _ERROR_CHARS = 200
 # An edit is mended from the history of its file. Reading all of a session for each edit would cost quadratic time.
-_EDIT_HISTORY = 100  # messages
+_RECENT_CALLS = 20  # among which the edit must have failed
+_EDIT_HISTORY = 400  # messages
 
 
 class _Examined(NamedTuple):
@@ -90,11 +92,13 @@ def _counts(reply: TraceReply, replayed: Replayed, diagnosis: Diagnosis) -> Iter
 
 def _mendable_edits(replayed: Replayed) -> int:
     request = replayed.request
-    if not request.conversation.answered_calls:  # an edit is mended only after an earlier one has failed
+    recent_calls = request.conversation.answered_calls[-_RECENT_CALLS:]
+    edits = [call for call in replayed.decision.calls if recent_calls and any(edits_in(call.arguments))]
+    names = {call.name for call in edits}
+    if not any(past.name in names and found_no_text(past) for past in recent_calls):
         return 0
-    recent = Conversation(request.messages[-_EDIT_HISTORY:])
-    calls = replayed.decision.calls
-    return sum(REPAIR in call.repairs or bool(mend_edit(call, request.tools, recent)) for call in calls)
+    history = Conversation(request.messages[-_EDIT_HISTORY:])
+    return sum(REPAIR in call.repairs or bool(mend_edit(call, request.tools, history)) for call in edits)
 
 
 def _footprint(reply: TraceReply, replayed: Replayed) -> Footprint | None:

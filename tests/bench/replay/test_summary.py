@@ -51,6 +51,13 @@ def test_a_call_written_while_calls_were_off_is_named_and_not_lost(tmp_path):
     assert "the agent had set tool_choice to none" in " ".join(describe(summary).notes)
 
 
+def test_a_second_chance_after_an_error_of_the_engine_is_not_taken_for_the_first_reply(tmp_path):
+    turn = recording([None, TAGGED], [CALL | {"rule": "tool-call-tag"}])
+    turn["attempts"][1] |= {"second_chance": True, "reason": "bad-call"}
+    turn["result"] |= {"outcome": "retried", "second_chance": "bad-call"}
+    assert figures(saved(tmp_path, turn))["outcomes"] == {"retried": 1}
+
+
 def test_a_second_chance_that_the_engine_parsed_is_reported(tmp_path):
     turn = recording([TAGGED.replace("get_weather", "launch"), " "], [CALL | {"rule": "engine"}])
     turn["attempts"][1] |= {"second_chance": True, "reason": "bad-call"}

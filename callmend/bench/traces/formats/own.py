@@ -31,7 +31,8 @@ def read_recording(record: Record) -> Iterator[TraceReply | Problem]:
         yield Problem(record.where, "a recording without its `request` or `attempts`")
         return
 
-    first = next((attempt for attempt in attempts if not attempt.get("error")), attempts[-1])
+    first_chances = [attempt for attempt in attempts if not attempt.get("second_chance")] or attempts
+    first = next((attempt for attempt in first_chances if not attempt.get("error")), first_chances[-1])
     choices = objects(first.get("choices")) or [{}]
     outputs = [_said(choice, choice.get("content"), objects(choice.get("tool_calls"))) for choice in choices]
     is_prompted = any(fix in str(first.get("quirks")) for fix in (Fix.TOOLS_IN_PROMPT, Fix.ENVELOPE))
