@@ -79,7 +79,7 @@ def write_text(path: Path, *texts: str, newline: str | None = None, keeps_mode: 
 
 
 def private(path: str, flags: int) -> int:
-    """An `opener` for `open` that leaves a file, new or old, readable by its owner alone."""
+    """Open a file, new or old, and leave it readable by its owner alone. This is an `opener` for `open`."""
     descriptor = os.open(path, flags, 0o600)
     mode = os.fstat(descriptor).st_mode
     if stat.S_ISREG(mode) and mode & 0o077:

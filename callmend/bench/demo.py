@@ -38,7 +38,7 @@ class Scene:
 
 @asynccontextmanager
 async def played() -> AsyncIterator[tuple[list[Scene], str]]:
-    """Yields the scenes, and the inspector's link. The proxy runs for the length of the block."""
+    """Yield the scenes, and the inspector's link. The proxy runs for the length of the block."""
     scenes = []
     cases = {case["id"]: case for name in ("lab", "field") for case in sample_cases(name)}
     cases["lab/second-chance"] = cases["lab/bare-json"] | {"output": _FAULTY, "again": cases["lab/bare-json"]["output"]}
@@ -57,7 +57,7 @@ async def played() -> AsyncIterator[tuple[list[Scene], str]]:
 
 
 def _engine(cases: dict[str, Json]) -> FastAPI:
-    """Each case is a model that always gives the same reply, unless it has another for a second chance."""
+    """Make an engine on which each case is a model with one reply, and perhaps another for a second chance."""
     app = FastAPI()
 
     @app.post("/v1/chat/completions")

@@ -61,7 +61,7 @@ class Workers(Generic[State]):
 
 
 def _start(state: object) -> None:
-    """Ctrl-C is for the main process, and no worker outlives it."""
+    """Set a worker up. It leaves Ctrl-C to the main process, and does not outlive that."""
     global _state
     _state = state
     gc.set_threshold(_GARBAGE)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def open_in_browser(link: str, folder: str) -> None:
-    """Other accounts can read a browser's command line, so it gets a private file that leads to the link."""
+    """Open the link through a private file, since other accounts can read a browser's command line."""
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=folder, suffix=".html", delete=False) as page:
         page.write(f'<!doctype html><meta http-equiv="refresh" content="0; url={html.escape(link)}">')
     # In a thread, as a browser in the terminal does not return.

@@ -11,5 +11,5 @@ _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u
 
 
 def visible(text: str) -> str:
-    """The text with control characters escaped, but for newlines and tabs."""
+    """Escape control characters, but for newlines and tabs."""
     return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text)

@@ -26,12 +26,12 @@ _SHAPES = {  # pydantic's own words for these are Python's
 
 
 def users_file() -> Path:
-    """Where the settings file is looked for."""
+    """Say where the settings file is looked for."""
     return user_config_path("callmend", appauthor=False) / "config.toml"
 
 
 def settings_file(config: Path | None) -> Path | None:
-    """The file that the flag or the variable names, or else the user's own if there is one."""
+    """Return the file that the flag or the variable names, or else the user's own if there is one."""
     if named := config or os.environ.get(_CONFIG_VARIABLE):
         return Path(named)
     # A relative path, from an odd XDG_CONFIG_HOME, would let a cloned repository redirect prompts.
@@ -39,7 +39,7 @@ def settings_file(config: Path | None) -> Path | None:
 
 
 def load_settings(config: Path | None, flags: Mapping[str, Any]) -> Settings:
-    """Flags that are None were not given. Raises a `UserError` that names what is wrong, and where."""
+    """Load the settings, or raise a `UserError` that says what is wrong where. A flag that is None was not given."""
     file = settings_file(config)
     saved = _read_file(file) if file else {}
     if "upstream_key" in saved and file == users_file():  # it is read unasked, so its key must be tied to an engine
@@ -62,7 +62,7 @@ def load_settings(config: Path | None, flags: Mapping[str, Any]) -> Settings:
 
 
 def _layered(*layers: dict[str, tuple[Any, str]]) -> dict[str, tuple[Any, str]]:
-    """Each value with its source. Later layers win, and one that replaces the engine does not inherit its key."""
+    """Merge layers of values with their sources. A later one wins, and a new engine does not inherit a key."""
     given: dict[str, tuple[Any, str]] = {}
     for layer in layers:
         if "upstream" in given and "upstream" in layer and not _is_same(given["upstream"][0], layer["upstream"][0]):
@@ -93,7 +93,7 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 
 def _complaint(error: Mapping[str, Any], source: str) -> str:
-    """The value is never repeated, as it might be a key."""
+    """Put a fault in words. They never repeat the value, as it might be a key."""
     name = ".".join(str(step) for step in error["loc"] if not isinstance(step, int))
     if error["type"] != "extra_forbidden":
         should = _SHAPES.get(error["type"]) or error["msg"].removeprefix("Value error, ")

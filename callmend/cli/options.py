@@ -61,7 +61,7 @@ _HELP = {
 
 
 def with_settings(*left_out: str) -> Callable[[Command], Command]:
-    """Gives a command `--config` and a flag for each setting. It takes them as `**flags`, for `settings_from`."""
+    """Give a command `--config` and a flag for each setting. It takes them as `**flags`, for `settings_from`."""
 
     def decorate(command: Command) -> Command:
         own = [each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
@@ -87,7 +87,8 @@ def _flag(name: str, panel: str) -> inspect.Parameter:
     kind: Any = field.annotation if field.annotation in (bool, int, float) else str
     if name == "upstream" or get_origin(field.annotation) is tuple:
         kind = list[str]  # or all but the last of several would be dropped unseen
-    shown = "on" if field.default is True else str(field.default) if field.default else False
+    default = "on" if field.default is True else str(field.default)
+    shown = default if field.default else False
     return _parameter(name, kind, typer.Option(help=_HELP[panel][name], rich_help_panel=panel, show_default=shown))
 
 

@@ -30,7 +30,8 @@ def command(**flags: Any) -> None:
     """Run the proxy in front of your engines."""
     settings = settings_from(flags)
     log_to(logging.StreamHandler())
-    app, lines = ready_proxy(settings), first_lines(settings, flags["config"])
+    app = ready_proxy(settings)
+    lines = first_lines(settings, flags["config"])
     listener = listen(settings.host, settings.port)
     _greet(app, settings, listener, lines)
     uvicorn.Server(configured(app, settings.shutdown_grace, settings.idle_timeout)).run([listener])
@@ -41,7 +42,7 @@ def log_to(handler: logging.Handler) -> None:
 
 
 def ready_proxy(settings: Settings) -> Proxy:
-    """The proxy for a process that is there to run it."""
+    """Make the proxy for a process that is there to run it."""
     log.setLevel(logging.DEBUG if settings.verbose else logging.INFO)
     _check_for_loop(settings)
     app = Proxy(settings)
@@ -51,14 +52,14 @@ def ready_proxy(settings: Settings) -> Proxy:
 
 
 def first_lines(settings: Settings, config: Path | None) -> list[str]:
-    """Where the settings come from, and which engines answer."""
+    """Say where the settings come from, and which engines answer."""
     file = settings_file(config)
     source = [f"The settings are from {file}."] if file and file.is_file() else []
     return source + asyncio.run(engine_states(settings))
 
 
 def _warm_up(settings: Settings) -> None:
-    """The parser compiles its patterns on first use, which would delay the first turn."""
+    """Have the parser compile its patterns, which would otherwise delay the first turn."""
     request = {"tools": [{"function": {"name": "warm_up"}}], "messages": [{"role": "user", "content": "Go."}]}
     for text in ("Hi", "I will look.\nwarm_up()\nDone."):
         decide(Request(request, settings.policy("")), Output(text))

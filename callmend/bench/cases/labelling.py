@@ -15,10 +15,11 @@ from callmend.turn.values.policy import Policy
 
 
 def read_cases(path: Path) -> list[dict[str, Json]]:
-    """Every line must be a case, or saving the file again would lose it."""
+    """Read a file of cases. Every line must be one, or saving the file again would lose it."""
     if path.suffix.lower() == ".gz":
         raise UserError(f"{path} would be saved again as plain text. Unpack it first.")
-    text, cases = read_text(path), []
+    text = read_text(path)
+    cases = []
     for item in read_records(io.StringIO(), str(path), len(text), text):
         if not isinstance(item, Record):
             raise UserError(f"{item.where}: {item.cause}. Mend or remove that line.")
@@ -29,7 +30,7 @@ def read_cases(path: Path) -> list[dict[str, Json]]:
 
 
 def case_line(case: Json) -> str:
-    """A lone surrogate is written as an escape, since UTF-8 cannot hold it."""
+    """Write a case as a line. A lone surrogate becomes an escape, since UTF-8 cannot hold it."""
     return json.dumps(case, ensure_ascii=False).encode(errors="backslashreplace").decode() + "\n"
 
 
@@ -38,7 +39,7 @@ def write_cases(path: Path, cases: list[dict[str, Json]]) -> None:
 
 
 def calls_in(written: str, tools: Json) -> list[Json]:
-    """As a user types them: in any syntax that the built-in rules read. They must fit the case's tools."""
+    """Read calls that a user typed, in any syntax of the built-in rules. They must fit the case's tools."""
     read = decide(Request({"tools": tools}, Policy()), Output(written))
     if read.refusals or not read.calls or read.dropped.strip() or read.content.strip():
         names = ", ".join(str(tool.get("function", tool).get("name")) for tool in tools if isinstance(tool, dict))

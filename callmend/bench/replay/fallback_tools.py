@@ -14,8 +14,12 @@ from callmend.turn.values import Output, Request
 from callmend.turn.values.policy import Policy
 
 ENVELOPE = re.compile(
-    r"""["'](?:name|tool|tool_name|function|function_name|action)["']\s*:\s*["']([A-Za-z_][\w.-]*)["']\s*,\s*"""
-    r"""["'](?:arguments|parameters|args|params|input|tool_input|action_input)["']\s*:"""
+    r"""
+    ["'](?:name|tool|tool_name|function|function_name|action)["'] \s*:\s*               # "name":
+    ["']([A-Za-z_][\w.-]*)["'] \s*,\s*                                                  # "get_weather",
+    ["'](?:arguments|parameters|args|params|input|tool_input|action_input)["'] \s*:     # "arguments":
+    """,
+    re.VERBOSE,
 )
 _FLAT_ENVELOPE = re.compile(r"""\{\s*["'](?:tool|tool_name|function_name)["']\s*:\s*["']([\w.-]+)["']""")
 _OPENING_CALL = re.compile(r"\A\s*(?:```\w*\s*|`)?\[?([\w.-]+)\(\s*\w+\s*=")
@@ -41,23 +45,26 @@ class NameSearch:
         self._found: set[str] = set()
 
     def names_in(self, replies: Iterable[TraceReply]) -> Names:
-        """A written name may be left out if an earlier search gave it."""
-        known, written = set[str](), set[str]()
+        """Find the names of tools. A written name may be left out if an earlier search gave it."""
+        known: set[str] = set()
+        written: set[str] = set()
         for reply in replies:
             known.update(map(name_of, (*reply.ran, *reply.raw.tool_calls)), reply.offered, reply.expected_tools)
-            written.update(names := list(self._written(reply)))
+            names = list(self._written(reply))
+            written.update(names)
             if len(self._found) < _MOST_NAMES:
                 self._found.update(names)
         return Names(sorted(filter(_NAME.fullmatch, known)), sorted(written))
 
     def _written(self, reply: TraceReply) -> Iterator[str]:
-        """Names that would be calls, if only such a tool were offered."""
+        """Yield the names that would be calls, if only such a tool were offered."""
         text = reply.raw.content.strip().removeprefix("<think>") or reply.raw.reasoning
         shaped = [name for shape in (ENVELOPE, _FLAT_ENVELOPE, _OPENING_CALL) for name in shape.findall(text)]
         for policy in self._policies:
             refusals = () if shaped else decide(Request({"tools": [_tool(_NO_TOOL)]}, policy), Output(text)).refusals
             names = shaped + [r.name for r in refusals if r.attempt and r.reason == Reason.UNKNOWN_TOOL]
-            if not self._found.issuperset(names := list(filter(_NAME.fullmatch, dict.fromkeys(names)))):
+            names = list(filter(_NAME.fullmatch, dict.fromkeys(names)))
+            if not self._found.issuperset(names):
                 body = reply.body | {"tools": list(map(_tool, names))}
                 request = Request(body, policy, known_conversation=reply.conversation())
                 yield from (call.name for call in decide(request, reply.raw).calls)
@@ -68,7 +75,8 @@ class Assumed(NamedTuple):
 
     @classmethod
     def of(cls, parts: Iterable[Names]) -> "Assumed":
-        known, written = set[str](), set[str]()
+        known: set[str] = set()
+        written: set[str] = set()
         for part in parts:
             known.update(part.known if len(known) < _MOST_NAMES else ())
             written.update(part.written if len(written) < _MOST_NAMES else ())
@@ -77,8 +85,9 @@ class Assumed(NamedTuple):
         return cls(tuple(sorted(known | {n for n in written if not isinstance(fit_call(n, {}, context), Call)})))
 
     def tools_for(self, reply: TraceReply) -> list[Json]:
-        """Of very many tools, as a benchmark has, a reply is offered only those that it names."""
-        names, raw = self.names, reply.raw
+        """Return the tools to offer. Of very many, as a benchmark has, a reply gets only those that it names."""
+        names = self.names
+        raw = reply.raw
         if len(names) > _MOST_OFFERED:
             words = _WORD.findall(" ".join((raw.content, raw.reasoning, *map(name_of, raw.tool_calls))))
             by_stem = _by_stem(names)
@@ -88,7 +97,7 @@ class Assumed(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def stem(name: str) -> str:
-    """A tool's name without its namespace, case and separators."""
+    """Return a tool's name without its namespace, case and separators."""
     return name.rpartition("__")[2].rpartition(".")[2].lower().replace("_", "").replace("-", "")
 
 

@@ -1,7 +1,6 @@
 """Judges what a client would receive against the label of a case."""
 
 import re
-from itertools import repeat
 
 from callmend.adapters.wire.jsontext import Json
 
@@ -11,10 +10,12 @@ _IGNORED = re.compile(r"[ ,./\-_*^]")
 
 
 def fault_in(label: Json, raw: str, content: str, calls: list[Json]) -> str:
-    """What is wrong with `content` and `calls` (each a `name` and `arguments`), or nothing."""
+    """Say what is wrong with `content` and `calls` (each a `name` and `arguments`), or nothing."""
     wanted = label["calls"]
     if not _calls_match(calls, wanted):
-        return FALSE_CALL if not wanted else "wrong call" if calls else "missed call"
+        if not wanted:
+            return FALSE_CALL
+        return "wrong call" if calls else "missed call"
     if label.get("unchanged") and content != raw:
         return "text changed"
     if not all(text in content for text in label.get("keeps", ())):
@@ -23,7 +24,7 @@ def fault_in(label: Json, raw: str, content: str, calls: list[Json]) -> str:
 
 
 def is_same(got: Json, wanted: Json) -> bool:
-    """Equality of JSON values, in which 3 is 3.0 but true is not 1."""
+    """Compare JSON values, among which 3 is 3.0 but true is not 1."""
     if got != wanted or isinstance(got, bool) != isinstance(wanted, bool):
         return False
     if isinstance(got, dict):
@@ -61,7 +62,7 @@ def _call_matches(call: Json, want: Json) -> bool:
 
 
 def _is_allowed(got: Json, allowed: Json) -> bool:
-    """As the Berkeley leaderboard compares: strings loosely, and each key of an object against a list of options."""
+    """Compare as the Berkeley leaderboard does: strings loosely, and each key against a list of options."""
     if isinstance(allowed, str):
         return isinstance(got, str) and (got == allowed or _loose(got) == _loose(allowed))
     if isinstance(allowed, list):
@@ -72,7 +73,8 @@ def _is_allowed(got: Json, allowed: Json) -> bool:
         return False
     for key, listed in allowed.items():
         options = listed if isinstance(listed, list) else [listed]
-        if not (any(map(_is_allowed, repeat(got[key]), options)) if key in got else "" in options):
+        fits = any(_is_allowed(got[key], option) for option in options) if key in got else "" in options
+        if not fits:
             return False
     return True
 

@@ -52,7 +52,8 @@ class Tally:
         return counts
 
     def figures(self) -> dict[str, Json]:
-        buckets, flags = self.by("bucket"), self.by("flags")
+        buckets = self.by("bucket")
+        flags = self.by("flags")
         return {
             "replies": self.kinds.total(),
             **{quality: self.count(quality) for quality in ("missed", "tried", "lost", "salvageable", "still_lost")},

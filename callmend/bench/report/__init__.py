@@ -78,7 +78,9 @@ def counted(count: int, noun: str) -> str:
 
 
 def some(names: Sequence[str], most: int) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+    """List the first names, and count the others."""
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most:,} more" if len(names) > most else listed
 
 
 def short(text: str, limit: int) -> str:

@@ -53,10 +53,11 @@ def _cell(text: str) -> str:
 
 
 def _table(table: Table) -> str:
-    """Each cell names its column, which a narrow window shows beside it."""
-    cells = [
-        f'data-column="{_text(name)}"' + ' class="number"' * table.is_numeric(n) for n, name in enumerate(table.columns)
-    ]
+    """Write a table. Each cell names its column, which a narrow window shows beside it."""
+    cells = []
+    for position, name in enumerate(table.columns):
+        style = ' class="number"' if table.is_numeric(position) else ""
+        cells.append(f'data-column="{_text(name)}"{style}')
 
     def row(tag: str, values: Sequence[str | int]) -> str:
         pairs = zip(cells, map(cell_text, values), strict=True)

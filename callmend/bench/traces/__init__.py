@@ -50,7 +50,7 @@ class Traces:
 
     @property
     def unpacked_size(self) -> int:
-        """A rough guess."""
+        """Guess the size of the files once they are unpacked."""
         return sum(file.size * (8 if file.path.suffix in _COMPRESSED else 1) for file in self.files)
 
     def parts(self) -> Iterator[FilePart]:

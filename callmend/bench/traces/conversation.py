@@ -24,7 +24,7 @@ class Entry(NamedTuple):
 
 
 def entries(holder: dict[str, Json], where: str, session: Json = None) -> Iterator[Entry]:
-    """The messages of an object that holds a whole conversation. `session` is its id, if no other has the same."""
+    """Yield the messages of an object that holds a conversation. `session` is its id, if that is unique."""
     fields = Fields(holder)
     shared = fields.shared()
     for position, message in enumerate(objects(fields.get(*MESSAGES))):
@@ -63,7 +63,7 @@ def replies_in(conversation: Iterable[Entry]) -> Iterator[TraceReply]:
 
 
 def _turns(conversation: Iterable[Entry]) -> Iterator[tuple[Entry, Json]]:
-    """Messages in the shape of Chat Completions. The Responses API cuts a turn into items, which are joined."""
+    """Convert messages to Chat Completions. The Responses API cuts a turn into items, which are joined."""
     held: tuple[Entry, Json] | None = None
     for entry in conversation:
         for message in chat_messages(entry.message):

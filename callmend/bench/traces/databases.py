@@ -11,7 +11,7 @@ from callmend.bench.traces.reply import Problem, Record
 
 
 def read_database(path: Path, name: str) -> Iterator[Record | Problem]:
-    """Opened in place, since recent messages may be in the write-ahead log alone."""
+    """Read the database in place, since recent messages may be in the write-ahead log alone."""
     path = path.resolve()
     # With no log to read, `immutable` keeps SQLite from leaving new files beside the database.
     has_log = any(path.with_name(path.name + suffix).exists() for suffix in ("-wal", "-journal"))

@@ -15,7 +15,8 @@ RUN = ("run", "runid", "runname", "trial")
 ERROR = ("error", "err", "errormessage", "errormsg", "exception")
 TOOLS = ("tools", "functions", "availabletools", "offeredtools")
 _TIME = ("timestamp", "time", "createdat", "created", "datetime", "date")
-_YEAR_2001, _YEAR_2286 = 1e9, 1e10
+_YEAR_2001 = 1e9
+_YEAR_2286 = 1e10
 _LATENCY = ("latency", "elapsed", "duration", "wall", "walltime", "elapsedtime", "responsetime")
 _SECONDS_PER_UNIT = {
     **{name + unit: 1e-3 for name in (*_LATENCY, "time", "") for unit in ("ms", "millis")},
@@ -85,7 +86,7 @@ class Fields:
         return None
 
     def time(self) -> float | None:
-        """From ISO 8601, or from seconds or milliseconds since 1970."""
+        """Read the time from ISO 8601, or from seconds or milliseconds since 1970."""
         value = self.get(*_TIME)
         value = value.get("created") if isinstance(value, dict) else value
         if isinstance(value, int | float):
@@ -96,10 +97,10 @@ class Fields:
             return None
 
     def shared(self) -> dict[str, Json]:
-        """The fields that hold for every reply inside this object, as its error and its time do not."""
+        """Return the fields that hold for every reply inside this object, as its error and its time do not."""
         return {name: self._values[name] for name in (*MODEL, *CATEGORY, *RUN, *TOOLS) if name in self._values}
 
     def facts(self) -> dict[str, Json]:
-        """Keyword arguments for a `TraceReply`."""
+        """Return keyword arguments for a `TraceReply`."""
         names = {"model": self.name(*MODEL), "category": self.name(*CATEGORY), "run": self.name(*RUN)}
         return names | {"error": self.error(), "seconds": self.seconds(), "time": self.time()}

@@ -25,7 +25,7 @@ def role_of(message: Json) -> str:
 
 
 def chat_messages(message: dict[str, Json]) -> list[dict[str, Json]]:
-    """A message, and the tool results that it holds as parts. An item of the Responses API counts as a message."""
+    """Convert a message, or an item of the Responses API. Tool results that it holds as parts become messages."""
     role = role_of(message)
     content = Fields(message).get("content", "parts", "value", "text") if role else [message]
     texts, thoughts, calls, results = _sorted_parts(content)
@@ -43,7 +43,11 @@ def chat_messages(message: dict[str, Json]) -> list[dict[str, Json]]:
 
 
 def _sorted_parts(content: Json) -> tuple[list[str], list[str], list[Json], list[Json]]:
-    texts, thoughts, calls, results = [], [], [], []
+    """Sort the parts of a content into texts, thoughts, calls and results."""
+    texts = []
+    thoughts = []
+    calls = []
+    results = []
     for part in content if isinstance(content, list) else [content]:
         kind = dig(part, "type")
         if isinstance(part, str):
@@ -72,7 +76,7 @@ def chat_call(call: dict[str, Json]) -> Json:
 
 
 def results_within(call: dict[str, Json]) -> list[Json]:
-    """The result of a call that is stored with it, as OpenCode and most harnesses do."""
+    """Return the result of a call that is stored with it, as OpenCode and most harnesses do."""
     outcome = Fields(call.get("state"), call).get("result", "output", "observation", "response", "error")
     return [] if outcome is None else [_result(call, outcome)]
 
@@ -85,6 +89,6 @@ def _result(source: Json, content: Json) -> Json:
 
 
 def said_in(reply: dict[str, Json], fields: Fields) -> Output:
-    """`reply` comes from `chat_messages`; `fields` are those that stood around it."""
+    """Make an output of a message from `chat_messages`, and of the fields that stood around it."""
     reason = fields.get("finishreason", "donereason", "stopreason", "finish")
     return Output(reply["content"], reply["reasoning"], reply["tool_calls"], "length" if reason in _CUT_OFF else "stop")

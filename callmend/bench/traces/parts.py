@@ -55,7 +55,8 @@ class FilePart:
     def read(self) -> tuple[FileReading, list[TraceReply]]:
         if not self.text:
             return self.account, self.replies
-        file, account = self.file, _account(self.file)
+        file = self.file
+        account = _account(self.file)
         records = read_records(io.StringIO(), file.name, file.largest_record, self.text, self.line)
         return account, list(_replies(file, records, account))
 
@@ -63,12 +64,13 @@ class FilePart:
 def parts_of(file: File) -> Iterator[FilePart]:
     done = 0
     for part, position in _parts(file):
-        part.size, done = position - done, position
+        part.size = position - done
+        done = position
         yield part
 
 
 def _parts(file: File) -> Iterator[tuple[FilePart, int]]:
-    """Each with the bytes read so far. What came before a fault in the file is kept."""
+    """Yield each part with the bytes read so far. What came before a fault in the file is kept."""
     account = _account(file)
     try:
         with file.path.open("rb") as raw:
@@ -92,7 +94,8 @@ def _parts(file: File) -> Iterator[tuple[FilePart, int]]:
 
 def _parts_of_text(file: File, text: IO[str]) -> Iterator[tuple[FilePart, int]]:
     position = partial(os.lseek, text.fileno(), 0, os.SEEK_CUR)
-    block, line = _block(text), 1
+    block = _block(text)
+    line = 1
     if is_table(file.path, block):
         yield from _batches(file, read_table(text, file.name, file.largest_record, block, file.keys), position)
         return
@@ -111,7 +114,7 @@ def _block(text: IO[str]) -> str:
 
 
 def _stands_alone(block: str, keys: dict[str, str]) -> bool:
-    """Whether the block is JSON Lines, and what follows it can be read without it."""
+    """Say whether the block is JSON Lines, and what follows it can be read without it."""
     lines = block.strip()
     last = block.endswith("\n") and object_in(lines[lines.rfind("\n") + 1 :])
     known = format_of(last, keys)
@@ -136,7 +139,7 @@ def _batches(file: File, records: Records, position: Callable[[], int]) -> Itera
 
 
 def _unless_foreign(records: Records, account: FileReading) -> Records:
-    """Gives up on a file that opens with nothing but faults, since a folder may hold a huge log."""
+    """Give up on a file that opens with nothing but faults, since a folder may hold a huge log."""
     return takewhile(lambda _: account.formats or account.skipped < _PATIENCE, records)
 
 
@@ -145,7 +148,8 @@ def _replies(file: File, records: Records, account: FileReading) -> Iterator[Tra
         account.formats[known.name] += 0
         for item in known.read(record for _, record in run):
             if isinstance(item, TraceReply):
-                item.file, item.format = file.name, known.name
+                item.file = file.name
+                item.format = known.name
                 yield item
             else:
                 account.note(item)

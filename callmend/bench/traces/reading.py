@@ -31,7 +31,8 @@ class FileReading:
             self.notes[item.text] += 1
         else:
             self.skipped += 1
-            self.problems += [item][: _PROBLEMS_KEPT - len(self.problems)]
+            if len(self.problems) < _PROBLEMS_KEPT:
+                self.problems.append(item)
 
     def extend(self, part: "FileReading") -> None:
         self.formats.update(part.formats)
@@ -41,7 +42,7 @@ class FileReading:
 
 
 def fingerprint(reply: TraceReply) -> int | None:
-    """None where the trace gives no way to tell a copy from a model that said the same twice."""
+    """Return what a reply shares with its copies, or None if a copy cannot be told from a repeat."""
     if not reply.identity:
         return None
     digest = blake2b(dumps([reply.identity, reply.raw.content]), digest_size=8).digest()
@@ -59,7 +60,7 @@ class Reading:
         self._all.setdefault(part.name, FileReading(part.name, part.is_named)).extend(part)
 
     def counts(self, file: str, known: str, mark: int | None) -> bool:
-        """Counts a reply of a format, by its `fingerprint`, unless it has been counted before."""
+        """Count a reply of a format, by its `fingerprint`, unless it has been counted before."""
         if mark is not None and not self._seen.execute("INSERT OR IGNORE INTO seen VALUES (?)", (mark,)).rowcount:
             self._all[file].note(COPY)
             return False
@@ -68,13 +69,13 @@ class Reading:
 
     @cached_property
     def _seen(self) -> sqlite3.Connection:
-        """A temporary database, which spills to disk where a set would grow with the input."""
+        """Open a temporary database, which spills to disk where a set would grow with the input."""
         database = sqlite3.connect("", check_same_thread=False)
         database.execute("CREATE TABLE seen (mark INTEGER PRIMARY KEY)")
         return database
 
     def finish(self) -> None:
-        """Raises a `UserError` if there was no reply at all."""
+        """End the pass. Raise a `UserError` if there was no reply at all."""
         if "_seen" in vars(self):
             vars(self).pop("_seen").close()
         for file in self._all.values():

@@ -22,7 +22,9 @@ class _Window:
 
     def __init__(self, file: IO[str], text: str, line: int) -> None:
         self._file = file
-        self.text, self.at, self.line = text, 0, line
+        self.text = text
+        self.at = 0
+        self.line = line
         self.is_clean = is_decoded(text)  # no byte so far has failed to decode
 
     @property
@@ -35,7 +37,8 @@ class _Window:
         self.is_clean = self.is_clean and is_decoded(more)
         if more:
             start = max(0, self.at - _LOOK)
-            self.text, self.at = self.text[start:] + more, self.at - start
+            self.text = self.text[start:] + more
+            self.at = self.at - start
         return bool(more)
 
     def move_to(self, at: int) -> None:
@@ -53,7 +56,7 @@ class _Window:
 
 
 def is_decoded(text: str) -> bool:
-    """Whether every byte was UTF-8. The others were read as lone surrogates."""
+    """Say whether every byte was UTF-8. The others were read as lone surrogates."""
     try:
         return text.isascii() or bool(text.encode())
     except UnicodeError:
@@ -65,8 +68,9 @@ def too_large(largest: int) -> str:
 
 
 def read_records(file: IO[str], name: str, largest: int, head: str = "", line: int = 1) -> Iterator[Record | Problem]:
-    """`head` has been read from the file already, and starts at `line`. A damaged record costs no other."""
-    window, group = _Window(file, head, line), 0
+    """Yield each record, or its fault. `head` has been read from the file already, and starts at `line`."""
+    window = _Window(file, head, line)
+    group = 0
     while True:
         between = _BETWEEN.match(window.text, window.at)
         assert between
@@ -75,7 +79,8 @@ def read_records(file: IO[str], name: str, largest: int, head: str = "", line: i
                 window.move_to(between.end())
             if window.widen():
                 continue
-        group += "[" in between[0] and window.text.startswith("{", between.end())
+        if "[" in between[0] and window.text.startswith("{", between.end()):
+            group += 1
         window.move_to(between.end())
         if window.at == len(window.text):
             return
@@ -106,13 +111,18 @@ def _next_record(window: _Window, where: str, group: int, largest: int) -> Recor
 
 
 def _whole_line(window: _Window) -> Json:
-    """The usual case, which a faster decoder can take."""
-    text, at = window.text, window.at
-    if (at and text[at - 1] != "\n") or not text.startswith("}\n", (end := text.find("\n", at)) - 1):
+    """Read a record that fills its line. That is the usual case, and a faster decoder can take it."""
+    text = window.text
+    at = window.at
+    if at and text[at - 1] != "\n":
+        return None
+    end = text.find("\n", at)
+    if not text.startswith("}\n", end - 1):
         return None
     if not window.is_clean or (value := object_in(text[at:end])) is None:
         return None
-    window.at, window.line = end + 1, window.line + 1
+    window.at = end + 1
+    window.line = window.line + 1
     return value
 
 

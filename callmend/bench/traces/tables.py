@@ -25,7 +25,7 @@ _DECIMAL_COMMA = re.compile(r"\d+,(\d+)")
 
 
 def is_table(path: Path, head: str) -> bool:
-    """By its name, or else by a first line that names a column for the model's text and some other."""
+    """Recognise a table by its name, or by a first line that names a column for the model's text and another."""
     if {".csv", ".tsv"}.intersection(map(str.lower, path.suffixes)):
         return True
     names = re.split(f'"?[{_SEPARATORS}]"?', head.partition("\n")[0][:1000].strip('"'))
@@ -37,7 +37,7 @@ def is_table(path: Path, head: str) -> bool:
 def read_table(
     file: IO[str], name: str, largest: int, head: str, keys: Mapping[str, str]
 ) -> Iterator[Record | Problem | Note]:
-    """`head` has been read from the file already. `keys` are the user's names for some columns."""
+    """Yield each row. `head` has been read from the file already, and `keys` are the user's names for some columns."""
     csv.field_size_limit(largest)
     separator, start, header = _header(head, {*COLUMNS, *map(folded, keys.values())})
     named = [folded(column) for column in header if column]
@@ -85,7 +85,7 @@ def _is_no_reply(header: list[str], cells: list[str], texts: set[str]) -> bool:
 
 
 def _header(head: str, known: set[str]) -> tuple[str, int, list[str]]:
-    """The separator, the line and the cells of the row that names most of the known columns. A title may precede it."""
+    """Find the row that names most of the known columns, and return its separator, line and cells."""
     found = [(0, 0, ",", 0, [""])]
     for number, line in enumerate(head.split("\n", _TITLE_ROWS)[:_TITLE_ROWS], 1):
         for separator in _SEPARATORS:
@@ -96,7 +96,7 @@ def _header(head: str, known: set[str]) -> tuple[str, int, list[str]]:
 
 
 def _value(column: str, cell: str, separator: str) -> Json:
-    """A cell that is not the model's text may hold a list or an object, as JSON or as Python prints it."""
+    """Read a cell other than the model's text. It may hold a list or an object, as JSON or as Python prints it."""
     if not cell or (cell.lower() in _NOTHING and (folded(column) in ERROR or cell.lower() != "false")):
         return None
     if (number := _DECIMAL_COMMA.fullmatch(cell)) and (separator == ";" or len(number[1]) != 3):  # or 1,500

@@ -1,3 +1,5 @@
+"""`callmend extract`."""
+
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -73,11 +75,9 @@ def command(
     else:
         sys.stdout.buffer.writelines(case_line(case).encode() for case in cases)
     added = len(cases) - len(earlier)
-    say(
-        f"Wrote {counted(added, 'case')}{f' to {out}' if out else ''}"
-        + f"; left out {len(found) - added:,} that it has" * (added < len(found))
-        + "."
-    )
+    target = f" to {out}" if out else ""
+    known = f"; left out {len(found) - added:,} that it has" if added < len(found) else ""
+    say(f"Wrote {counted(added, 'case')}{target}{known}.")
     say("A new label is what callmend reads today. Read a case before you share it.")
     if out:
         label = command_line("label", out, *settings_words(config, rules, rule_files))
@@ -94,12 +94,15 @@ def _cases(source: TraceSource, extraction: Extraction, advance: Advance) -> Ite
 
 
 def _added(earlier: list[dict[str, Json]], found: list[dict[str, Json]]) -> list[dict[str, Json]]:
-    """A case that the file has already keeps its label. A different case with the same id gets a number."""
-    cases, outputs = list(earlier), {str(case.get("id")): case["output"] for case in earlier}
+    """Add cases to a file's own, which keep their labels. A different case with the same id gets a number."""
+    cases = list(earlier)
+    outputs = {str(case.get("id")): case["output"] for case in earlier}
     for case in found:
-        name, number = case["id"], 1
+        name = case["id"]
+        number = 1
         while outputs.get(name, case["output"]) != case["output"]:
-            name = f"{case['id']}/{(number := number + 1)}"
+            number += 1
+            name = f"{case['id']}/{number}"
         if name not in outputs:
             outputs[name] = case["output"]
             cases.append(case | {"id": name})

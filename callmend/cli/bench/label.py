@@ -1,3 +1,5 @@
+"""`callmend label`."""
+
 import json
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +9,7 @@ import typer
 from callmend.adapters.wire.jsontext import Json, objects
 from callmend.bench.cases.labelling import calls_in, read_cases, write_cases
 from callmend.bench.replay.replayed import replay_reply
+from callmend.bench.report import short, some
 from callmend.bench.traces.formats.own import read_case
 from callmend.bench.traces.reply import Problem, Record, TraceReply
 from callmend.cli.bench.report import line_of
@@ -40,21 +43,23 @@ def command(
     """Set the label of a case. With no option, show the cases and whether they pass."""
     if bool(call) + no_call + accept > 1:
         raise UserError("Give only one of --call, --no-call and --accept.")
-    settings, cases = load_settings(config, {"rules": rules, "rule_files": rule_files}), read_cases(file)
+    settings = load_settings(config, {"rules": rules, "rule_files": rule_files})
+    cases = read_cases(file)
     names = [str(case.get("id") or number) for number, case in enumerate(cases, 1)]
     is_set = call or no_call or accept or keeps or drops
     chosen = [_position(file, names, case_id)] if case_id or is_set else range(len(cases))
     if is_set:
-        case = cases[chosen[0]]
+        (position,) = chosen
+        case = cases[position]
         if call:
-            label: Json = {
-                "calls": [each for written in call for each in calls_in(written, objects(case.get("tools")))]
-            }
-        else:
-            label = {"calls": [], "unchanged": True} if no_call else _as_read(case, settings) if accept else None
-        if label:
-            cases[chosen[0]] = case = _without_label(case) | {"expected": label}
-        _reply(case, names[chosen[0]]).label.update({k: v for k, v in (("keeps", keeps), ("drops", drops)) if v})
+            tools = objects(case.get("tools"))
+            case = _relabelled(case, {"calls": [each for written in call for each in calls_in(written, tools)]})
+        elif no_call:
+            case = _relabelled(case, {"calls": [], "unchanged": True})
+        elif accept:
+            case = _relabelled(case, _as_read(case, settings))
+        texts = {key: value for key, value in (("keeps", keeps), ("drops", drops)) if value}
+        cases[position] = case | {"expected": _reply(case, names[position]).label | texts}
         write_cases(file, cases)
     for position in chosen:
         _show(_reply(cases[position], names[position]), settings)
@@ -64,14 +69,15 @@ def _position(file: Path, names: list[str], wanted: str | None) -> int:
     found = [position for position, name in enumerate(names) if wanted in (None, name)]
     found = found or [position for position in range(len(names)) if wanted == str(position + 1)]
     if len(found) != 1:
-        listed = ", ".join(names[:10]) + ", …" * (len(names) > 10)
+        listed = some(names, 10)
         raise UserError(f"Name one case of {file}, by its id or by its number from 1. It has: {listed or 'none'}.")
     return found[0]
 
 
-def _without_label(case: dict[str, Json]) -> dict[str, Json]:
-    """A label under a mistyped key is removed too."""
-    return {key: value for key, value in case.items() if not (isinstance(value, dict) and "calls" in value)}
+def _relabelled(case: dict[str, Json], label: Json) -> dict[str, Json]:
+    """Replace the case's label, even one under a mistyped key."""
+    others = {key: value for key, value in case.items() if not (isinstance(value, dict) and "calls" in value)}
+    return others | {"expected": label}
 
 
 def _as_read(case: dict[str, Json], settings: Settings) -> Json:
@@ -88,14 +94,13 @@ def _reply(case: dict[str, Json], name: str) -> TraceReply:
 
 
 def _show(reply: TraceReply, settings: Settings) -> None:
-    outcome = replay_reply(reply, settings.policy(reply.model))
-    console.print(line_of(f"{reply.id}: {outcome.fault or 'passes'}", "red" if outcome.fault else "green"))
+    replayed = replay_reply(reply, settings.policy(reply.model))
+    console.print(line_of(f"{reply.id}: {replayed.fault or 'passes'}", "red" if replayed.fault else "green"))
     said = reply.raw.content or reply.raw.reasoning
-    lines = {"said": said, "label": _listed(reply.label["calls"]), "gives": _listed(outcome.calls)}
-    for key, text in (
-        lines | {key: ", ".join(reply.label[key]) for key in ("keeps", "drops") if key in reply.label}
-    ).items():
-        console.print(line_of(f"  {key + ':':<7}{text[:_EXCERPT]}" + "…" * (len(text) > _EXCERPT)), soft_wrap=True)
+    lines = {"said": said, "label": _listed(reply.label["calls"]), "gives": _listed(replayed.calls)}
+    lines |= {key: ", ".join(reply.label[key]) for key in ("keeps", "drops") if key in reply.label}
+    for key, text in lines.items():
+        console.print(line_of(f"  {key + ':':<7}{short(text, _EXCERPT)}"), soft_wrap=True)
 
 
 def _listed(calls: list[Json]) -> str:

@@ -25,7 +25,8 @@ def progress(description: str, total: float) -> Iterator[Callable[[float], None]
         redirect_stdout=False,
         disable=not console.is_terminal,
     ) as bar:
-        task, drawn = bar.add_task(description, total=total), time.monotonic()
+        task = bar.add_task(description, total=total)
+        drawn = time.monotonic()
 
         def advance(amount: float) -> None:
             nonlocal drawn

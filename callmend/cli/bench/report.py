@@ -38,16 +38,19 @@ def publish(report: Report, figures: dict[str, Any] | None, page: Path | None, b
 
 def show_examples(title: str, examples: Sequence[dict[str, Any]]) -> None:
     if examples:
-        console.print(f"\n{title}" + ", for example" * (len(examples) > _EXAMPLES), style="bold")
+        heading = f"{title}, for example" if len(examples) > _EXAMPLES else title
+        console.print(f"\n{heading}", style="bold")
     for example in examples[:_EXAMPLES]:
         console.print(line_of(f"{example['where']} ({example['model']})"), soft_wrap=True)
-        advice = [f"{example['reason']}: {example['advice']}"] * (example["outcome"] == "failed")
-        for line in (f"said: {example['text']}", *example["results"], *advice):
+        lines = [f"said: {example['text']}", *example["results"]]
+        if example["outcome"] == "failed":
+            lines.append(f"{example['reason']}: {example['advice']}")
+        for line in lines:
             console.print(Padding(line_of(short(line, _EXCERPT), "dim"), (0, 2), expand=False))
 
 
 def command_line(*words: str | Path) -> Command:
-    """A callmend command, quoted for a shell. Its paths are absolute, so that it runs from any folder."""
+    """Quote a callmend command for a shell. Its paths are absolute, so that it runs from any folder."""
     return Command(
         shlex.join(["callmend", *(str(word.absolute()) if isinstance(word, Path) else word for word in words)])
     )
@@ -97,5 +100,5 @@ def say(text: str) -> None:
 
 
 def line_of(text: str, style: str = "") -> Text:
-    """One line of plain text, so that a trace cannot pass for our own output."""
+    """Make one line of plain text, so that a trace cannot pass for our own output."""
     return Text(visible(text).replace("\n", "\\n"), style)

@@ -48,11 +48,12 @@ _PROBLEMS_SHOWN = 20
 
 @contextmanager
 def traces_at(paths: list[Path] | None, sample: bool, mapped: list[str] | None, largest_mb: int) -> Iterator[Traces]:
-    """A pipe is copied to a temporary file, since assuming tools takes a second pass."""
+    """Open the traces. A pipe is copied to a temporary file, since assuming tools takes a second pass."""
     if not paths and not sample:
         raise UserError("Name the traces to read, or try --sample.")
     names = {path: name for name, path in SAMPLES.items() if sample}
-    files, keys = list(names), dict(map(_field_and_key, mapped or ()))
+    files = list(names)
+    keys = dict(map(_field_and_key, mapped or ()))
     with tempfile.TemporaryDirectory() as folder:
         for path in paths or ():
             if path == STANDARD_INPUT or path.is_fifo():
@@ -99,7 +100,7 @@ def show_problems(reading: Reading) -> None:
 
 
 def wrong_cases(score: Score, reading: Reading) -> str:
-    """Why --fail-on-wrong fails, or nothing. It cannot pass on cases that were never read."""
+    """Say why --fail-on-wrong fails, or nothing. It cannot pass on cases that were never read."""
     if not score.cases:
         raise UserError("--fail-on-wrong needs labelled cases, and there are none. The extract command makes some.")
     if wrong := score.faults.total():

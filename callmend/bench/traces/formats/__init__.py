@@ -5,6 +5,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from callmend.adapters.wire.jsontext import Json
+from callmend.bench.report import some
 from callmend.bench.traces.fields import Fields
 from callmend.bench.traces.reply import NO_REPLY, Item, Problem, Record
 
@@ -78,7 +79,7 @@ KNOWN = (
 
 
 def format_of(value: Json, keys: Mapping[str, str]) -> Format | None:
-    """`keys` are the user's names for the fields of a harness row."""
+    """Find the format of a record. `keys` are the user's names for the fields of a harness row."""
     if not isinstance(value, dict):
         return None
     if keys:
@@ -93,19 +94,19 @@ def _mapped(keys: tuple[tuple[str, str], ...]) -> Format:
 
 def unknown(record: Record) -> Problem:
     keys = [key[:40] for key in record.value if isinstance(key, str)] if isinstance(record.value, dict) else []
-    listed = ", ".join(keys[:_KEYS_SHOWN]) + ", …" * (len(keys) > _KEYS_SHOWN)
-    return Problem(record.where, "in no known format" + (listed and f" (its keys are {listed})"))
+    hint = f" (its keys are {some(keys, _KEYS_SHOWN)})" if keys else ""
+    return Problem(record.where, f"in no known format{hint}")
 
 
 def identified(record: Record, keys: Mapping[str, str], depth: int = _WRAPPERS) -> list[tuple[Format | None, Record]]:
-    """The record with its format, or else the records inside it, as in `{"model": ..., "results": [...]}`."""
+    """Pair the record with its format, or else the records inside it, as in `{"results": [...]}`."""
     if found := format_of(record.value, keys):
         return [(found, record)]
     return (list(_unwrapped(record, keys, depth - 1)) if depth else []) or [(None, record)]
 
 
 def _unwrapped(record: Record, keys: Mapping[str, str], depth: int) -> Iterator[tuple[Format | None, Record]]:
-    """An unknown item in a list of known records is reported. Other unknown values are the wrapper's own data."""
+    """Yield the records inside a wrapper. An unknown one in a list of known ones is kept, to be reported."""
     value, where, _, path = record
     if isinstance(value, list):
         items = (Record(item, f"{where}[{position}]", where, path) for position, item in enumerate(value))
@@ -116,4 +117,5 @@ def _unwrapped(record: Record, keys: Mapping[str, str], depth: int) -> Iterator[
         for key, inner in value.items():
             found = identified(Record(inner, f"{where} {key}", 0, path), keys, depth)
             if any(known for known, _ in found):
-                yield from ((known, i._replace(value=shared | i.value) if known else i) for known, i in found)
+                for known, item in found:
+                    yield known, item._replace(value=shared | item.value) if known else item

@@ -14,7 +14,7 @@ _DELTAS = {"text": "text", "thinking": "thinking", "partial_json": "arguments"}
 
 
 def chunks_in(body: Json) -> list[Json]:
-    """From an object, a list of events or their text. A whole response is one chunk, and so is an error."""
+    """Read an object, a list of events or their text. A whole response is one chunk, and so is an error."""
     if isinstance(body, str):
         body = [item.value for item in read_records(io.StringIO(), "", len(body), body) if isinstance(item, Record)]
     events = objects(body if isinstance(body, list) else [body])
@@ -23,13 +23,15 @@ def chunks_in(body: Json) -> list[Json]:
 
 
 def _of_messages(events: list[Json]) -> list[Json]:
-    """Anthropic's API."""
+    """Join the events of Anthropic's API into one chunk."""
     message: dict[str, Json] = {}
     blocks: list[dict[str, Json]] = []
     for event in events:
-        kind, delta = event.get("type"), event.get("delta")
+        kind = event.get("type")
+        delta = event.get("delta")
         if kind == "message" and "stop_reason" in event:
-            message, blocks = event, objects(event.get("content"))
+            message = event
+            blocks = objects(event.get("content"))
         elif kind == "message_start" and isinstance(event.get("message"), dict):
             message = event["message"]
         elif kind == "content_block_start":
@@ -44,7 +46,7 @@ def _of_messages(events: list[Json]) -> list[Json]:
 
 
 def _of_responses(events: list[Json]) -> list[Json]:
-    """The Responses API, whose last event repeats the response. If it does not, or never came, its pieces do."""
+    """Take the Responses API's last event, which repeats the response. Failing that, join its pieces."""
     wholes = [
         whole for event in events for whole in (event, event.get("response")) if dig(whole, "object") == "response"
     ]
@@ -65,7 +67,8 @@ def _chunk(whole: Json, parts: list[Json], reason: Json) -> Json:
 
 
 def is_response(value: Json) -> bool:
-    choices, message = value.get("choices"), value.get("message")
+    choices = value.get("choices")
+    message = value.get("message")
     if isinstance(choices, list):
         return len(objects(choices)) == len(choices) and (bool(choices) or "usage" in value)
     return isinstance(message, dict) and ("done" in value or (role_of(message) == "assistant" and "type" not in value))
@@ -82,7 +85,7 @@ def is_last(chunk: Json) -> bool:
 
 
 def choices_in(chunks: list[Json]) -> Iterator[dict[str, Json]]:
-    """Each choice, with its pieces joined into one `message`."""
+    """Yield each choice, with its pieces joined into one `message`."""
     pieces: dict[str, list[Json]] = {}
     for chunk in chunks:
         for position, choice in enumerate(objects(chunk["choices"]) if "choices" in chunk else [chunk]):

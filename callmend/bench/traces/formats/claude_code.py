@@ -19,9 +19,11 @@ def read_session(records: Iterable[Record]) -> Iterator[TraceReply]:
 
 
 def _joined(records: Iterable[Record]) -> Iterator[Entry]:
-    """A call runs as soon as it is written, so its result may stand between two blocks of one reply."""
+    """Join the blocks of each reply. A call runs as soon as it is written, so its result may stand between them."""
     held: list[Entry] = []  # a reply, and what has followed it
-    reply_id, tools, seen = None, None, set()
+    reply_id = None
+    tools = None
+    seen = set()
     for line, where, *_ in records:
         message = line.get("message")
         if line.get("type") not in ("user", "assistant"):
@@ -44,8 +46,9 @@ def _joined(records: Iterable[Record]) -> Iterator[Entry]:
 
 
 def _reply(line: Json, where: str, tools: Json) -> Entry:
-    """Claude Code writes some of the assistant's messages itself. Those that report a failed request count."""
-    message, has_failed = line["message"], bool(line.get("isApiErrorMessage") or line.get("error"))
+    """Start a reply. Of the messages that Claude Code writes itself, only those that report a failure count."""
+    message = line["message"]
+    has_failed = bool(line.get("isApiErrorMessage") or line.get("error"))
     is_own = message.get("model") == "<synthetic>"
     said: Json = {"content": [], "error": text_of(message["content"]), "model": None} if has_failed and is_own else {}
     names = [name for name in tools if isinstance(name, str)] if isinstance(tools, list) else []

@@ -20,23 +20,29 @@ def read_capture(record: Record) -> Iterator[Item]:
 
 def _captured_replies(record: Record) -> Iterator[Item]:
     for position, entry in enumerate(objects(record.value["log"]["entries"])):
-        where, body = f"{record.where} entries[{position}]", object_in(dig(entry, "request", "postData", "text")) or {}
+        where = f"{record.where} entries[{position}]"
+        body = object_in(dig(entry, "request", "postData", "text")) or {}
         route = str(dig(entry, "request", "url")).partition("?")[0]
-        status, text = dig(entry, "response", "status"), _text(dig(entry, "response", "content"))
+        status = dig(entry, "response", "status")
+        text = _text(dig(entry, "response", "content"))
         is_chat = body.get("messages") or ("input" in body and route.endswith("/responses"))
         if not is_chat or route.endswith("/count_tokens"):
             yield Note("left out requests that are not chats")
             continue
-        has_failed = isinstance(status, int) and not 100 < status < 400
-        failure = [{"error": text.strip() or (f"HTTP {status}" if status else "no response")}] * has_failed
-        if chunks := chunks_in(text) or failure:
-            for reply in replies_to(
-                body, chunks, where, {"time": entry.get("startedDateTime"), "ms": entry.get("time")}
-            ):
+        timing = {"time": entry.get("startedDateTime"), "ms": entry.get("time")}
+        if chunks := chunks_in(text) or _failure(status, text):
+            for reply in replies_to(body, chunks, where, timing):
                 reply.body.setdefault("tools", [])  # this is the whole request, so none were offered
                 yield reply
         else:
             yield Problem(where, "the response is in no known API" if text else "the capture lacks the response's body")
+
+
+def _failure(status: Json, text: str) -> list[Json]:
+    """Return the error as a chunk, if the status is that of a failed request."""
+    if not isinstance(status, int) or 100 < status < 400:
+        return []
+    return [{"error": text.strip() or (f"HTTP {status}" if status else "no response")}]
 
 
 def _text(content: Json) -> str:

@@ -25,7 +25,8 @@ def _logged_replies(record: Record) -> Iterator[Item]:
     for sample in objects(record.value.get("samples")):
         name = f"{sample.get('id')}/epoch-{sample.get('epoch')}"
         around = {"model": spec["model"], "category": spec["task"], "run": sample.get("epoch")}
-        where, events = f"{record.where} sample {name}", list(_model_events(sample.get("events")))
+        where = f"{record.where} sample {name}"
+        events = list(_model_events(sample.get("events")))
         for step, (event, is_scoring) in enumerate(events, 1):
             if is_scoring:
                 yield Note("left out a scorer's requests")
@@ -40,7 +41,7 @@ def _logged_replies(record: Record) -> Iterator[Item]:
 
 
 def _model_events(events: Json, in_scorer: bool = False) -> Iterator[tuple[Json, bool]]:
-    """Each with whether a scorer made it. Older logs have steps for spans, and nest a tool's events in it."""
+    """Yield each model event, and whether a scorer made it. Older logs have steps for spans, and nest events."""
     scoring: set[str] = set()
     for event in objects(events):
         kind = event.get("event")
@@ -54,7 +55,8 @@ def _model_events(events: Json, in_scorer: bool = False) -> Iterator[tuple[Json,
 
 
 def _replies(sample: Json, event: Json, where: str, name: str, around: Json) -> Iterator[Item]:
-    pool, messages = objects(dig(sample, "events_data", "messages")), objects(event.get("input"))
+    pool = objects(dig(sample, "events_data", "messages"))
+    messages = objects(event.get("input"))
     for span in event["input_refs"] if isinstance(event.get("input_refs"), list) else ():
         if isinstance(span, list) and list(map(type, span)) == [int, int]:
             messages += pool[span[0] : span[1]]
@@ -65,12 +67,13 @@ def _replies(sample: Json, event: Json, where: str, name: str, around: Json) -> 
     chunk = {"choices": objects(choices) or [{}], "error": error}
     for position, reply in enumerate(replies_to(body, [chunk], where, facts, around)):
         reply.body.setdefault("tools", [])
-        reply.id, reply.identity = name, f"{event.get('uuid')} {reply.time} {name} {position}"
+        reply.id = name
+        reply.identity = f"{event.get('uuid')} {reply.time} {name} {position}"
         yield reply
 
 
 def _attached(value: Json, attachments: Json) -> Json:
-    """With the long texts that the sample stores apart."""
+    """Put back the long texts that the sample stores apart."""
     if isinstance(value, str) and value.startswith(_ATTACHED):
         return dig(attachments, value.removeprefix(_ATTACHED)) or value
     if isinstance(value, dict):

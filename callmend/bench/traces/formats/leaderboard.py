@@ -36,12 +36,13 @@ def read_result(record: Record) -> Iterator[Item]:
 
 
 def read_score(record: Record) -> Iterator[Item]:
-    """`error` is the judge's verdict here, and no failure of the engine."""
+    """Read a line of scores. `error` is the judge's verdict here, and no failure of the engine."""
     entry = record.value
     if not (keys := [key for key in ("model_result_raw", "model_result") if key in entry]):
         yield Note("left out the summary" if "accuracy" in entry else "left out verdicts that quote no reply")
         return
-    question, functions = dig(entry, "prompt", "question"), dig(entry, "prompt", "function")
+    question = dig(entry, "prompt", "question")
+    functions = dig(entry, "prompt", "function")
     request: dict[str, Json] = {"messages": history_in(question[0] if _is_nested(question) else question)}
     if functions is not None:
         listed = objects(functions if isinstance(functions, list) else [functions])
@@ -50,9 +51,11 @@ def read_score(record: Record) -> Iterator[Item]:
 
 
 def _replies(record: Record, result: Json, request: dict[str, Json]) -> Iterator[TraceReply]:
-    entry, name = record.value, Fields(record.value).id()
+    entry = record.value
+    name = Fields(record.value).id()
     run, folder = _place(record.path)
-    known = {"model": folder, "category": entry.get("test_category") or ((found := _ID.fullmatch(name)) and found[1])}
+    numbered = _ID.fullmatch(name)
+    known = {"model": folder, "category": entry.get("test_category") or (numbered and numbered[1])}
     facts = Fields({"model": entry.get("model_name")}, known).facts()
 
     def reply(step: str, said: Json, at: tuple[int, ...], history: list[Json], decoded: Json) -> TraceReply:
@@ -61,11 +64,14 @@ def _replies(record: Record, result: Json, request: dict[str, Json]) -> Iterator
             [call.partition("(")[0] for call in decoded if isinstance(call, str)] if isinstance(decoded, list) else []
         )
         found = TraceReply(f"{record.where} {name}{step}", request | {"messages": history}, raw, **facts)
-        found.id, found.identity = name + step, name and f"{run} {name}{step}"
+        found.id = name + step
+        found.identity = name and f"{run} {name}{step}"
         found.seconds = Fields({"latency": _at(entry.get("latency"), at)}).seconds()
-        found.decoded, found.offered = bool(decoded) and not raw.tool_calls, names
+        found.decoded = bool(decoded) and not raw.tool_calls
+        found.offered = names
         if raw.content.startswith(_FAILED):
-            found.raw, found.error = Output(), raw.content
+            found.raw = Output()
+            found.error = raw.content
         return found
 
     if not _is_nested(result):
@@ -84,30 +90,30 @@ def _replies(record: Record, result: Json, request: dict[str, Json]) -> Iterator
             results = [line for line in log if line.get("role") == "tool"]
             calls = next((line["model_response_decoded"] for line in log if "model_response_decoded" in line), None)
             has_run = bool(results) or step + 1 < len(steps)  # a turn goes on only after a call
-            yield (last := reply(f"/{turn}/{step}", said, (turn, step), history[:], has_run and (calls or True)))
+            last = reply(f"/{turn}/{step}", said, (turn, step), history[:], has_run and (calls or True))
+            yield last
             history += [{"role": "assistant", "content": last.raw.content, "tool_calls": last.raw.tool_calls}]
             history += history_in(results)
 
 
 def _place(path: PurePath) -> tuple[str, str]:
-    """A name for the run that its results and scores share, and the model, from `result/MODEL/[GROUP/]FILE`."""
+    """Name the run that its results and scores share, and the model, from `result/MODEL/[GROUP/]FILE`."""
     folders = path.parent.parts
     for position in reversed(range(len(folders) - 1)[-4:]):
-        if kind := re.match("result|score", folders[position]):
-            return str((folders[:position], folders[position][kind.end() :], folders[position + 1])), folders[
-                position + 1
-            ]
+        folder, model = folders[position : position + 2]
+        if kind := re.match("result|score", folder):
+            return str((folders[:position], folder[kind.end() :], model)), model
     return str(path), UNSTATED
 
 
 def _decoded(entry: Json) -> bool:
-    """Whether the harness found calls in the reply. Where it found something else, it stores that as text."""
+    """Say whether the harness found calls in the reply. Where it found something else, it stores that as text."""
     calls = entry.get("model_result_decoded") or entry.get("decoded_result")
     return any(objects(calls)) or str(entry.get("error_type")).startswith("executable_checker")
 
 
 def _raw(said: Json, reasoning: str) -> Output:
-    """Text, or the engine's calls, each as `{name: arguments}` or with those two as keys."""
+    """Read text, or the engine's calls, each as `{name: arguments}` or with those two as keys."""
     parts = said if isinstance(said, list) else [said]
     texts = [part if isinstance(part, str) else text_of(dig(part, "content")) for part in parts if part]
     calls = [
@@ -119,7 +125,7 @@ def _raw(said: Json, reasoning: str) -> Output:
 
 
 def _schema(schema: Json) -> Json:
-    """With the types of JSON Schema for the leaderboard's own. One that has no match allows anything."""
+    """Put JSON Schema's types for the leaderboard's own. One that has no match allows anything."""
     if not isinstance(schema, dict):
         return {}
     fitted = {key: value for key, value in schema.items() if key != "type"}

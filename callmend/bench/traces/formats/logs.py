@@ -65,24 +65,27 @@ def _unanswered(asked: Record, transcript: list[Entry], earlier: list[Json]) -> 
 
 
 def _exchanges(records: Iterable[Record]) -> Iterator[tuple[Record, Record, list[Json]]]:
-    """A response may follow its request on a line of its own, and a stream may take a line for each chunk."""
+    """Pair requests with responses, which may stand on a line of their own, or on a line for each chunk."""
     asked = answered = _NONE
     chunks: list[Json] = []
     for record in records:
-        has_request, more = bool(_request_in(record.value)), _response_in(record.value)
+        has_request = bool(_request_in(record.value))
+        more = _response_in(record.value)
         if has_request or (chunks and is_whole(more[0])):  # what came before was never answered, or never ended
             yield asked, answered, chunks
-            asked, chunks = record if has_request else _NONE, []
+            asked = record if has_request else _NONE
+            chunks = []
         answered = answered if chunks else record
         chunks += more
         if chunks and (has_request or is_last(chunks[-1])):
             yield asked, answered, chunks
-            asked, chunks = _NONE, []
+            asked = _NONE
+            chunks = []
     yield asked, answered, chunks
 
 
 def replies_to(body: Json, chunks: list[Json], where: str, *around: Json) -> Iterator[TraceReply]:
-    """A reply for each choice of the response to a request's `body`."""
+    """Yield a reply for each choice of the response to a request's `body`."""
     history = history_in(Fields(body).get(*MESSAGES, "input"))
     request = without(body, "tools") | {"messages": history} | offered_tools(Fields(body, *around))
     for choice in choices_in(chunks):
@@ -92,14 +95,15 @@ def replies_to(body: Json, chunks: list[Json], where: str, *around: Json) -> Ite
 
 
 def _request_in(value: Json, depth: int = 2) -> dict[str, Json]:
-    fields = Fields(value := object_in(value))
+    value = object_in(value)
+    fields = Fields(value)
     if value and any(map(role_of, objects(fields.get(*MESSAGES, "input")))):
         return dict(value)
     return _request_in(fields.get(*_REQUEST), depth - 1) if value and depth else {}
 
 
 def _response_in(value: Json) -> list[Json]:
-    """The chunks of the response. A whole response is one chunk, and so is an error."""
+    """Return the chunks of the response. A whole response is one chunk, and so is an error."""
     if is_response(value) or (value.keys() == {"error"} and value["error"]):
         return [value]
     fields = Fields(value)
@@ -125,7 +129,7 @@ def _body_of(response: Json) -> Json:
 
 
 def _plain_response(value: Json, inner: Json) -> list[Json]:
-    """Beside a request: only the text or the message that came back, or only the error."""
+    """Read a response that is only the text or the message that came back, or only the error."""
     fields = Fields(value)
     status = Fields(fields.get(*_RESPONSE), value).get("statuscode", "status")
     if isinstance(status, int) and status >= 400:

@@ -54,7 +54,7 @@ def read_recording(record: Record) -> Iterator[TraceReply | Problem]:
 
 
 def is_case(value: Json) -> bool:
-    """Even one whose label is mistyped, which would otherwise pass for a harness row."""
+    """Recognise a case, even one whose label is mistyped, which would otherwise pass for a harness row."""
     if "output" not in value:
         return False
     if isinstance(label := value.get("expected"), dict):
@@ -76,7 +76,8 @@ def _check_keys(keys: Iterable[str], known: tuple[str, ...], where: str, holder:
 
 
 def read_case(record: Record) -> Iterator[TraceReply | Problem]:
-    case, label = record.value, record.value.get("expected")
+    case = record.value
+    label = record.value.get("expected")
     if not isinstance(label, dict):
         raise LabelError(f"{record.where}: the label is under `{_misnamed_label(case)}`. Did you mean `expected`?")
     _check_keys(label, _LABEL, record.where, "`expected`")
@@ -94,8 +95,10 @@ def read_case(record: Record) -> Iterator[TraceReply | Problem]:
 
 def case_reply(case: Json, where: str) -> TraceReply:
     calls = [tool_call("", call.get("name", ""), call.get("arguments")) for call in objects(case.get("engine_calls"))]
-    request, raw = {key: case[key] for key in CASE_REQUEST if key in case}, _said(case, case["output"], calls)
-    fields, label = Fields(case), case["expected"]
+    request = {key: case[key] for key in CASE_REQUEST if key in case}
+    raw = _said(case, case["output"], calls)
+    fields = Fields(case)
+    label = case["expected"]
     names = [call["name"] for call in label["calls"]]
     facts: Json = fields.facts() | {"id": fields.id(), "habit": _habit(case)}
     return TraceReply(where, request, raw, expected_tools=names, label=label, **facts)
@@ -106,7 +109,8 @@ def _habit(source: Json) -> Habit | None:
 
 
 def _said(source: Json, content: Json, calls: list[Json]) -> Output:
-    reasoning, hidden = text_of(source.get("reasoning")), text_of(source.get("hidden"))
+    reasoning = text_of(source.get("reasoning"))
+    hidden = text_of(source.get("hidden"))
     finish_reason = str(source.get("finish_reason") or "stop")
     return Output(text_of(content), reasoning, calls, finish_reason, hidden, source.get("is_prose") is True)
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 from callmend.adapters.wire.calls import tool_call
 from callmend.adapters.wire.jsontext import Json, dig, objects
@@ -20,6 +21,7 @@ _EXPECTED = ("expectedtool", "expectedtools", "expecttool", "expecttools", "expe
 _MAYBE_EXPECTED = ("expected", "expect")  # just as often the expected answer
 _PROMPT = ("prompt", "question", "query", "task", "instruction", "user", "input")
 _NAME = re.compile(r"[A-Za-z_][\w.-]*")
+_LIST_SEPARATOR = re.compile(r"\s*[,;|]\s*(?![^(]*\))")  # but none inside the brackets of a call
 _TASK = re.compile(r"([a-z][\w-]*?)-\d+[a-z]?")
 _RUN_FILE = re.compile(r"(\d{8}-(.+)-[0-9a-f]{6})\.log\b")
 
@@ -36,7 +38,7 @@ def is_plainly_row(value: Json) -> bool:
 
 
 def may_be_row(value: Json) -> bool:
-    """For a record that is nothing else, as these field names are common."""
+    """Say whether a record may be a row. These field names are common, so other formats are tried first."""
     row = Fields(value)
     has_outcome = isinstance(row.get(*_MAYBE_ANSWER), str) or bool(row.error())
     if isinstance(row.get(*_TRACE), list):
@@ -49,8 +51,9 @@ def is_localagentbench(value: Json) -> bool:
 
 
 def read_localagentbench(record: Record) -> Iterator[Item]:
-    """A task is only an id, which opens with its category. Only the file's name tells the model."""
-    task, run = record.value["task"], _RUN_FILE.match(record.path.name)
+    """Read a row of localagentbench. A task is only an id, which opens with its category; the file names the model."""
+    task = record.value["task"]
+    run = _RUN_FILE.match(record.path.name)
     known = {"id": task, "category": _TASK.sub(r"\1", task, count=1), "model": run and run[2]}
     return _read(record, Fields(record.value | {"task": None}, known))
 
@@ -71,7 +74,7 @@ def read_mapped(keys: Mapping[str, str], record: Record) -> Iterator[Item]:
 
 
 def _holds(value: Json, key: str) -> bool:
-    """A key may be a path with dots."""
+    """Say whether the value has the key, which may be a path with dots."""
     *way, last = key.split(".")
     return key in value or (isinstance(holder := dig(value, *way), dict) and last in holder)
 
@@ -81,7 +84,7 @@ def _picked(value: Json, keys: Mapping[str, str]) -> dict[str, Json]:
 
 
 def read_row(record: Record) -> Iterator[Item]:
-    """Other text beside the one that is taken may be the model's, so the report says which it was."""
+    """Read a row. Where several of its texts might be the model's, a note says which was taken."""
     row = Fields(record.value)
     texts = [key for key, value in record.value.items() if isinstance(value, str) and folded(key) in TEXT_COLUMNS]
     if len(texts) > 1 or (texts and not row.has(*_ANSWER)):
@@ -115,19 +118,19 @@ def _read(record: Record, row: Fields) -> Iterator[Item]:
 
 
 def _listed(value: Json) -> list[Json]:
-    """A list, which a spreadsheet may have turned into text."""
+    """Read a list, which a spreadsheet may have turned into text."""
     if isinstance(value, str):
-        try:
-            return (
-                _listed(json.loads(value)) if value.lstrip()[:1] in "[{" else re.split(r"\s*[,;|]\s*(?![^(]*\))", value)
-            )
-        except (ValueError, RecursionError):
-            pass
-    return value if isinstance(value, list) else [value] if value else []
+        if value.lstrip()[:1] not in "[{":
+            return _LIST_SEPARATOR.split(value)
+        with suppress(ValueError, RecursionError):
+            return _listed(json.loads(value))
+    if isinstance(value, list):
+        return value
+    return [value] if value else []
 
 
 def _step(step: Json) -> list[Json]:
-    """The messages for a step of a trace: a name, `name(...)`, `[name, arguments, result]`, a call or a message."""
+    """Turn a step into messages. It is a name, `name(...)`, `[name, arguments, result]`, a call or a message."""
     if isinstance(step, list):
         step = dict(zip(("name", "arguments", "result"), step, strict=False))
     if isinstance(step, str):

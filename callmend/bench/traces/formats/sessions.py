@@ -42,13 +42,14 @@ def is_continue(value: Json) -> bool:
 
 
 def read_continue(record: Record) -> Iterator[TraceReply]:
-    """The editor keeps thinking, and an empty message that waits for the reply, as items of their own."""
+    """Read a session of Continue, which keeps thinking, and an empty message before the reply, as items."""
     items = [item for item in objects(record.value["history"]) if isinstance(item["message"], dict)]
 
     def messages() -> Iterator[Entry]:
         thought = ""
         for position, item in enumerate(items):
-            message, where = item["message"], f"{record.where} history[{position}]"
+            message = item["message"]
+            where = f"{record.where} history[{position}]"
             following = dig(items[position + 1], "message", "role") if position + 1 < len(items) else None
             if message.get("role") == "thinking":
                 thought += text_of(message.get("content"))
@@ -119,6 +120,6 @@ def read_pi(records: Iterable[Record]) -> Iterator[TraceReply]:
 
 
 def is_bookkeeping(value: Json) -> bool:
-    """What Claude Code and Qwen Code write between the messages of a session."""
+    """Recognise what Claude Code and Qwen Code write between the messages of a session."""
     is_of_session = any(key in value for key in ("sessionId", "leafUuid", "messageId"))
     return "type" in value and (is_of_session or {"session_id", "uuid"} <= value.keys())

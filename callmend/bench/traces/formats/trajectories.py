@@ -22,12 +22,14 @@ def is_atif(value: Json) -> bool:
 
 
 def read_atif(record: Record) -> Iterator[Item]:
-    trajectory, steps = record.value, objects(record.value.get("steps"))
+    trajectory = record.value
+    steps = objects(record.value.get("steps"))
     agent = {"model": dig(trajectory, "agent", "model_name"), "tools": dig(trajectory, "agent", "tool_definitions")}
 
     def messages() -> Iterator[Entry]:
         for position, step in enumerate(steps):
-            where, role = f"{record.where} steps[{position}]", step.get("source")
+            where = f"{record.where} steps[{position}]"
+            role = step.get("source")
             message = step | {"role": "assistant" if role == "agent" else role, "content": step.get("message")}
             around = agent | {"model": step.get("model_name") or agent["model"]}
             identity = f"{trajectory.get('session_id')} {position} {step['timestamp']}" if step.get("timestamp") else ""
@@ -45,22 +47,21 @@ def read_atif(record: Record) -> Iterator[Item]:
 
 
 def is_openhands(value: Json) -> bool:
-    """A log of its text mode, which has each reply twice: as it was written, and as OpenHands read it."""
+    """Recognise a log of OpenHands' text mode, which has each reply as it was written and as it was read."""
     return isinstance(dig(value.get("raw_response") or value.get("fncall_response"), "choices"), list)
 
 
 def read_openhands(record: Record) -> Iterator[Item]:
-    """`response` is the written reply in version 0, and the converted one since. A tool is often only a name."""
-    log, tools = record.value, objects(record.value.get("tools"))
+    """Read a log, whose `response` is the written reply in version 0 and the converted one since."""
+    log = record.value
+    tools = objects(record.value.get("tools"))
     written, read = (log.get(key) or log.get("response") for key in ("raw_response", "fncall_response"))
     has_call = any(dig(choice, "message", "tool_calls") for choice in objects(dig(read, "choices")))
     body = {"messages": log.get("raw_messages") or log.get("fncall_messages") or log.get("messages")}
     around = log | {"tools": [tool for tool in tools if tool.keys() & {"function", "parameters"}]}
     for reply in replies_to(body, chunks_in(written), record.where, around):
-        reply.decoded, reply.offered = (
-            has_call and not reply.raw.tool_calls,
-            [str(tool.get("name", "")) for tool in tools],
-        )
+        reply.decoded = has_call and not reply.raw.tool_calls
+        reply.offered = [str(tool.get("name", "")) for tool in tools]
         yield reply
 
 
@@ -69,7 +70,7 @@ def is_swe_agent(value: Json) -> bool:
 
 
 def read_swe_agent(record: Record) -> Iterator[Item]:
-    """Its `trajectory` repeats its `history`. Without native calls, the agent reads an `action` from the text."""
+    """Read the `history`, which `trajectory` repeats. Without native calls, the agent reads an `action` itself."""
     around = {"model": dig(object_in(record.value.get("replay_config")), "agent", "model", "name")}
 
     def entry(position: int, message: Json) -> Entry:
@@ -99,15 +100,17 @@ def is_mini(value: Json) -> bool:
 
 
 def read_mini(record: Record) -> Iterator[Item]:
-    """Version 1, and the text models of version 2, offer no tools: the agent reads a command from the text."""
-    messages, config = objects(record.value["messages"]), dig(record.value, "info", "config", "model")
+    """Read a trajectory. Version 1 and the text models of version 2 offer no tools, and read commands as text."""
+    messages = objects(record.value["messages"])
+    config = dig(record.value, "info", "config", "model")
     is_first_version = record.value.get("trajectory_format") in (None, "mini-swe-agent-1")
     reads_text = is_first_version or dig(config, "action_regex") is not None
     around = {"model": dig(config, "model_name"), "tools": [] if reads_text else [_BASH]}
 
     def entries() -> Iterator[Entry]:
         for position, message in enumerate(messages):
-            where, extra = f"{record.where} messages[{position}]", message.get("extra")
+            where = f"{record.where} messages[{position}]"
+            extra = message.get("extra")
             facts = around | {
                 "time": dig(extra, "timestamp") or message.get("timestamp") or dig(extra, "response", "created")
             }
@@ -129,7 +132,7 @@ def read_mini(record: Record) -> Iterator[Item]:
 
 
 def _stored_reply(message: Json) -> Json:
-    """The reply as a choice. If the agent rejected it, only the error message that follows holds it."""
+    """Return the reply as a choice. If the agent rejected it, only the error message that follows holds it."""
     extra = message.get("extra")
     choice = next(choices_in(chunks_in(dig(extra, "response") or [message | {"error": None}])), {})
     if message.get("role") == "assistant":
