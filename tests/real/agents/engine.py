@@ -54,7 +54,7 @@ class Engine:
             return "A title"
         if "<summary>" in json.dumps(request.get("messages", [])[-1:]):  # Claude Code offers its tools even then
             return "<summary>Some files were read.</summary>"
-        if "If you meant it to run" in json.dumps(request.get("messages", [])[-1:]):  # the script has changed its form
+        if self._is_another_draw(request):
             return self.script[len(self.requests) - 1]
         self.requests.append(request)
         if len(self.requests) <= len(self.script):
@@ -62,6 +62,12 @@ class Engine:
         if any(tool.get("function", {}).get("name") == "submit_and_exit" for tool in request["tools"]):
             return Call("submit_and_exit", {"summary": "The work is finished.", "verified": True})  # or Cline goes on
         return "The work is finished."
+
+    def _is_another_draw(self, request):
+        """The proxy asks again when a script changes its form of calls, and a real model would then say the same."""
+        if not 0 < len(self.requests) <= len(self.script) or not isinstance(self.script[len(self.requests) - 1], str):
+            return False
+        return "messages" in request and request["messages"] == self.requests[-1]["messages"]
 
     def refuses(self, request):
         late = request.get("messages", [])[1:]
