@@ -81,6 +81,9 @@ class Turn:
             # The gate may read a long conversation, and other streams must not wait for that.
             is_quick = not request.wants_calls or reply.is_quick_to_judge
             plan = self._judge(reply) if is_quick else await asyncio.to_thread(self._judge, reply)
+            if plan and model:
+                self._facts = await model.facts_for(request, plan, self._headers, self._client.key())
+                plan = plan.adding(*self._facts.template.fixes)
 
         conclusion = self._with_usage(conclude(record.assessments))
         record.conclusion = conclusion

@@ -1,12 +1,15 @@
 """What is known of one model. Only a probe or a healthy reply adds to it, so a fault leaves no trace."""
 
+from dataclasses import replace
+
 from cachetools import LRUCache
 
 from callmend.adapters.engines import window
 from callmend.adapters.engines.evidence import Evidence, Prompting
 from callmend.adapters.engines.profiles import EngineProfile
 from callmend.adapters.engines.queries import ModelCard
-from callmend.adapters.wire.jsontext import Json, dig
+from callmend.adapters.wire import CHAT
+from callmend.adapters.wire.jsontext import Json, dig, objects
 from callmend.parsers import ENGINE, Habit, text_of
 from callmend.proxy.upstream import probes
 from callmend.proxy.upstream.cache import DOUBT_SECONDS, Cached
@@ -18,7 +21,8 @@ from callmend.turn import plan
 from callmend.turn.request.rewrites import NEED_A_FORM
 from callmend.turn.retry.assessment import Assessment
 from callmend.turn.retry.conclusion import Conclusion
-from callmend.turn.values import ModelFacts, Request
+from callmend.turn.values import ModelFacts, Plan, Request
+from callmend.turn.values.shapes import Shape
 
 _HABITS = 256
 _IDENTITY_SECONDS = 1
@@ -78,19 +82,14 @@ class Model:
         if self.profile.card:
             await self._study_card(headers)
         await self._study_context(request, headers)
+        await self._study_template(request, request.shape, headers)
 
-        shape = request.shape
-        if self._template.needs_study(shape):
-            # Calls that the engine parsed prove that the template shows the tools.
-            is_working = ENGINE in request.habit
-            await self._template.study(shape, headers, self._model_fields(request), may_generate=not is_working)
-            await self._study_context(request, headers)  # the template may add much text of its own
-
-        fixes = self._template.report(shape).fixes
-        if fixes & NEED_A_FORM or request.policy.tools in ("prompt", "guided"):
-            await self._evidence.refresh(
-                lambda: probes.evidence(self._connection, headers, self.profile, request.model), headers
-            )
+    async def facts_for(self, request: Request, plan: Plan, headers: Headers, client_key: bytes) -> ModelFacts:
+        """Return the facts for a turn's later plan, since a correction can give the conversation a new feature."""
+        shape = request.shape_with(objects(plan.body.get("messages")))
+        if shape != request.shape:
+            await self._study_template(request, shape, headers)
+        return replace(self.facts(request, client_key), template=self._template.report(shape))
 
     def learn(self, request: Request, client_key: bytes, assessments: list[Assessment], conclusion: Conclusion) -> None:
         """Learn from the model's own reply to the client. What it does in a second chance is our doing."""
@@ -115,6 +114,18 @@ class Model:
         if self._context.raised:
             sentences.append(f"Its context was raised to {self._context.raised:,} tokens.")
         return sentences
+
+    async def _study_template(self, request: Request, shape: Shape, headers: Headers) -> None:
+        if self._template.needs_study(shape):
+            # Calls that the engine parsed prove that the template shows the tools. A second chance has a cache too.
+            may_generate = ENGINE not in request.habit and shape == request.shape
+            await self._template.study(shape, headers, self._model_fields(request), may_generate)
+            await self._study_context(request, headers)  # the template may add much text of its own
+        fixes = self._template.report(shape).fixes
+        if fixes & NEED_A_FORM or request.policy.tools in ("prompt", "guided"):
+            await self._evidence.refresh(
+                lambda: probes.evidence(self._connection, headers, self.profile, request.model), headers
+            )
 
     async def _study_card(self, headers: Headers) -> None:
         await self._card.refresh(
@@ -150,6 +161,8 @@ class Model:
             return fields
         options = dig(request.body, "options")
         options = dict(options) if isinstance(options, dict) else {}
+        if request.api is CHAT:  # there, only the context's length reaches Ollama
+            options = {key: value for key, value in options.items() if key == "num_ctx"}
         if context := plan.context(request, self._context_facts(request)):
             options["num_ctx"] = context
         return fields | {"options": options} if options else fields

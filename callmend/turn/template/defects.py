@@ -67,8 +67,8 @@ def find_defects(requests: list[Json], renderings: list[Rendering], expected: Ex
         if step == 1 and "<nil>" in prompt:
             defects.append(Defect(DefectKind.DUMPS_TOOLS, step, prompt, "<nil>"))
         # The first step may differ from the second, since that costs the task's opening only once.
-        if step > 2 and (word := _read_again(renderings[step - 2].prompt, prompt)):
-            defects.append(Defect(DefectKind.MOVES_TEXT, step, prompt, word))
+        if step > 2 and (moved := _read_again(renderings[step - 2].prompt, prompt)):
+            defects.append(Defect(DefectKind.MOVES_TEXT, step, prompt, moved))
     return tuple(defects)
 
 

@@ -44,7 +44,8 @@ _SAMPLE_CALL = re.compile(
 async def examine(shape: Shape, render: Render, prefill_fields: Json = None) -> TemplateReport:
     """Find what the template does to conversations of this shape, and how to rewrite them."""
     (prefilled,) = await render([PREFILLED_CHAT | (prefill_fields or {})])
-    continues_prefill = prefilled.prompt.rstrip().endswith(_ANSWER["content"])
+    # An engine may refuse a prefill only while the model thinks, so a refusal settles nothing.
+    continues_prefill = None if prefilled.refusal else prefilled.prompt.rstrip().endswith(_ANSWER["content"])
     trial = _Trial(samples.task(shape), await _expectations(shape, render), render)
     defects = await trial.defects(frozenset())
     (first,) = await render(trial.requests[:1])

@@ -62,6 +62,14 @@ def test_only_the_first_turn_of_a_shape_is_probed_and_a_plain_chat_never(engine,
     assert not is_probed(QUESTION * 2)
 
 
+def test_a_correction_is_shown_whole_though_the_request_had_no_text_beside_a_call(engine, proxy):
+    template = Template(calls="without text")
+    as_llama_server(engine, template)
+    engine.says({"text": "Let me look.", "calls": [("open_it", {"path": "a"})]}, {"calls": [READ]})
+    assert WHOLE.ask(proxy).calls == [READ]
+    assert 'Let me look.\n<do>open_it {"path": "a"}</do>' in template(engine.chats[1].body)
+
+
 def test_a_refusal_of_roles_leaves_the_schemas_as_they_are(engine, proxy):
     as_llama_server(engine, Template(refuses=".s"))
     strict = tool("get_weather", {"city": "string"})
