@@ -71,7 +71,7 @@ def _examine(wanted: Wanted, names: list[str], ablates: bool, reply: TraceReply,
     verdict = _verdict(reply, before, after)
     sides = dict(zip(names, readings, strict=True))
     counts += [(_BOTH, "replies"), (_BOTH, change), (_BOTH, verdict)]
-    counts += [(name, side.outcome.name) for name, side in sides.items()]
+    counts += [(name, side.outcome.name) for name, side in sides.items() if not reply.is_other_attempt]
     counts += [(name, "calls") for name, side in sides.items() if side.decision.calls]
     labels = [(bool(reply.label["calls"]), side.fault) for side in readings if reply.label]
     if not (change or after.fault):

@@ -38,7 +38,7 @@ class Extraction:
             return None
         replayed = replay_reply(reply, policies[0])
         diagnosis, unknown, _ = diagnose(reply, replayed)
-        outcome = turn_outcome(reply, replayed).name if reply.recorded else diagnosis.outcome
+        outcome = turn_outcome(reply, replayed).name if reply.recorded else diagnosis.outcome or ""
         line = re.findall(r"^:(\d+)", reply.where.removeprefix(reply.file))
         rows = [verdict.row for verdict in replayed.verdicts]
         if _fits(self.outcomes, outcome, diagnosis.bucket, *diagnosis.flags) and _fits(self.rows, *line, *rows):

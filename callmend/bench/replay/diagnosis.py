@@ -26,7 +26,7 @@ class Diagnosis(NamedTuple):
     `missed` says that the text holds a call, or a plain attempt at one, that the engine should have parsed.
     """
 
-    outcome: OutcomeName
+    outcome: OutcomeName | None  # None for a further attempt of a recorded turn
     bucket: Bucket
     flags: tuple[str, ...]
     reason: str
@@ -34,6 +34,8 @@ class Diagnosis(NamedTuple):
 
     @property
     def tried(self) -> bool:
+        if self.outcome is None:
+            return False
         return self.outcome not in _WITHOUT_A_CALL or self.bucket == Bucket.NATIVE_CALL
 
     @property
@@ -72,14 +74,16 @@ def diagnose(reply: TraceReply, replayed: Replayed) -> Diagnosed:
     is_prompted = bool(reply.recorded and reply.recorded.is_prompted)
     if is_written and is_prompted:
         flags.append(Flag.PROMPTED)
-
-    reason = _reason(replayed, is_prompted, bool(rules_off))
-    if reason:
-        flags.append(NOT_SALVAGEABLE if replayed.outcome.name == OutcomeName.FAILED else SALVAGEABLE)
     if reply.raw.tool_calls or reply.ran:
         bucket = Bucket.NATIVE_CALL
     else:
         bucket = bucket_of(reply, answer, named | dict.fromkeys(rules_off, True), is_unknown)
+    if reply.is_other_attempt:
+        return Diagnosed(Diagnosis(None, bucket, (*flags, Flag.OTHER_ATTEMPT), "", missed=False))
+
+    reason = _reason(replayed, is_prompted, bool(rules_off))
+    if reason:
+        flags.append(NOT_SALVAGEABLE if replayed.outcome.name == OutcomeName.FAILED else SALVAGEABLE)
     missed = bool(reason) and is_written and not is_prompted
     diagnosis = Diagnosis(replayed.outcome.name, bucket, tuple(flags), reason, missed)
     return Diagnosed(diagnosis, sighting(unknown, reply) if unknown and is_unknown else None, rules_off)

@@ -40,6 +40,7 @@ class Flag(_Kind):
     CUT_OFF = "cut-off", "it hit the token limit, or ends inside a call"
     REPEAT = "repeats-failed-call", "the same call has just failed *"
     PROMPTED = "asked-as-text", "callmend's own prompt asked for this call as text"
+    OTHER_ATTEMPT = "other-attempt", "a further request of a recorded turn, whose calls count with its first reply"
 
 
 HEURISTICS = [kind for kind in (*Bucket, *Flag) if kind.meaning.endswith("*")]

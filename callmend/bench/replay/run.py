@@ -50,7 +50,9 @@ def _examine(wanted: Wanted, reply: TraceReply, policies: list[Policy]) -> _Exam
     edits = [("other", "edits") for _ in range(_mendable_edits(replayed))]
     flags = (*diagnosis.flags, "mendable-edit") if edits else diagnosis.flags
     shape = unknown.shape if unknown else ""
-    kind = ExampleKind(diagnosis.outcome, diagnosis.bucket, flags, diagnosis.reason, rules_off, shape)
+    kind = ExampleKind(
+        diagnosis.outcome or Flag.OTHER_ATTEMPT, diagnosis.bucket, flags, diagnosis.reason, rules_off, shape
+    )
     return _Examined(
         groups=(reply.model, reply.category, reply.run),
         seconds=reply.seconds and float(f"{reply.seconds:.3g}"),  # rounded, so that the tally stays small
@@ -82,8 +84,8 @@ def _counts(reply: TraceReply, replayed: Replayed, diagnosis: Diagnosis) -> Iter
 
     is_further_choice = reply.recorded and reply.recorded.position
     if Flag.DECODED in diagnosis.flags:
-        yield "outcomes", diagnosis.outcome
-    elif not is_further_choice:
+        yield "outcomes", OutcomeName.NATIVE
+    elif not (is_further_choice or reply.is_other_attempt):
         outcome = turn_outcome(reply, replayed)
         yield "outcomes", outcome.name
         for word, count in outcome.counts._asdict().items():

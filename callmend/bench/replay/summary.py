@@ -113,7 +113,7 @@ def _findings(summary: Summary) -> Iterator[str]:
     if retried := summary.total.by("reason")[SECOND_CHANCE]:
         yield (
             f"In {counted(retried, 'turn')}, a second chance put the call right. Replay cannot ask the model again, "
-            "so such a turn keeps the calls of its recording."
+            "so such a turn keeps the calls of its recording. The second chance is listed as a reply of its own."
         )
     if rules_off := summary.counts("rules_off"):
         listed = ", ".join(f"{rule} ({counted(count, 'reply')})" for rule, count in rules_off.items())

@@ -105,6 +105,7 @@ class TraceReply:
     expected_tools: Sequence[str] = ()
     label: Json = None  # `expected` of a labelled case
     recorded: RecordedChoice | None = None
+    is_other_attempt: bool = False  # another reply of its recorded turn has the outcome, and the calls to count
 
     @property
     def request(self) -> dict[str, Json]:

@@ -162,19 +162,20 @@ def recording(contents, sent):
 
 
 @pytest.mark.parametrize(
-    ("contents", "sent", "differing"),
+    ("contents", "sent", "replies", "differing"),
     [
-        ([BARE], [CALL], 0),
-        ([BARE], [], 1),
-        (["Hm.", BARE], [CALL], 0),
-        ([BARE, "Hm."], [], 1),
-        (["Hm.", "Hm.", "Hm."], [], 0),
-        ([None, "Hello.", None], [], 0),
+        ([BARE], [CALL], 1, 0),
+        ([BARE], [], 1, 1),
+        (["Hm.", BARE], [CALL], 2, 0),
+        ([BARE, "Hm."], [], 1, 1),
+        (["Hm.", "Hm.", "Hm."], [], 1, 0),
+        ([None, "Hello.", None], [], 2, 0),
     ],
 )
-def test_a_recording_is_checked_against_what_the_proxy_sent(tmp_path, contents, sent, differing):
+def test_a_recording_is_checked_against_what_the_proxy_sent(tmp_path, contents, sent, replies, differing):
     found = figures(saved(tmp_path, recording(contents, sent)))
-    assert (found["replies"], found["recorded"]) == (1, {"replies": 1, "differing": differing})
+    assert (found["replies"], found["recorded"]) == (replies, {"replies": 1, "differing": differing})
+    assert sum(found["outcomes"].values()) == 1
 
 
 @pytest.mark.parametrize("route", ["/v1/chat/completions", "/api/chat"])
@@ -187,7 +188,7 @@ async def test_a_real_recording_replays_to_the_calls_that_the_client_got(tmp_pat
             answer = (await client.post(url + route, json=body)).json()
             got += answer.get("choices", [answer])[0]["message"].get("tool_calls", [])
     found = figures(settings.record)
-    assert (len(got), found["salvageable"], found["missed"], found["replies"]) == (2, 2, 2, 3)
+    assert (len(got), found["salvageable"], found["missed"], found["replies"]) == (2, 2, 2, 4)
     assert (found["tried"], found["still_lost"], found["calls"]["failed"]) == (2, 0, 0)
     assert found["recorded"] == {"replies": 3, "differing": 0}
     cause = describe(replayed(settings.record)).notes[0]

@@ -111,7 +111,7 @@ def test_a_lost_call_that_a_second_chance_made_is_not_still_lost(tmp_path, engin
     proxy = serve(record=tmp_path / "turns.jsonl", tools="native")
     HTTP.post(f"{proxy}/v1/chat/completions", json={"model": "m", "messages": [ASK], "tools": TOOLS})
     found = figures(tmp_path / "turns.jsonl")
-    assert [example["outcome"] for example in found["examples"]] == ["retried"]
+    assert [example["outcome"] for example in found["examples"]] == ["retried", "other-attempt"]
     assert (found["missed"], found["salvageable"], found["still_lost"], found["calls"]["failed"]) == (1, 1, 0, 0)
 
 

@@ -6,6 +6,7 @@ import httpx
 import pytest
 
 from tests.bench.kit import ASK, BARE, CALL, NATIVE, TAGGED, TOOLS, case, figures, run, saved
+from tests.support.chat import HTTP
 from tests.support.process import served
 
 ODD = "RUN get_weather | city -> Cork ;;"
@@ -50,6 +51,17 @@ def test_a_recorded_turn_becomes_a_failing_test_and_a_rule_file_makes_it_pass(ca
         assert (code, "better than A on 1 and worse on 0" in out) == (0, True)
     assert callmend("replay", "cases.jsonl", "--rule-files", "rules.toml", "--fail-on-wrong")[0] == 0
     assert callmend("ab", "cases.jsonl", "--a", "rules.toml", "--fail-on-regression")[0] == 1
+
+
+def test_a_turn_that_a_second_chance_saved_is_chosen_by_the_outcome_in_the_log(callmend, engine, serve, tmp_path):
+    unfit = TAGGED.replace("get_weather", "launch")
+    engine.says(TAGGED, unfit, TAGGED)
+    proxy = serve(record=tmp_path / "turns.jsonl", tools="native")
+    for _ in range(2):
+        HTTP.post(f"{proxy}/v1/chat/completions", json={"model": "m", "messages": [ASK], "tools": TOOLS})
+    for outcome, output in (("retried", unfit), ("recovered", TAGGED)):
+        (chosen,) = cases_in(callmend("extract", "turns.jsonl", "--outcome", outcome)[1])
+        assert chosen["output"] == output
 
 
 ROWS = [

@@ -59,7 +59,7 @@ def load_turns(paths: list[Path], reading: Reading) -> list[RecordedTurn]:
     turns = []
     for number, reply in enumerate(Traces(paths).replies(reading), 1):
         messages = list(_as_chat(objects(reply.request.get("messages"))))
-        if not (messages and reply.request.get("tools")):
+        if reply.is_other_attempt or not (messages and reply.request.get("tools")):
             continue
         made = replay_reply(reply, Policy()).delivered
         is_answer = made.content.strip() and not made.refusals

@@ -10,7 +10,7 @@ from callmend.bench.traces.reply import LabelError, Problem, Record, RecordedCho
 from callmend.parsers import Habit, text_of
 from callmend.proxy.telemetry.case import CASE_REQUEST
 from callmend.proxy.telemetry.recorded import circumstances_in, decisions_in
-from callmend.turn.values import Fix, Output
+from callmend.turn.values import Decision, Fix, Output
 
 _LABEL = ("calls", "keeps", "drops", "unchanged")
 _CALL = ("name", "arguments", "allowed")
@@ -21,7 +21,10 @@ def is_recording(value: Json) -> bool:
 
 
 def read_recording(record: Record) -> Iterator[TraceReply | Problem]:
-    """Yield one reply for each choice of a turn: the first that the model wrote, with how the turn ended."""
+    """Yield the main reply of a turn, which is the first that the model wrote, and carries how the turn ended.
+
+    One other attempt may follow: the second chance that the client got, or else the request that the engine refused.
+    """
     turn = record.value
     attempts = objects(turn.get("attempts"))
     if turn["callmend_recording"] != 1:
@@ -31,24 +34,46 @@ def read_recording(record: Record) -> Iterator[TraceReply | Problem]:
         yield Problem(record.where, "a recording without its `request` or `attempts`")
         return
 
-    first_chances = [attempt for attempt in attempts if not attempt.get("second_chance")] or attempts
-    first = next((attempt for attempt in first_chances if not attempt.get("error")), first_chances[-1])
-    choices = objects(first.get("choices")) or [{}]
-    outputs = [_said(choice, choice.get("content"), objects(choice.get("tool_calls"))) for choice in choices]
-    is_prompted = any(fix in str(first.get("quirks")) for fix in (Fix.TOOLS_IN_PROMPT, Fix.ENVELOPE))
-    recorded = RecordedChoice(0, outputs, decisions_in(turn), circumstances_in(turn), len(attempts) > 1, is_prompted)
+    answered = [at for at, attempt in enumerate(attempts) if not attempt.get("error")]
+    first_chances = [at for at, attempt in enumerate(attempts) if not attempt.get("second_chance")] or [0]
+    main = next((at for at in first_chances if at in answered), first_chances[-1])
+    decisions = decisions_in(turn)
+    yield from _main_replies(record, main, decisions)
 
+    answered = answered or [0]
+    used = answered[-1] if any(decision.calls for decision in decisions) else answered[0]
+    other = 0 if used == main else used
+    if other != main:
+        for reply in _replies(record, other, f"attempt {other + 1}"):
+            reply.is_other_attempt = True
+            yield reply
+
+
+def _main_replies(record: Record, index: int, decisions: list[Decision]) -> list[TraceReply]:
+    attempts = objects(record.value["attempts"])
+    replies = list(_replies(record, index))
+    outputs = [reply.raw for reply in replies]
+    circumstances = circumstances_in(record.value)
+    quirks = str(attempts[index].get("quirks"))
+    is_prompted = Fix.TOOLS_IN_PROMPT in quirks or Fix.ENVELOPE in quirks
+    for position, reply in enumerate(replies):
+        reply.recorded = RecordedChoice(position, outputs, decisions, circumstances, len(attempts) > 1, is_prompted)
+    return replies
+
+
+def _replies(record: Record, index: int, name: str = "") -> Iterator[TraceReply]:
+    """Yield each choice of an attempt. Its `name` tells it from the turn's main attempt."""
+    turn = record.value
+    attempt = objects(turn["attempts"])[index]
     fields = Fields(turn)
-    turn_id = fields.id()
-    where = f"{record.where} {turn_id}".rstrip()
-    facts: Json = Fields(first, fields.shared()).facts() | {"time": fields.time(), "habit": _habit(first)}
-    if recorded.decisions and not recorded.circumstances.error:
-        facts["error"] = ""  # the proxy read a call out of the engine's error
-    for position, output in enumerate(outputs):
+    where = " ".join(filter(None, (record.where, name, fields.id())))
+    facts: Json = Fields(attempt, fields.shared()).facts() | {"time": fields.time(), "habit": _habit(attempt)}
+    for position, choice in enumerate(objects(attempt.get("choices")) or [{}]):
+        output = _said(choice, choice.get("content"), objects(choice.get("tool_calls")))
         reply = TraceReply(where, {"tools": []} | turn["request"], output, **facts)
-        reply.recorded = recorded._replace(position=position)
-        if turn_id:
-            reply.id = f"{turn_id}/choice-{position + 1}" if position else turn_id
+        if fields.id():
+            choice_name = f"choice-{position + 1}" if position else ""
+            reply.id = "/".join(filter(None, (fields.id(), name.replace(" ", "-"), choice_name)))
             reply.identity = f"{reply.id} {reply.time}"
         yield reply
 
