@@ -58,7 +58,7 @@ class ResponseWriter:
         if conclusion.failure:
             await self._fail(reply, conclusion.failure)
             return
-        events = last_events(reply, conclusion.decisions, conclusion.usage)
+        events = last_events(reply, conclusion.decisions, conclusion.usage, conclusion.reasoning)
         if self._streams:
             await self._write(self._encoded(events) + self._client_api.end(), last=True)
         else:

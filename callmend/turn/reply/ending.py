@@ -14,8 +14,13 @@ def held_text(reply: Reply) -> list[Event]:
     return [Event(reply.api.chunk(reply.head, index, {"content": rest})) for index, rest in rests.items() if rest]
 
 
-def last_events(reply: Reply, decisions: dict[int, Decision], usage: Usage | None) -> list[Event]:
-    """Write what the client lacks of each decision into the reply's closing events. `usage` replaces the reply's."""
+def last_events(
+    reply: Reply, decisions: dict[int, Decision], usage: Usage | None, reasoning: dict[str, str] | None = None
+) -> list[Event]:
+    """Write what the client lacks of each decision into the reply's closing events.
+
+    `usage` replaces the reply's. `reasoning` is a second chance's, which the model should see again in later turns.
+    """
     api = reply.api
     closing = _closing(reply, decisions)
     if reply.is_passive and _is_unchanged(reply, decisions):
@@ -28,6 +33,9 @@ def last_events(reply: Reply, decisions: dict[int, Decision], usage: Usage | Non
         body = loads(event.encoded())
         for index, message, finish_reason in api.parts(body):
             wanted = _with_decision(reply, message, unwritten.pop(index, Decision("")), index)
+            for key, text in (reasoning or {}).items():
+                wanted[key] = (wanted.get(key) or "") + text
+            reasoning = None
             if reply.is_streamed and wanted != message:  # some clients ignore what a closing event carries
                 events.append(Event(api.chunk(reply.head, index, wanted)))
                 wanted = _emptied(message)

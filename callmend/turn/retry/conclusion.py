@@ -21,6 +21,7 @@ class Conclusion(NamedTuple):
 
     `usage` is None where that attempt's own figures stand.
     `second_chance` is the reason for the last second chance that added to it, if one did.
+    `reasoning` is what the model thought in those that added to it, under the engine's key for that.
     """
 
     shown: int
@@ -28,6 +29,7 @@ class Conclusion(NamedTuple):
     failure: Failure | None = None
     usage: Usage | None = None
     second_chance: str = ""
+    reasoning: dict[str, str] | None = None
 
 
 def conclude(assessments: Sequence[Assessment]) -> Conclusion:
@@ -37,17 +39,20 @@ def conclude(assessments: Sequence[Assessment]) -> Conclusion:
     usage = _usage(assessments)
     if shown.finding and assessments[position + 1 :]:
         first = replace(shown.batch, prose=shown.finding.kept)
-        batch, reason = _with_additions(shown, first, assessments[position + 1 :])
+        batch, reason, reasoning = _with_additions(shown, first, assessments[position + 1 :])
         decision = deliver(shown.attempt.request, batch)
         if reason and (decision.delivered or not batch.calls):
-            return Conclusion(position, dict.fromkeys(shown.decisions, decision), None, usage, reason)
+            return Conclusion(position, dict.fromkeys(shown.decisions, decision), None, usage, reason, reasoning)
     position = _first_of_its_errors(assessments, position)
     return Conclusion(position, assessments[position].decisions, assessments[position].failure, usage)
 
 
-def _with_additions(shown: Assessment, batch: Batch, chances: Sequence[Assessment]) -> tuple[Batch, str]:
-    """Add each second chance to the batch. Also give the reason for the last one that changed it."""
+def _with_additions(
+    shown: Assessment, batch: Batch, chances: Sequence[Assessment]
+) -> tuple[Batch, str, dict[str, str]]:
+    """Add each second chance to the batch. Also give the reason for the last that changed it, and their thoughts."""
     reason = asked_for = ""
+    reasoning: dict[str, str] = {}
     previous = shown
     for chance in chances:
         if previous.fault != Fault.REJECTED:  # a cure only resends the second chance before it
@@ -59,7 +64,9 @@ def _with_additions(shown: Assessment, batch: Batch, chances: Sequence[Assessmen
         if better != batch:
             batch = better
             reason = asked_for
-    return batch, reason
+            if key := chance.attempt.reasoning_field:
+                reasoning[key] = f"{reasoning.get(key, '')}\n\n{chance.attempt.output.reasoning}"
+    return batch, reason, reasoning
 
 
 def _answers_the_user(chance: Assessment) -> bool:

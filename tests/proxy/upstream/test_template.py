@@ -70,6 +70,12 @@ def test_a_correction_is_shown_whole_though_the_request_had_no_text_beside_a_cal
     assert 'Let me look.\n<do>open_it {"path": "a"}</do>' in template(engine.chats[1].body)
 
 
+def test_the_thought_behind_a_corrected_call_reaches_the_client_and_so_the_next_prompt(engine, proxy, way):
+    engine.says({"reasoning": "Hm.", "calls": [("open_it", {"path": "a"})]}, {"reasoning": "I see.", "calls": [READ]})
+    got = way.ask(proxy)
+    assert (got.reasoning, got.calls) == ("Hm.\n\nI see.", [READ])
+
+
 def test_a_refusal_of_roles_leaves_the_schemas_as_they_are(engine, proxy):
     as_llama_server(engine, Template(refuses=".s"))
     strict = tool("get_weather", {"city": "string"})
