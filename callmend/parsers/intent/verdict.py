@@ -25,6 +25,7 @@ from .runaways import runaway_at
 
 LOOK_AHEAD = 400  # how much of the text after a call can bear on its verdict
 _NEW_MESSAGE = re.compile(r"\s*(?:<[^<>]{1,30}>\s*){0,3}<\|?(?:start|im_start)")
+_NEW_BARE_JSON = re.compile(r"\s{0,200}\[\s{0,200}\{|[ \t\r]*\n\s{0,200}\n[ \t]*\{")  # a new array or paragraph
 _RESULT_AS_JSON = re.compile(r"""\s{0,200}(?:```(?:json)?\s{0,200})?(?:\{\s{0,200}["']|\[\s{0,200}[\d"'])""")
 # A model also uses these labels while it thinks aloud.
 _EVERYDAY_LABEL = re.compile(r"(?i)[\W_]*(?:output|result|response|instruction|question)s?[*:\]]*")
@@ -191,8 +192,11 @@ class Verdict:
         """Say whether a call only says an accepted one again, and is no wish to run it twice."""
         earlier = self._accepted.get(found.identity)
         call = found.call
-        if earlier is None or (call.marked and earlier.found.call.marked):
+        if earlier is None:
             return False
+        if call.marked and earlier.found.call.marked:
+            # A marker with no closer, such as [TOOL_CALLS], also covers bare JSON that follows its own calls.
+            return _NEW_BARE_JSON.match(self._source.text, call.span[0]) is not None
         stands_beside = earlier.group is group and earlier.found.call.rule == call.rule
         has_run_on = self._source.cut or _NEW_MESSAGE.match(self._source.text, call.span[0])
         return not stands_beside or bool(has_run_on)

@@ -97,6 +97,11 @@ def test_a_call_restated_without_its_marker_runs_once(writers):
     assert (calls(result), grounds(result)) == ([A], ["restated"])
 
 
+@pytest.mark.parametrize("restated", [f"\n\n[{bare(A)}]", f"[{bare(A)}]", f"\n\n{bare(A)}"], ids=ascii)
+def test_a_marker_with_no_closer_does_not_vouch_for_a_restatement(restated):
+    assert calls(scan(f"[TOOL_CALLS][{bare(A)}, {bare(A)}]{restated}")) == [A, A]
+
+
 @pytest.mark.parametrize(
     "question",
     [
