@@ -58,6 +58,7 @@ class EngineProfile:
 
     # Where it differs from other engines
     repeats_prefill: bool = False  # its reply starts with the text that it was asked to continue
+    is_interruptible: bool = False  # any other request, even for its list of models, ends a running stream
     sends_calls_whole: bool = False  # a call comes in one event, however long it is
     default_limit: int | None = None  # a limit on tokens to set, since its own would cut an agent's reply short
     takes_max_completion_tokens: bool = True  # or else only `max_tokens`
@@ -183,7 +184,11 @@ _LLAMA_SWAP = replace(
     context_setting="--ctx-size, in the model's cmd",
 )
 _LLAMA_CPP_PYTHON = EngineProfile(
-    "llama-cpp-python", signs=(_owned_by("me"),), context_setting="--n_ctx", takes_json_schema=False
+    "llama-cpp-python",
+    signs=(_owned_by("me"),),
+    context_setting="--n_ctx",
+    is_interruptible=True,
+    takes_json_schema=False,
 )
 _KOBOLDCPP = EngineProfile(
     "KoboldCpp",

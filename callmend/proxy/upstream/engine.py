@@ -26,6 +26,8 @@ class Engine:
 
     async def profile(self, headers: Headers, patience: float = 0) -> EngineProfile:
         """Say what kind of engine this is. Once that is known, it is checked in the background."""
+        if self._profile.value.is_interruptible:
+            patience = PATIENCE_SECONDS
         await self._profile.refresh(
             lambda: probes.identify(self.connection, headers, needs_key=True), headers, _PROFILE_SECONDS, patience
         )

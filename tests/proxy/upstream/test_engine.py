@@ -92,6 +92,16 @@ def test_a_healthy_turn_does_not_wait_for_the_list_of_models(engine, proxy, monk
         turn_is_over.set()
 
 
+def test_llama_cpp_python_is_asked_nothing_while_it_answers(engine, proxy, monkeypatch):
+    """That would end the stream, so it is not recognised anew in the background."""
+    monkeypatch.setattr("callmend.proxy.upstream.engine._PROFILE_SECONDS", 0)
+    engine.answers("/v1/models", {"data": [{"id": "m", "owned_by": "me"}]})
+    for _ in range(2):
+        WAYS[0].ask(proxy, tools=None)
+    paths = [seen.path for seen in engine.seen]
+    assert paths == 2 * ["/v1/models", "/api/version", "/props", CHAT]
+
+
 def test_one_clients_wrong_key_teaches_nothing_about_the_engine(engine, proxy):
     def models(exchange):
         if exchange.headers["Authorization"] != "Bearer right":
