@@ -45,10 +45,14 @@ def command(
 
 
 def _messages(path: Path) -> list[Any]:
-    found = json.loads(read_text(path)) if path.is_file() else None  # a pipe can be read only once
-    for key in ("request", "messages"):
-        found = found.get(key, found if key == "request" else None) if isinstance(found, dict) else None
-    return found if isinstance(found, list) else []
+    """Return the messages of a captured request, which may stand under the key `request` of a recording."""
+    if not path.is_file():  # a pipe can be read only once
+        return []
+    match json.loads(read_text(path)):
+        case {"request": {"messages": list(messages)}} | {"messages": list(messages)}:
+            return messages
+        case _:
+            return []
 
 
 def _show(result: Result) -> None:

@@ -63,8 +63,7 @@ class AttemptWatch:
         """Judge a whole reply in which `finder` found no call. `refusals` are those of the rules."""
         if finder.thinking or not self._context.rules.names or any(refusal.attempt for refusal in refusals):
             return None
-        self._finder.text = text
-        self._finder.offset = 0
+        self._finder.take_whole(text)
         later = iter(lambda: self._finder.next(final=True), None)
         for mention in islice(chain(filter(None, [self._first]), later), _MOST_MENTIONS):
             if mention.name_span[0] < finder.thought_end:

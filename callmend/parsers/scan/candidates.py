@@ -12,17 +12,35 @@ _BULLET = re.compile(r"\s*(?:[-*•]|\d+[.)])?\s*")
 _QUOTED_MARKER = re.compile(r"""[\[(\s]*(?:[~"']|`(?!``(?:tool|func)))""")
 _SENTENCE_END = re.compile(r"(?s)(?<!e\.g)[.!?]\**\s+(?=\S)|[。！？\n](?=.)")
 _QUOTING_PROSE = re.compile(
-    r"""(?m)(?:^[ \t]*(?:>.*|# |// |<!-- ?)|(?:[=(] ?(?:"{3}|'{3})|%\})\s*| <<-? ?["']?[A-Z]+\b.*\s+)\Z"""
+    r"""
+    (?: ^[ \t]* (?: >.* | \#\  | //\  | <!--\ ? )       # a block quote or a comment
+      | (?: [=(]\ ?(?:"{3}|'{3}) | %\} ) \s*            # a long string, or a template's {% raw %}
+      | \ <<-?\ ?["']?[A-Z]+\b .* \s+                   # cat <<EOF
+    ) \Z
+    """,
+    re.VERBOSE | re.MULTILINE,
 )
 _QUOTING_LEAD = re.compile(r"(?i)<(?:example|sample|\w*quote|div|html|body|p|span|li|td)s?>|>>> $")
 _STRING_IN_CODE = re.compile(r"""(?: = |print\()["']""")
 _SHELL_FENCE = re.compile(r"```(?:(?:ba|z)?sh|shell|console|powershell|cmd)\b")
-_IN_DATA = re.compile(r"""[}\]"'],\s*\Z""")
-_OWNER = re.compile(r"[\w)\]]\.\Z")
+_IN_DATA = re.compile(r"""[}\]"'],\s*\Z""")  # the item before it in a list
+_OWNER = re.compile(r"[\w)\]]\.\Z")  # `client.` before a method
 _CODE_LINE = re.compile(
-    r"(?m)^[ \t]*(?:(?:async )?def \w+\(|class \w+[:(]|import [\w.]+(?:$| as |,)|from [\w.]+ import "
-    r"|(?:function|func|fn) \w+\(|(?:if|for|while|with|try|else)\b.{0,200}[:{]\n[ \t]|[\w.]+ = \S|#!/"
-    r"""|File "[^"\n]+", line \d|@@ -\d)"""
+    r"""
+    ^[ \t]*
+    (?: (?:async\ )?def\ \w+\(                                  # def main(
+      | class\ \w+[:(]                                          # class Tool:
+      | import\ [\w.]+(?:$|\ as\ |,)                            # import os
+      | from\ [\w.]+\ import\                                   # from os import
+      | (?:function|func|fn)\ \w+\(                             # func main(
+      | (?:if|for|while|with|try|else)\b.{0,200}[:{]\n[ \t]     # a block with an indented body
+      | [\w.]+\ =\ \S                                           # x = 1
+      | \#!/                                                    # #!/bin/sh
+      | File\ "[^"\n]+",\ line\ \d                              # a traceback
+      | @@\ -\d                                                 # a diff
+    )
+    """,
+    re.VERBOSE | re.MULTILINE,
 )
 _MARGIN = r"(?:^|\n|\\n)(?:[\w./-]{1,80}:\d+:)?[\d \t→|:+>-]*"  # a line's start, with any number that a viewer adds
 _IN_STATEMENT = re.compile(rf"(?: = |=> |\w\(|\bawait |{_MARGIN}(?:return|assert|if|with|yield|for \w+ in) )\Z")
@@ -69,6 +87,7 @@ class Candidate:
 
     @property
     def introduced(self) -> bool:
+        """Whether the prose before it ends in a colon."""
         return self.before.rstrip(" \t\r\n*").endswith((":", "："))
 
     @property
@@ -78,6 +97,7 @@ class Candidate:
 
     @property
     def quoted(self) -> bool:
+        """Whether it stands in a quotation, a comment, inline code or an element such as `<example>`."""
         in_quotes = self.before and (_QUOTING_PROSE.search(self.before) or in_code_span(self.line))
         return bool(in_quotes or _QUOTING_LEAD.search(self.lead))
 
@@ -89,10 +109,12 @@ class Candidate:
         if self.rule.head == python.PAIRS_HEAD and _SHELL_FENCE.search(self.lead):
             return True
         is_method = self.is_code and not self.lead and _OWNER.search(self.before[-2:])
-        return bool(is_method or (not self.opens and not self.marked and _IN_DATA.search(self.before[-40:])))
+        is_datum = not self.opens and not self.marked and _IN_DATA.search(self.before[-40:])
+        return bool(is_method or is_datum)
 
     @property
     def follows_code(self) -> bool:
+        """Whether a line of a program stands before it, since the last fence."""
         return bool(_CODE_LINE.search(self.before.rpartition("```")[2] + "x"))
 
     @property
@@ -100,7 +122,8 @@ class Candidate:
         """Whether it is an ordinary function call in a file of source code."""
         before = (self.before[-120:] + self.lead)[-120:]
         is_part = _IN_STATEMENT.search(before) or _OWNER.search(before.removesuffix("default_api."))
-        return self.is_code and bool(is_part or (_STARTS_LINE.search(before) and self.follows_code))
+        is_own_line = _STARTS_LINE.search(before) and self.follows_code
+        return self.is_code and bool(is_part or is_own_line)
 
 
 @dataclass(slots=True)

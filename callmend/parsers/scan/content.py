@@ -14,39 +14,68 @@ _LONE_END = re.compile(rf"\n{_END}|{_END}(?=[\n<{{\[])")
 _FRAME_WORD = r"(?<=\|>) ?(?:assistant|analysis|commentary|final|response|message|think|tools?)(?=\s*(?:<|\Z))"
 _ONLY_MARKUP = re.compile(rf"(?:{_FRAME_WORD}|\s|<[^<>\n]{{1,40}}>|\[/[A-Z_]{{1,40}}\]|◁/think▷)*+")
 _FRAMES = re.compile(
-    r"(?:<\|content_thinking\|>|<\|channel\|> ?analysis ?<\|message\|>| ?to=self<\|message\|>)(?:(?!<\|e).)*"
-    r"|<\|channel>thought.*?(?:<channel\|>\s*|\Z)|<\|open\|>think<\|sep\|>.*?(?:<\|close\|>think<\|sep\|>|\Z)"
-    r"|<\|(?:START_THINKING|inner_prefix)\|>.*?(?:<\|(?:END_THINKING|inner_suffix)\|>|\Z)|<\|im_start\|>\w+\n?"
-    r"|\Aall\n|<\|(?:start|channel|open|close)\|> ?\w+ ?| ?to=user|<\|\w+\|>",
-    re.DOTALL,
+    r"""
+      (?: <\|content_thinking\|> | <\|channel\|>\ ?analysis\ ?<\|message\|> | \ ?to=self<\|message\|> )
+      (?:(?!<\|e).)*                                                    # a thought, up to a token such as <|end|>
+    | <\|channel>thought .*? (?:<channel\|>\s*|\Z)                      # Gemma's thought
+    | <\|open\|>think<\|sep\|> .*? (?:<\|close\|>think<\|sep\|>|\Z)
+    | <\|(?:START_THINKING|inner_prefix)\|> .*? (?:<\|(?:END_THINKING|inner_suffix)\|>|\Z)
+    | <\|im_start\|>\w+\n?                                              # <|im_start|>assistant
+    | \Aall\n                                                           # functionary's recipient of prose
+    | <\|(?:start|channel|open|close)\|>\ ?\w+\ ?                       # <|channel|>final
+    | \ ?to=user
+    | <\|\w+\|>                                                         # any other special token
+    """,
+    re.VERBOSE | re.DOTALL,
 )
 _MARKERS = re.compile(
-    r"(?:\s*(?:<[|｜][^<>\n]{0,60}>?|</?[\w:｜]{0,30}(?:call|function)\w*[|=]?>?|\[TOOL_CALLS\])){1,8}\s*"
+    r"""
+    (?: \s*
+        (?: <[|｜][^<>\n]{0,60}>?                            # <|tool_call_end|>
+          | </?[\w:｜]{0,30}(?:call|function)\w*[|=]?>?      # </tool_call>
+          | \[TOOL_CALLS\]
+        )
+    ){1,8} \s*
+    """,
+    re.VERBOSE,
 )
 # The model has begun to write the tool's result, or the user's next turn.
 INVENTED_TURN = re.compile(
-    r"""<[|｜]?(?:\w{1,20}:)?(?:start_)?(?:(?:tool|function)[_▁ ]?)?(?:response|result|output|observation)s?
-        (?:[_▁]begin)?(?:[|｜]?>|\ \w+=)
-      | (?:<\|im_start\|>|<\|start(?:_header_id)?\|>|<start_of_turn>)\s?(?:user|tool|ipython|system|functions)
-      | <[|｜]?(?:user|human)[|｜]?> | \[(?:INST|TOOL_RESULTS?|[A-Z -]{0,40}USER[A-Z ]{0,20})\b | <jupyter_
-      | ```(?:tool_)?(?:outputs?|results?|response)\b | ^(?:user|human|tool|system)\r?$ | <returncode>
-      | ^[ \t#*\[]{0,40}(?:(?:tool|function)[ _])?
-        (?:observation|output|result|response|user|human|instruction|question)s?\**[:\]]""",
+    r"""
+      <[|｜]?(?:\w{1,20}:)?(?:start_)?(?:(?:tool|function)[_▁ ]?)?(?:response|result|output|observation)s?
+      (?:[_▁]begin)?(?:[|｜]?>|\ \w+=)                                   # <tool_response>
+    | (?:<\|im_start\|>|<\|start(?:_header_id)?\|>|<start_of_turn>)
+      \s?(?:user|tool|ipython|system|functions)                         # <|im_start|>user
+    | <[|｜]?(?:user|human)[|｜]?>                                        # <|user|>
+    | \[(?:INST|TOOL_RESULTS?|[A-Z -]{0,40}USER[A-Z ]{0,20})\b          # [TOOL_RESULTS]
+    | <jupyter_
+    | ```(?:tool_)?(?:outputs?|results?|response)\b                     # ```tool_output
+    | ^(?:user|human|tool|system)\r?$                                   # a role whose token the engine removed
+    | <returncode>
+    | ^[ \t#*\[]{0,40}(?:(?:tool|function)[ _])?
+      (?:observation|output|result|response|user|human|instruction|question)s?\**[:\]]      # Observation:
+    """,
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 
 
 def text_of(content: Json, with_data: bool = False) -> str:
-    """The text of a string or of a list of parts. `with_data` adds, as JSON, what is neither text nor an image."""
+    """Return the text of a string or a list of parts. `with_data` adds, as JSON, what is neither text nor an image."""
     if isinstance(content, str):
         return content
     texts = []
-    for part in content if isinstance(content, list) else [content] * with_data:
+    if not isinstance(content, list):
+        content = [content] if with_data else []
+    for part in content:
         if isinstance(part, dict) and isinstance(part.get("text"), str):
             texts.append(part["text"])
-        elif with_data and part and not (isinstance(part, dict) and "image" in str(part.get("type"))):
+        elif with_data and part and not _is_image(part):
             texts.append(part if isinstance(part, str) else dumped(part))
     return "\n".join(texts)
+
+
+def _is_image(part: Json) -> bool:
+    return isinstance(part, dict) and "image" in str(part.get("type"))
 
 
 def dumped(value: Json) -> str:
@@ -57,21 +86,23 @@ def dumped(value: Json) -> str:
 
 
 def leaves(value: Json) -> Iterator[tuple[str, Json]]:
-    """The strings, numbers and constants in a value, each with the key above it."""
+    """Yield the strings, numbers and constants in a value, each with the key above it."""
     stack = [("", value)]
     while stack:
         key, item = stack.pop()
-        if isinstance(item, dict | list):
-            stack += reversed(item.items()) if isinstance(item, dict) else [(key, each) for each in reversed(item)]
+        if isinstance(item, dict):
+            stack += reversed(item.items())
+        elif isinstance(item, list):
+            stack += [(key, each) for each in reversed(item)]
         else:
             yield key, item
 
 
 def answer_in(content: str) -> str:
-    """The content, stripped, less any thinking that the engine left in it."""
-    thought = _THOUGHT.match(content)
-    start = thought.end() if thought else max((end.end() for end in _LONE_END.finditer(content)), default=0)
-    return content[start:].strip()
+    """Return the content, stripped, without any thinking that the engine left in it."""
+    if thought := _THOUGHT.match(content):
+        return content[thought.end() :].strip()
+    return _LONE_END.split(content)[-1].strip()
 
 
 def leaks_thinking(content: str) -> bool:
@@ -84,7 +115,7 @@ def is_only_markup(text: str, start: int = 0) -> bool:
 
 
 def unframed(content: str) -> str:
-    """A series of messages without their frames, and without those that are thinking."""
+    """Return a series of messages without their frames, and without those that are thinking."""
     return _FRAMES.sub("", content)
 
 

@@ -9,14 +9,23 @@ class Cursor:
     """Positions count from the start of the reply. A stream keeps only the `text` from `offset` on."""
 
     def __init__(self) -> None:
-        self.text, self.offset, self.at = "", 0, 0
+        self.text = ""
+        self.offset = 0
+        self.at = 0
         self.floor = 0  # the end of the last call or thought, past which nothing looks back
 
     def add(self, text: str) -> None:
+        """Append a chunk, and forget the text that nothing will look back at."""
         spare = self.at - self.offset - LOOK_BACK - LONGEST_LEAD
         if spare > LOOK_BACK:
-            self.text, self.offset = self.text[spare:], self.offset + spare
+            self.text = self.text[spare:]
+            self.offset += spare
         self.text += text
+
+    def take_whole(self, text: str) -> None:
+        """Replace the part that a stream kept with the whole reply."""
+        self.text = text
+        self.offset = 0
 
     def between(self, start: int, end: int) -> str:
         return self.text[start - self.offset : end - self.offset]

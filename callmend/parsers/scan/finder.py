@@ -41,42 +41,50 @@ class Finder(Cursor):
         prefill: Callable[[], str] = str,
     ) -> None:
         super().__init__()
-        self.tools, self.lexicon, self._in_use, self._rules_out = tools, lexicon, in_use, rules_out
+        self.tools = tools
+        self.lexicon = lexicon
+        self._in_use = in_use
+        self._rules_out = rules_out
         self._prefill = prefill
-        self.thinking, self.thought_end = False, 0
+        self.thinking = False
+        self.thought_end = 0
         self.framed = False  # the reply is a series of messages
         self.switched_off: list[int] = []  # where calls start whose rules are not in use
         self._lead: int | None = None  # where the present run of lead-in tokens began
         self._blank = True  # no prose yet
-        self._fence, self._fence_at = "", 0
-        self._joined, self._wrapper = False, ""  # no prose since the last call, and that call's open wrapper
+        self._fence = ""  # the backticks or tildes of the open code block
+        self._fence_at = 0
+        self._joined = False  # no prose since the last call
+        self._wrapper = ""  # that call's wrapper, if it is still open
 
     @classmethod
     def over(cls, text: str, tools: OfferedTools, lexicon: Lexicon) -> "Finder":
-        """A finder that rules out nothing in a whole text, and uses every rule."""
+        """Make a finder that rules out nothing in a whole text, and uses every rule."""
         finder = cls(tools, lexicon, None)
         finder.add(text)
         return finder
 
     def __iter__(self) -> Iterator[Candidate]:
-        """The candidates up to the end of a text that is whole."""
+        """Yield the candidates up to the end of a text that is whole."""
         return iter(lambda: self.next(final=True), None)
 
     def settled(self) -> int:
-        """The position up to which the text is prose, whatever follows."""
+        """Return the position up to which the text is prose, whatever follows."""
         return self._before_space(self.at if self._lead is None else self._lead)
 
     def uses(self, rule: Rule) -> bool:
         return self._in_use is None or rule.name in self._in_use
 
     def next(self, final: bool) -> Candidate | None:
-        """The next candidate, or None at the end of the text or, unless `final`, where more text is needed."""
-        text, offset = self.text, self.offset
+        """Return the next candidate, or None at the end of the text or, unless `final`, where more text is needed."""
+        text = self.text
+        offset = self.offset
         search = (self.lexicon.whole if final else self.lexicon.partial).search
         while True:
             token = search(text, self.at - offset)
             start = token.start() if token else len(text)
-            if text[self.at - offset : start].strip(_JOINERS if self._joined else None):
+            passed_over = text[self.at - offset : start]
+            if passed_over.strip(_JOINERS if self._joined else None):
                 self._prose()
             self.at = start + offset
             if self._lead is not None and self.at - self._lead > LONGEST_LEAD:
@@ -95,7 +103,7 @@ class Finder(Cursor):
                 return candidate
 
     def is_prose(self, chunk: str) -> bool:
-        """A short cut for the commonest chunk, one word that can begin nothing. `skip` takes such chunks later."""
+        """Say whether a chunk is one word that can begin nothing. Most are, and `skip` takes them later in one go."""
         plain = _PLAIN_CHUNK.fullmatch(chunk)
         if not plain or not (word := plain[2]):
             return plain is not None
@@ -107,48 +115,63 @@ class Finder(Cursor):
         self.at += len(prose)
 
     def _ordinary_word(self, meaning: Token | str, token: str) -> int:
-        """The length of the token's first word, if that shows it to be prose. It need not be held then."""
+        """Return the length of the token's first word if that word shows it to be prose, or else 0."""
         if meaning is not Token.ASSIGNMENT and meaning not in self.lexicon.named_heads:
             return 0
         word = _WORD.match(token)
-        if not word or self._joined or (meaning is not Token.ASSIGNMENT and self.tools.may_begin(word[0])):
+        if not word or self._joined:
             return 0
-        return word.end()
+        may_be_tool = meaning is not Token.ASSIGNMENT and self.tools.may_begin(word[0])
+        return 0 if may_be_tool else word.end()
 
     def resume(self, candidate: Candidate, closers: str, end: int) -> None:
         """Go on after a call that has been read. A wrapper that is still open marks the next call too."""
         self.at = self.floor = end
-        self._lead, self._joined = None, True
+        self._lead = None
+        self._joined = True
         self._wrapper = "" if _WRAPPER_CLOSES.search(closers) else candidate.lead[:LONGEST_LEAD]
         if "```" in closers or "~~~" in closers:
             self._fence = ""
 
     def _prose(self) -> None:
-        self._lead, self._joined, self._wrapper, self._blank = None, False, "", False
+        """Note that prose stands at the cursor, so nothing before it belongs to a later call."""
+        self._lead = None
+        self._wrapper = ""
+        self._joined = self._blank = False
 
     def _before_space(self, position: int) -> int:
-        """Line breaks go with the call after them. A space after a word does not, so that it need not be held."""
+        """Step back over the line breaks before a call. A space after a word stays, so that it need not be held."""
         space = self.space_before(position)
         return position - len(space if self._blank else space.lstrip(" "))
 
     def _step(self, meaning: Token, token: str) -> None:
-        leads = meaning in (Token.LEAD_IN, Token.ASSIGNMENT) and not (token == "`" and in_code_span(self.line))
-        if (meaning is Token.FRAME or _FRAME.match(token)) and self._blank and self.at < _FRAME_REACH:
+        """Move over a token that is no head of a call."""
+        is_frame = meaning is Token.FRAME or _FRAME.match(token)
+        if is_frame and self._blank and self.at < _FRAME_REACH:
             self.framed |= not (self.thinking or self.thought_end)
+
         if meaning is Token.FENCE:
-            glued_name = self._fence and self.tools.find(token.strip("`\n"))
-            token = self._fence if glued_name else token
+            if self._fence and self.tools.find(token.strip("`\n")):  # a name that is glued to the closing fence
+                token = self._fence
             leads = self._fence_opens(token)
         elif meaning is Token.FRAME:
             leads = token.endswith(">")
+        else:
+            ends_code_span = token == "`" and in_code_span(self.line)
+            leads = meaning in (Token.LEAD_IN, Token.ASSIGNMENT) and not ends_code_span
+
         if leads:
-            self._lead = self.at if self._lead is None else self._lead
+            if self._lead is None:
+                self._lead = self.at
         elif meaning is Token.THOUGHT_START and self._blank:
-            self._lead, self.thinking = None, True
+            self._lead = None
+            self.thinking = True
         elif meaning is Token.THOUGHT_END and not self.thought_end and (self.thinking or not self._quoting()):
             self._prose()
             self.thought_end = self.floor = self.at + len(token)
-            self._blank, self.thinking, self._fence = True, False, ""
+            self._blank = True
+            self.thinking = False
+            self._fence = ""
         else:
             self._prose()
         self.at += len(token)
@@ -157,62 +180,77 @@ class Finder(Cursor):
         return bool(self._fence or in_code_span(self.line))
 
     def _fence_opens(self, token: str) -> bool:
+        """Open or close a code block, and say whether one has opened."""
         found = _FENCE.match(token)
         assert found
+        marks, language = found.groups()
         if "\n" not in token and self._lead is None and self.line.strip():
             return False
         if not self._fence:
-            self._fence, self._fence_at = found[1], self.at
+            self._fence = marks
+            self._fence_at = self.at
             return True
-        if found[1].startswith(self._fence) and not found[2]:
+        if marks.startswith(self._fence) and not language:
             self._fence = ""
         return False
 
     def _candidate(self, pattern: str, token: str) -> Candidate | None:
+        """Move past the start of a head, and return its candidate if it may be a call."""
         start = self.at if self._lead is None else self._lead
         lead = self.between(start, self.at)
         own_rule = self.lexicon.rule(pattern, lead + token)
         rule = self.lexicon.rule(pattern, self._wrapper + lead + token) if self._wrapper else own_rule
-        vouched = own_rule and own_rule.marked and (lead or pattern not in self.lexicon.named_heads)
-        named = bool(vouched) or self._names_a_tool(pattern, token)
+        has_marker = own_rule and own_rule.marked and (lead or pattern not in self.lexicon.named_heads)
+        named = bool(has_marker) or self._names_a_tool(pattern, token)
         if not named and _PLAIN_TAG.fullmatch(token):  # an unknown wrapper
             self._step(Token.LEAD_IN, token)
             return None
         candidate = None
         if rule and (named or pattern == envelope.HEAD):  # other JSON is noted, so that nothing inside it counts
             candidate = self._placed(rule, start, lead)
-            candidate.ruled_out_by = self._rules_out(candidate) if named and not candidate.joined else None
-            candidate.live = named and not candidate.ruled_out_by and self.uses(rule)
+            if named and not candidate.joined:
+                candidate.ruled_out_by = self._rules_out(candidate)
             if named and not self.uses(rule):
                 self.switched_off.append(candidate.head)
-            candidate.before = candidate.before if candidate.live else ""  # a long reply may rule out thousands
+            candidate.live = named and not candidate.ruled_out_by and self.uses(rule)
+            if not candidate.live:
+                candidate.before = ""  # a long reply may rule out thousands, and each would keep its prose
         self._prose()
         self.at += 1
         return candidate
 
     def _placed(self, rule: Rule, start: int, lead: str) -> Candidate:
-        before, listed = self.before(start), bool(_BULLET.search(lead))
+        """Describe the place of the head at the cursor."""
+        before = self.before(start)
+        is_listed = bool(_BULLET.search(lead))
         assigned = before if self.floor == self.thought_end and _ASSIGNS.fullmatch(before) else ""
         prefill = self._prefill() if self._blank and not self.floor and not self.thinking else ""
         in_markup = rule.head in _ELEMENT_HEADS and _DOCUMENT_TAG.search(before[-200:] + lead)
+        in_longer_block = self._fence and (self._fence_at < start or is_listed)
         return Candidate(
             rule,
             start=self._before_space(start),
             head=self.at,
             lead=assigned + self._wrapper + lead,
             before=f"{prefill[-LOOK_BACK:]}\n" if prefill else before,
-            opens=(self._blank or bool(assigned)) and not listed and not prefill,
+            opens=(self._blank or bool(assigned)) and not is_listed and not prefill,
             joined=self._joined,
             fenced=bool(self._fence),
-            buried=bool(in_markup or (self._fence and (self._fence_at < start or listed))),
+            buried=bool(in_markup or in_longer_block),
             thinking=self.thinking,
         )
 
     def _names_a_tool(self, pattern: str, token: str) -> bool:
-        head, tools = self.lexicon.heads[pattern].match(token), self.tools
-        if head is None or pattern == envelope.HEAD:
-            return head is not None and envelope.may_call(head, tools, self._blank or self._joined)
-        name = head.groupdict().get("name")
+        head = self.lexicon.heads[pattern].match(token)
+        if head is None:
+            return False
+        if pattern == envelope.HEAD:
+            return envelope.may_call(head, self.tools, opens=self._blank or self._joined)
         if pattern == tags.ELEMENT_HEAD:
-            return tools.is_named_in(head["name"])
-        return name is None or tools.find(tools.unfused(name) if pattern == header.HEAD else name) is not None
+            return self.tools.is_named_in(head["name"])
+        name = head.groupdict().get("name")
+        if name is None:
+            return True
+        if pattern == header.HEAD:
+            name = self.tools.unfused(name)
+        return self.tools.find(name) is not None

@@ -19,7 +19,12 @@ IN_JSON = Ground("in-json", "it is part of a JSON document")
 _FENCE_END = re.compile(r"\s{0,200}(?:```+|~~~+)(?![\w{\[])")
 _STRAY_FENCE = re.compile(r"\s{0,200}```\s{0,200}\Z")
 _WRAPPER_END = re.compile(
-    r"</[^<>\n]{0,30}(?:call|function|invoke)s?>|<[^<>\n]{0,30}(?:end[|｜]|call\|)>|(?=\n[ \t]{0,40}```(?!\w))"
+    r"""
+      </[^<>\n]{0,30}(?:call|function|invoke)s?>    # </tool_call>
+    | <[^<>\n]{0,30}(?:end[|｜]|call\|)>            # <|tool_call_end|>
+    | (?=\n[ \t]{0,40}```(?!\w))                    # a closing fence
+    """,
+    re.VERBOSE,
 )
 _WRAPPER_LAST = re.compile(r"(?:</\w*call>|call\|>)\s*\Z")
 _PARAGRAPH_END = re.compile(r"\n[ \t\r]{0,40}\n")
@@ -30,7 +35,7 @@ def read_groups(
     source: Source, finder: Finder, seen: Iterable[Candidate] = (), said: Callable[[str], bool] | None = None
 ) -> list[Group]:
     """Take the finder, which has `seen` some candidates, to the end. `said` knows the words of the conversation."""
-    finder.text, finder.offset = source.text, 0
+    finder.take_whole(source.text)
     reader = _Reader(source, finder, said)
     groups: list[Group] = []
     read_up_to = 0
@@ -51,7 +56,9 @@ def read_groups(
 
 class _Reader:
     def __init__(self, source: Source, finder: Finder, said: Callable[[str], bool] | None) -> None:
-        self.source, self.finder, self.said = source, finder, said
+        self.source = source
+        self.finder = finder
+        self.said = said
         self._rereads_left = 8
 
     def read(self, candidate: Candidate, group: Group) -> int:
@@ -83,11 +90,15 @@ class _Reader:
     def _fitted(
         self, written: Written, candidate: Candidate, first: Candidate, span: tuple[int, int]
     ) -> tuple[Call, Refusal | None]:
-        rule, tools = candidate.rule, self.source.tools
-        marked, is_certain = rule.marked and first.marked, rule.marked or written.enveloped
-        trusts = None if rule.marked or (first.opens and not written.positional) else self.said
+        """Fit a call to its tool. If it is known not to run, its refusal comes with it."""
+        rule = candidate.rule
+        marked = rule.marked and first.marked
+        is_certain = rule.marked or written.enveloped
+        trusts_any_word = rule.marked or (first.opens and not written.positional)
         try:
-            name, arguments, repairs = fit(written, tools, is_certain, trusts)
+            name, arguments, repairs = fit(
+                written, self.source.tools, is_certain, None if trusts_any_word else self.said
+            )
         except Misfit as misfit:
             call = Call(written.name, written.arguments, rule.name, (), span, marked)
             if not candidate.live and misfit.reason is not Reason.UNKNOWN_TOOL:
@@ -100,7 +111,9 @@ class _Reader:
         return call, None if candidate.live else _ruled_out(call, candidate)
 
     def _unreadable(self, candidate: Candidate, head: re.Match[str], error: Unreadable, group: Group) -> int:
-        text, rule = self.source.text, candidate.rule
+        """Add a candidate that its rule could not read to the group, and return the position after it."""
+        text = self.source.text
+        rule = candidate.rule
         end = max(error.at, candidate.head + 1)
         in_object = _NAME_VALUE.search(text, candidate.head, end + 40)
         name = head.groupdict().get("name") or (in_object[1] if in_object else "")
@@ -113,7 +126,8 @@ class _Reader:
                 group.found.append(Found(call, "", _ruled_out(call, candidate)))
             return end
         if not group.first.inline:  # the rest of a broken call may hold anything, another call included
-            closer = self.source.search(_WRAPPER_END if rule.marked or group.first.fenced else _PARAGRAPH_END, end)
+            is_wrapped = rule.marked or group.first.fenced
+            closer = self.source.search(_WRAPPER_END if is_wrapped else _PARAGRAPH_END, end)
             end = closer.end() if closer and not error.cut else len(text)
         span = self._close(candidate, group, end)
         call = Call(name, {}, rule.name, span=span, marked=rule.marked and group.first.marked)
@@ -128,7 +142,10 @@ class _Reader:
         return end
 
     def _line_end(self, candidate: Candidate, end: int) -> int:
-        """A quoted fragment must not swallow a real call below it. Reading twice is rationed, to stay linear."""
+        """End a quoted fragment with its line, so that it does not swallow a real call below it.
+
+        The text after it is then read twice. That is allowed only a few times, so that the cost stays linear.
+        """
         line_end = self.source.text.find("\n", candidate.head, end)
         if line_end < 0 or not self._rereads_left:
             return end
@@ -137,12 +154,14 @@ class _Reader:
 
     def _close(self, candidate: Candidate, group: Group, at: int) -> tuple[int, int]:
         """Take the wrappers and the fence after a candidate with it, and give its span."""
-        text, closers = self.source.text, self.finder.lexicon.closers
+        text = self.source.text
+        closers = self.finder.lexicon.closers
         header = text[candidate.head : min(at, candidate.head + 200)].partition("{")[0]
-        end = _past(closers, text, at)
-        fence_end = _past(_FENCE_END if candidate.fenced or "```" in header else _STRAY_FENCE, text, end)
+        has_fence = candidate.fenced or "```" in header
+        end = self.source.past(closers, at)
+        fence_end = self.source.past(_FENCE_END if has_fence else _STRAY_FENCE, end)
         group.still_fenced = candidate.fenced and fence_end == end
-        group.end = _past(closers, text, fence_end) if fence_end > end else end
+        group.end = self.source.past(closers, fence_end) if fence_end > end else end
         if candidate.live:
             self.finder.resume(candidate, text[at : group.end], group.end)
         return candidate.start, group.end
@@ -153,10 +172,5 @@ def _fault(call: Call, reason: Reason, detail: str, attempt: bool = False) -> Re
 
 
 def _ruled_out(call: Call, candidate: Candidate) -> Refusal:
-    row = candidate.ruled_out_by or IN_JSON
-    return Refusal(call.name, call.rule, Reason.QUOTED, row.says, call.span, row=row.id)
-
-
-def _past(pattern: re.Pattern[str], text: str, at: int) -> int:
-    found = pattern.match(text, at)
-    return found.end() if found else at
+    ground = candidate.ruled_out_by or IN_JSON
+    return Refusal(call.name, call.rule, Reason.QUOTED, ground.says, call.span, row=ground.id)

@@ -129,7 +129,7 @@ class MentionFinder(Cursor):
             return False
         line = before.rpartition("\n")[2]
         label = line if is_label(line) else sentence_lead(line, len(line))
-        return bool(label) and self._may_follow(before.removesuffix(label or ""))
+        return self._may_follow(before.removesuffix(label)) if label else False
 
     def _after_markup(self, names: _Names, final: bool) -> Mention | None:
         """Read a line that opens with markup, such as `[call]get_weather` or `*** Begin Patch`."""
@@ -161,7 +161,9 @@ class MentionFinder(Cursor):
         if not _FENCE_OF_A_CALL.match(lead):
             return lead != "```"
         line = lead.partition("\n")[2].strip()
-        return line[0].isalnum() or line[0] in "#$/" if line else not _is_coined(name)
+        if not line:
+            return not _is_coined(name)
+        return line[0].isalnum() or line[0] in "#$/"
 
     def _at_name(self, names: _Names, name: re.Match[str], final: bool) -> Mention | None:
         """Read a name that no markup precedes."""

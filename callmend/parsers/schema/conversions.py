@@ -24,7 +24,7 @@ class _Child(Raw):
 
 
 def converted(value: Json, choices: Choices, root: Json, key: str) -> tuple[Json, str] | None:
-    """The value of `key`, one step nearer to a type that its schema allows, and the name of that repair."""
+    """Bring the value of `key` one step nearer to a type that its schema allows, and name that repair."""
     kind = schemas.type_of(value)
     items = schemas.items(choices, root)
     if kind == "number" and "integer" in choices and value.is_integer() and abs(value) < 2**53:
@@ -32,7 +32,8 @@ def converted(value: Json, choices: Choices, root: Json, key: str) -> tuple[Json
     if kind in ("integer", "number") and "string" in choices:
         return getattr(value, "text", None) or str(value), "number-as-string"
     if kind == "string":
-        inner = decoded(_CLOSING_TAGS.sub("", value.lower() if value.lower() in ("true", "false") else value))
+        text = value.lower() if value.lower() in ("true", "false") else value
+        inner = decoded(_CLOSING_TAGS.sub("", text))
         if value.lstrip().startswith("<"):
             inner = _nested(value, choices, root) or value
         if _accepts(choices, inner) or (isinstance(inner, dict) and "array" in choices):
@@ -48,7 +49,7 @@ def converted(value: Json, choices: Choices, root: Json, key: str) -> tuple[Json
 
 
 def _is_filled_schema(value: dict[str, Json]) -> bool:
-    """As in `{"type": "string", "value": "Oslo"}`. Any other type, such as "percent", is part of the value."""
+    """Recognise `{"type": "string", "value": "Oslo"}`. Any other type, such as "percent", is part of the value."""
     return value.keys() - {"description"} == {"type", "value"} and bool(schemas.choices({"type": value["type"]}, {}))
 
 
@@ -66,11 +67,12 @@ def _as_list(value: Json, items: Choices, key: str) -> tuple[Json, str] | None:
 
 
 def _is_item(value: dict[str, Json], items: Choices) -> bool:
+    """Say whether an object has a key that the items of the list declare."""
     return any(value.keys() & schemas.properties(branch).keys() for branch in items.get("object", ()))
 
 
 def enum_member(value: Json, choices: Choices) -> str | None:
-    """The one member of an enum that a string spells, but for its case, its separators or quotes around it."""
+    """Return the one member of an enum that a string spells, but for its case, its separators or quotes around it."""
     members = schemas.members(choices)
     if not members or not isinstance(value, str):
         return None
@@ -83,7 +85,10 @@ def _plain(word: str) -> str:
 
 
 def without_cdata(given: dict[str, Json], root: Json) -> dict[str, Json] | None:
-    """CDATA is part of a value, unless a number or a list is in it too: the model then wraps all its values so."""
+    """Take the values out of their CDATA sections, or return None if those belong to the values.
+
+    They belong to them unless a number or a list has one too, which shows that the model wraps all its values so.
+    """
     sections = {
         key: found for key, text in given.items() if isinstance(text, Raw) and (found := _CDATA.fullmatch(text))
     }
@@ -101,7 +106,10 @@ def is_json_text(key: str, choices: Choices, arguments: dict[str, Json]) -> bool
 
 
 def from_raw(text: Raw, choices: Choices, root: Json) -> Json:
-    """Untyped text is a string wherever the schema allows that string. Where it also allows null, `null` is null."""
+    """Give untyped text the type that its schema asks for.
+
+    It is a string wherever the schema allows that string. Where the schema also allows null, `null` is null.
+    """
     if "string" in choices and not isinstance(text, Spelled) and len(choices) == 1:
         is_null = text in ("null", "None") and schemas.members(choices) and enum_member(text, choices) is None
         return None if is_null else str(text)
@@ -121,7 +129,7 @@ def from_raw(text: Raw, choices: Choices, root: Json) -> Json:
 
 
 def _nested(text: str, choices: Choices, root: Json) -> Json:
-    """A list or an object written as elements, or None. A key that repeats holds a list."""
+    """Read a list or an object that is written as elements, or return None. A key that repeats holds a list."""
     found = children(text)
     if found is None or choices.keys().isdisjoint(("array", "object")):
         return None

@@ -26,7 +26,10 @@ _NAME_THEN_ARGUMENTS = re.compile(r"([\w.:-]++)>?\s*+((?:[({]|\[ARGS\]|<(?![|/])
 
 
 def fit_engine_call(name: str, arguments: Json, tools: OfferedTools, messages: Json, cut: bool) -> list[Call | Refusal]:
-    """One verdict, unless the engine ran several calls together and each of them fits."""
+    """Fit a call that the engine parsed.
+
+    The result is one call or refusal, unless the engine ran several calls together and each of them fits.
+    """
     valid = _as_it_is(arguments, tools.schemas.get(name))
     try:
         if valid is not None and (cut or without_stray_markup(valid, tools, messages) == valid):
@@ -52,13 +55,17 @@ def _refusal(name: str, reason: Reason, detail: str, arguments: dict[str, Json] 
 
 
 def _as_it_is(arguments: Json, schema: dict[str, Json] | None) -> dict[str, Json] | None:
+    """Return the decoded arguments if they are valid, or else None."""
     if isinstance(arguments, str):
         with suppress(ValueError, RecursionError):
             arguments = json.loads(arguments, parse_constant=int)  # `int` rejects NaN and Infinity
-    return None if schema is None or not isinstance(arguments, dict) or schemas.fault(arguments, schema) else arguments
+    if schema is None or not isinstance(arguments, dict) or schemas.violation(arguments, schema):
+        return None
+    return arguments
 
 
 def _written(name: str, arguments: Json, tools: OfferedTools, cut: bool) -> list[Written]:
+    """Read what the engine gave. It may have left the arguments in the name."""
     if name not in tools.schemas and (both := _NAME_THEN_ARGUMENTS.fullmatch(name.strip())) and _is_empty(arguments):
         return [replace(call, repairs=[*call.repairs, "name"]) for call in _read(both[1], both[2], tools, cut)]
     if name.lstrip().startswith("{") and _is_empty(arguments):
@@ -79,10 +86,11 @@ def _is_empty(arguments: Json) -> bool:
 
 
 def _read(name: str, text: str, tools: OfferedTools, cut: bool) -> list[Written]:
-    """The arguments in whichever syntax the model wrote them."""
+    """Read the arguments in whichever syntax the model wrote them."""
     repairs = []
     if _LOST_BRACE.match(text):
-        text, repairs = '{"' + text.lstrip().removeprefix('"'), ["opening-brace"]
+        text = '{"' + text.lstrip().removeprefix('"')
+        repairs.append("opening-brace")
     if _BEFORE_OBJECT.match(text):
         return _objects(name, Source(text, tools, cut), repairs)
     text = f"({text})" if _PAIR.match(text) and not cut else text.strip()
@@ -98,15 +106,22 @@ def _read(name: str, text: str, tools: OfferedTools, cut: bool) -> list[Written]
 
 
 def _objects(name: str, source: Source, repairs: list[str]) -> list[Written]:
-    """One call for each object, as some engines join the arguments of several calls, and perhaps their names."""
-    text, at, objects = source.text, 0, list[dict[str, Json]]()
+    """Read one call for each object, as some engines join the arguments, or the names too, of several calls."""
+    text = source.text
+    at = 0
+    objects: list[dict[str, Json]] = []
     while len(objects) < _MOST_OBJECTS and (before := _BEFORE_OBJECT.match(text, at)):
         found, at, mended = read_object(source, before.end())
         objects.append(found)
-        repairs += mended + ["stray-text"] * bool(before[0].strip())
+        repairs += mended
+        if before[0].strip():
+            repairs.append("stray-text")
     if not _AFTER_OBJECT.fullmatch(text, at):
         raise Unreadable("text follows the arguments", at)
-    repairs += ["stray-text"] * bool(text[at:].strip()) + ["run-together"] * (len(objects) > 1)
+    if text[at:].strip():
+        repairs.append("stray-text")
+    if len(objects) > 1:
+        repairs.append("run-together")
     names = _names_in(name, source.tools)
     if len(names) != len(objects) or len(set(names)) == 1:
         # Some streams open with an empty object, and some send the whole arguments again at their end.
@@ -116,6 +131,7 @@ def _objects(name: str, source: Source, repairs: list[str]) -> list[Written]:
 
 
 def _names_in(joined: str, tools: OfferedTools) -> list[str]:
+    """Split `readwrite` into the names of offered tools, or return [] if it is not made of them."""
     names = []
     while name := max((tool for tool in tools.schemas if joined.startswith(tool)), key=len, default=""):
         names.append(name)

@@ -102,15 +102,21 @@ def _does_not_fit(tool: str, problem: str) -> str:
 
 
 def _misread(written: Written, arguments: dict[str, Json], schema: dict[str, Json], is_certain: bool) -> str:
-    """Reject unknown keys where the reading is in doubt, and strings that swallowed the next argument."""
-    declared, has_mended_quotes = schemas.properties(schema), not _QUOTE_REPAIRS.isdisjoint(written.repairs)
+    """Say what shows that valid arguments were misread, or return "".
+
+    That is an unknown key where the reading is in doubt, or a string that swallowed the next argument.
+    """
+    declared = schemas.properties(schema)
+    has_mended_quotes = not _QUOTE_REPAIRS.isdisjoint(written.repairs)
     none_known = declared and declared.keys().isdisjoint(arguments)  # it would run as if it had no arguments
     if (has_mended_quotes or none_known or not is_certain) and "properties" in schema:
         extra = [key for key in arguments if key not in declared]
         if extra and not schema.get("additionalProperties"):
             return f"there is no argument {extra[0]!r}"
-    for value in arguments.values() if has_mended_quotes else ():
-        for key in _KEY_IN_TEXT.findall(value) if isinstance(value, str) else ():
+    if not has_mended_quotes:
+        return ""
+    for text in (value for value in arguments.values() if isinstance(value, str)):
+        for key in _KEY_IN_TEXT.findall(text):
             if key in declared and key not in arguments:
                 return f"the quotes before {key!r} do not pair up"
     return ""
@@ -120,7 +126,9 @@ class _Fitter:
     """Fits the arguments of one call, and collects the names of the repairs."""
 
     def __init__(self, root: dict[str, Json], is_certain: bool, trusts: Callable[[str], bool] | None) -> None:
-        self.root, self.is_certain, self.trusts = root, is_certain, trusts
+        self.root = root
+        self.is_certain = is_certain
+        self.trusts = trusts
         self.repairs: list[str] = []
         self._may_change_lists = is_certain
 
@@ -139,33 +147,43 @@ class _Fitter:
         return self.object(given, self.root, 0)
 
     def placed(self, written: Written) -> dict[str, Json]:
-        """The arguments, with a name for each positional value."""
-        values, declared = list(written.positional), schemas.properties(self.root)
+        """Return the arguments, with a name for each positional value."""
+        values = written.positional
         if not values:
             return written.arguments
+        is_lone_value = len(values) == 1 and not written.arguments
         needed = schemas.required(self.root)
-        names = needed if len(values) == len(needed) == 1 and not written.arguments else list(declared)
-        if len(values) == 1 and not written.arguments:
-            whole = decoded(values[0])
-            if written.enveloped and isinstance(whole, list) and len(whole) == 1 and isinstance(whole[0], dict):
-                whole = whole[0] if whole[0].keys() <= declared.keys() else whole
-            takes_object = bool(names) and "object" in schemas.choices(declared.get(names[0]), self.root)
-            if isinstance(whole, dict) and (whole.keys() <= declared.keys() or not takes_object):
-                self.repairs.append("one-object" if whole is values[0] else "stringified")
-                return whole
-            broken = (*(("{", "[") if written.enveloped else ('{"',)), *(f"{key}=" for key in declared))
-            if isinstance(whole, str) and whole.lstrip(' \n"').startswith(broken):
-                raise Misfit(Reason.MALFORMED, f"The arguments of {written.name} are not valid JSON.")
+        names = needed if is_lone_value and len(needed) == 1 else list(schemas.properties(self.root))
+        if is_lone_value and (whole := self._as_all_arguments(written, names)) is not None:
+            return whole
         if len(values) > len(names) or any(key in written.arguments for key in names[: len(values)]):
             problem = "it has values that match no argument, so name each one"
             raise Misfit(Reason.SCHEMA, _does_not_fit(written.name, problem))
         self.repairs.append("positional")
         return dict(zip(names, values, strict=False)) | written.arguments
 
+    def _as_all_arguments(self, written: Written, names: list[str]) -> dict[str, Json] | None:
+        """Return a lone value that is the object of all arguments, or None if it is the value of `names[0]`."""
+        declared = schemas.properties(self.root)
+        whole = decoded(written.positional[0])
+        match whole:
+            case [dict() as only] if written.enveloped and only.keys() <= declared.keys():
+                whole = only
+        takes_object = bool(names) and "object" in schemas.choices(declared.get(names[0]), self.root)
+        if isinstance(whole, dict) and (whole.keys() <= declared.keys() or not takes_object):
+            self.repairs.append("one-object" if whole is written.positional[0] else "stringified")
+            return whole
+        brackets = ("{", "[") if written.enveloped else ('{"',)
+        starts_of_arguments = (*brackets, *(f"{key}=" for key in declared))
+        if isinstance(whole, str) and whole.lstrip(' \n"').startswith(starts_of_arguments):
+            raise Misfit(Reason.MALFORMED, f"The arguments of {written.name} are not valid JSON.")
+        return None
+
     def unwrapped(self, given: dict[str, Json], is_own_name: Callable[[str], bool]) -> dict[str, Json]:
+        """Take off wrappers such as `{"arguments": {...}}`."""
         takes_any_key = "properties" not in self.root or self.root.get("additionalProperties")
         for _ in range(_MOST_WRAPPERS):
-            if takes_any_key and not schemas.fault(given, self.root):
+            if takes_any_key and not schemas.violation(given, self.root):
                 break
             if (inner := keys.unwrapped(given, self.root, is_own_name)) is None:
                 break
@@ -174,9 +192,11 @@ class _Fitter:
         return given
 
     def object(self, given: dict[str, Json], schema: dict[str, Json], depth: int) -> dict[str, Json]:
+        """Fit the keys and the values of an object."""
         declared = schemas.properties(schema)
         meant = keys.respelled(given, schema) if declared and given.keys() - declared.keys() else {}
-        self.repairs += ["key"] * bool(meant)
+        if meant:
+            self.repairs.append("key")
         fitted: dict[str, Json] = {}
         for written, value in given.items():
             key = meant.get(written, written)
@@ -191,7 +211,8 @@ class _Fitter:
                 self.repairs.append("json-as-string")
                 value = json.dumps(self._value(value, {}, depth + 1), ensure_ascii=False, indent=2)
             value = self._value(value, choices, depth + 1, key)
-            if value is None and choices and "null" not in choices and key not in schemas.required(schema):
+            is_unwanted_null = value is None and choices and "null" not in choices
+            if is_unwanted_null and key not in schemas.required(schema):
                 self.repairs.append("null-dropped")
             else:
                 fitted[key] = value
@@ -207,13 +228,15 @@ class _Fitter:
         elif isinstance(value, Bare):
             value = self._from_word(value, choices)
         kind = schemas.type_of(value)
-        if choices and kind not in choices and not (kind == "integer" and "number" in choices):
+        is_allowed = kind in choices or (kind == "integer" and "number" in choices)
+        if choices and not is_allowed:
             step = conversions.converted(value, choices, self.root, key)
             if step and (self._may_change_lists or step[1] != "one-item"):
                 self.repairs.append(step[1])
                 return self._value(step[0], choices, depth + 1, key)
         if (member := conversions.enum_member(value, choices)) is not None:
-            self.repairs += ["enum"] * (member != value)
+            if member != value:
+                self.repairs.append("enum")
             return member
         if kind not in ("object", "array"):
             return float(value) if isinstance(value, Decimal) else value
@@ -227,8 +250,11 @@ class _Fitter:
         return [self._value(item, items, depth + 1) for item in value]
 
     def _from_word(self, word: Bare, choices: Choices) -> Json:
-        if choices and "string" not in choices:
-            if (total := int(word) if conversions.PADDED.fullmatch(word) else arithmetic(word)) is not None:
+        """Read an unquoted word as a number, a truth or a string. Raise `Misfit` if it only stands for one."""
+        takes_text = not choices or "string" in choices
+        if not takes_text:
+            total = int(word) if conversions.PADDED.fullmatch(word) else arithmetic(word)
+            if total is not None:
                 self.repairs.append("arithmetic")
                 return total
             if "boolean" in choices and word in ("TRUE", "FALSE"):
@@ -237,8 +263,7 @@ class _Fitter:
         if is_broken and not _PLACEHOLDER.match(word) and word not in schemas.members(choices):
             reason = Reason.MALFORMED if self.is_certain else Reason.PLACEHOLDER
             raise Misfit(reason, f"{word[:60]!r} is not a value. A string needs its quotes.")
-        is_text = not choices or "string" in choices
-        is_text = is_text and not _PLACEHOLDER.match(word) and (not self.trusts or self.trusts(word))
+        is_text = takes_text and not _PLACEHOLDER.match(word) and (not self.trusts or self.trusts(word))
         if not is_text and conversions.enum_member(word, choices) is None:
             raise Misfit(Reason.PLACEHOLDER, f"{word[:60]!r} is a variable or a placeholder, not a value.")
         self.repairs.append("bare-word")

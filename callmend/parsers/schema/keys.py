@@ -16,27 +16,35 @@ Arguments = dict[str, Json]
 _WRAPPER_KEYS = (*ARGUMENT_KEYS, "rawarguments", "properties", "function", "request", "")
 _EMPTY_EXTRAS: tuple[Json, ...] = (("type", "object"), ("args", []), ("kwargs", {}))
 _KEY_IN_TAGS = re.compile(
-    r"""(?s:.*<[^<>]+>\s*)?(?:<?[\w:|｜]*(?i:param|arg)\w*(?: name)?=(?P<attribute>[^<>]+)>?|(?P<text>[^<>]+))"""
-    r"(?s:</.*)?\s*"
+    r"""
+    (?s: .*<[^<>]+>\s* )?                                                       # tags before it
+    (?: <?[\w:|｜]*(?i:param|arg)\w*(?:\ name)?= (?P<attribute>[^<>]+) >?       # parameter name="path"
+      | (?P<text>[^<>]+) )                                                      # path
+    (?s: </.* )? \s*                                                            # tags after it
+    """,
+    re.VERBOSE,
 )
 
 
 def unwrapped(given: Arguments, schema: Json, is_own_name: Callable[[str], bool]) -> Arguments | None:
-    """The arguments with one wrapper less, or None if they have none. No value may be lost on the way."""
+    """Return the arguments with one wrapper less, or None if they have none. No value may be lost on the way."""
     declared = schemas.properties(schema)
+
+    def is_argument(key: str, value: Json) -> bool:
+        if isinstance(value, str) and is_own_name(value):
+            return False
+        return key in declared or not (is_label(key, value) or (key, value) in _EMPTY_EXTRAS)
+
     for key, value in given.items():
-        if not (isinstance(value, dict) if key in declared else fold(key) in _WRAPPER_KEYS or is_own_name(key)):
+        may_wrap = isinstance(value, dict) if key in declared else fold(key) in _WRAPPER_KEYS or is_own_name(key)
+        if not may_wrap:
             continue
         inner = decoded(from_raw(value, {"object": []}, schema) if isinstance(value, Raw) else value)
-        inner = inner[0] if isinstance(inner, list) and len(inner) == 1 else inner
+        if isinstance(inner, list) and len(inner) == 1:
+            inner = inner[0]
         if not isinstance(inner, dict):
             continue
-        beside = {
-            other: item
-            for other, item in given.items()
-            if other != key and not (isinstance(item, str) and is_own_name(item))
-            if other in declared or not (is_label(other, item) or (other, item) in _EMPTY_EXTRAS)
-        }
+        beside = {other: item for other, item in given.items() if other != key and is_argument(other, item)}
         if key in declared:  # {"path": {"path": "a"}}
             choices = schemas.choices(declared[key], schema)
             wraps = bool(choices) and "object" not in choices and key in inner and inner.keys() <= declared.keys()
@@ -48,7 +56,7 @@ def unwrapped(given: Arguments, schema: Json, is_own_name: Callable[[str], bool]
 
 
 def respelled(given: Arguments, schema: Json) -> dict[str, str]:
-    """For each unknown key, the one missing parameter that it spells, if no other key spells that too."""
+    """Map each unknown key to the one missing parameter that it spells, if no other key spells that too."""
     declared = schemas.properties(schema)
     missing = [key for key in declared if key not in given]
     if schema.get("additionalProperties"):  # any key is allowed, so only a missing one shows a mistake
@@ -62,6 +70,6 @@ def respelled(given: Arguments, schema: Json) -> dict[str, str]:
 
 
 def _without_tags(key: str) -> str:
-    """A key without what an engine's parser left on it of its tags, as in `parameter name="path"`."""
+    """Return a key without what an engine's parser left on it of its tags, as in `parameter name="path"`."""
     found = _KEY_IN_TAGS.fullmatch(key) if len(key) < 200 else None
     return found["attribute"] or found["text"] if found else key

@@ -20,7 +20,7 @@ def what_fits(name: str, tools: OfferedTools) -> str:
 
 
 def outline_at(path: Sequence[str | int], root: dict[str, Json]) -> str:
-    """What fits at a place in the arguments, or "" if the schema does not say."""
+    """Say what fits at a place in the arguments, or return "" if the schema does not say."""
     schema: Json = root | {"type": "object"} if "properties" in root else root
     for step in path:
         branches = schemas.choices(schema, root).get("array" if isinstance(step, int) else "object", ())
@@ -48,6 +48,9 @@ def _options(kind: str, schema: dict[str, Json], root: dict[str, Json], depth: i
         return [f"[{_outline(schema['items'], root, depth - 1)}, ...]"]
     if depth and kind == "object" and isinstance(declared := schema.get("properties"), dict):
         needed = schemas.required(schema)
-        members = (f"{key}{'?' * (key not in needed)}: {_outline(declared[key], root, depth - 1)}" for key in declared)
+        members = []
+        for key, member in declared.items():
+            mark = "" if key in needed else "?"
+            members.append(f"{key}{mark}: {_outline(member, root, depth - 1)}")
         return [f"{{{', '.join(members)}}}"]
     return [kind]

@@ -23,7 +23,7 @@ def type_of(value: Json) -> str:
 
 
 def choices(schema: Json, root: dict[str, Json], depth: int = 0) -> Choices:
-    """The branches of a schema by the type that they accept. Empty means that any value will do."""
+    """Sort the branches of a schema by the type that they accept. Empty means that any value will do."""
     if not isinstance(schema, dict) or depth > 4:
         return {}
     declared = schema.get("type")
@@ -63,7 +63,7 @@ def listed_values(schema: dict[str, Json]) -> list[Json]:
 
 
 def members(found: Choices) -> list[str]:
-    """The only strings that are allowed, if the schema lists them."""
+    """Return the only strings that are allowed, if the schema lists them."""
     listed = list(map(listed_values, found.get("string", ())))
     return [value for values in listed for value in values if isinstance(value, str)] if all(listed) else []
 
@@ -84,13 +84,13 @@ class Violation(NamedTuple):
 
 
 def fault(arguments: dict[str, Json], schema: dict[str, Json]) -> str:
-    """What is wrong with the arguments, or ""."""
+    """Say what is wrong with the arguments, or return ""."""
     found = violation(arguments, schema)
     return found.problem if found else ""
 
 
 def violation(arguments: dict[str, Json], schema: dict[str, Json]) -> Violation | None:
-    """The first thing that is wrong. Where the validator cannot tell, only required keys are checked."""
+    """Find the first thing that is wrong. Where the validator cannot tell, only required keys are checked."""
     if missing := [key for key in required(schema) if key not in arguments]:
         return Violation(f"the required argument {missing[0]!r} is missing", [])
     try:
@@ -108,7 +108,7 @@ def violation(arguments: dict[str, Json], schema: dict[str, Json]) -> Violation 
 
 
 def is_plainly_valid(value: Json, schema: Json, depth: int = 0) -> bool:
-    """A quick check for schemas that only name types and values. False means that it cannot tell."""
+    """Check a value quickly against a schema that only names types and values. False means that it cannot tell."""
     kind = _TYPES.get(type(value))
     if not kind or not isinstance(schema, dict) or not _PLAIN_KEYWORDS.issuperset(schema):
         return False
@@ -122,7 +122,8 @@ def is_plainly_valid(value: Json, schema: Json, depth: int = 0) -> bool:
         return depth < _PLAIN_DEPTH and all(is_plainly_valid(item, item_schema, depth + 1) for item in value)
     if kind != "object":
         return True
-    known, other = properties(schema), schema.get("additionalProperties", "properties" not in schema and {})
+    known = properties(schema)
+    other = schema.get("additionalProperties", None if "properties" in schema else {})
     for key, item in value.items():
         if depth == _PLAIN_DEPTH or not is_plainly_valid(item, known.get(key, other), depth + 1):
             return False
@@ -130,13 +131,18 @@ def is_plainly_valid(value: Json, schema: Json, depth: int = 0) -> bool:
 
 
 def _as_meant(schema: dict[str, Json]) -> dict[str, Json]:
-    """Engines read `oneOf` as `anyOf`. OpenAPI's `nullable` allows null, and an enum may lack its own default."""
+    """Rewrite a schema so that the validator reads it as its author meant it.
+
+    Engines read `oneOf` as `anyOf`. OpenAPI's `nullable` allows null, and an enum may lack its own default.
+    """
     if isinstance(schema.get("oneOf"), list) and "anyOf" not in schema:
         schema["anyOf"] = schema.pop("oneOf")
-    nullable, default = schema.get("nullable") is True, schema.get("default")
+    nullable = schema.get("nullable") is True
     if nullable and isinstance(schema.get("type"), str) and ("properties" in schema or "items" in schema):
         return schema | {"type": [schema["type"], "null"]}  # a `$ref` may point into it, so it keeps its place
-    also = [None] * nullable + [default] * (isinstance(default, str) and isinstance(schema.get("enum"), list))
+    also: list[Json] = [None] if nullable else []
+    if isinstance(schema.get("default"), str) and isinstance(schema.get("enum"), list):
+        also.append(schema["default"])
     return {"if": {"enum": also}, "else": schema} if also else schema
 
 

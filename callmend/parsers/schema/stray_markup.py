@@ -18,14 +18,22 @@ from .conversions import CONTENT_KEY
 _QUOTE = '<|"|>'  # Gemma's string delimiter
 _ELEMENTS = "parameter|arg_key|arg_value|function|invoke|tool_calls?|function_calls"
 _TAG = re.compile(
-    rf"""<(?P<closes>/)?{PREFIX}(?P<element>{_ELEMENTS})(?:(?:=| name=")(?P<name>[\w.-]{{1,100}})"?)?"""
-    r"(?: [^<>]{0,80})?(?<!/)>"
-    r"|<(?P<closes_key>/)?(?P<key>[\w.-]{1,100})>"
-    r"|<[|｜](?!im_)(?:tool_call|(?:[\w▁]{0,30}(?:start|begin|message)|system|user|assistant)[|｜])>"
-    r"|(?P<token><tool_call\|>|<[|｜](?!im_)[\w▁]{0,30}(?:call|end)[|｜]>)"  # ChatML's tokens are no part of a call
+    rf"""
+      < (?P<closes>/)? {PREFIX} (?P<element>{_ELEMENTS})
+      (?: (?:=|\ name=") (?P<name>[\w.-]{{1,100}}) "? )? (?:\ [^<>]{{0,80}})? (?<!/)>     # <parameter=city>
+    | < (?P<closes_key>/)? (?P<key>[\w.-]{{1,100}}) >                                       # </city>
+    # Special tokens that open and close a call. ChatML's, such as <|im_end|>, are no part of one.
+    | <[|｜] (?!im_) (?: tool_call | (?:[\w▁]{{0,30}}(?:start|begin|message)|system|user|assistant)[|｜] ) >
+    | (?P<token> <tool_call\|> | <[|｜] (?!im_) [\w▁]{{0,30}} (?:call|end) [|｜]> )
+    """,
+    re.VERBOSE,
 )
 _MISPLACED_QUOTE = re.compile(
-    r'\A<\|"\|>|<\|"\|>\Z|\A(?:(?!<\|"\|>).)*+(?<![\s:`"\'])<\|"\|>(?:,[\w-]+:|\})', re.DOTALL
+    r"""
+      \A<\|"\|> | <\|"\|>\Z                                             # at either end of the value
+    | \A(?:(?!<\|"\|>).)*+ (?<![\s:`"']) <\|"\|> (?:,[\w-]+:|\})        # a.py<|"|>,offset:3
+    """,
+    re.VERBOSE | re.DOTALL,
 )
 _ONLY_CLOSERS = re.compile(r"(?:\s*+(?:</[^<>]{1,110}>|<[|｜]?[\w▁]{1,40}[|｜]>))++\s*+")
 _TAG_OR_END = re.compile(r"\s*+(?:<|\Z)")
@@ -51,12 +59,12 @@ def without_stray_markup(arguments: dict[str, Json], tools: OfferedTools, messag
 def _cleaned(value: str, key: str, tools: OfferedTools, messages: Json) -> str:
     if _QUOTE in value and value != _QUOTE and _MISPLACED_QUOTE.search(value):
         signs = [_QUOTE]
-        tag, inside = _QUOTE, value.removeprefix(_QUOTE).removesuffix(_QUOTE)
+        inside = value.removeprefix(_QUOTE).removesuffix(_QUOTE)
         is_plain = value == _QUOTE + inside + _QUOTE and _QUOTE not in inside
     elif stray := _stray_tag(value, key, tools):
         element = stray["key"] or stray["element"]
         signs = [stray[0], f"<{element}>", f"<{element} "] if element else [stray[0]]  # an earlier call may open it
-        tag, inside = stray[0], value[: stray.start()].removesuffix("\n")
+        inside = value[: stray.start()].removesuffix("\n")
         is_plain = bool(_PLAIN_LINE.fullmatch(inside) and _ONLY_CLOSERS.fullmatch(value, stray.start()))
     else:
         return value
@@ -64,19 +72,19 @@ def _cleaned(value: str, key: str, tools: OfferedTools, messages: Json) -> str:
         return value
     if is_plain:
         return inside
-    raise Unreadable(f"the value of {key!r} holds {tag}, which looks like a part of the call's own syntax", 0)
+    raise Unreadable(f"the value of {key!r} holds {signs[0]}, which looks like a part of the call's own syntax", 0)
 
 
 def _stray_tag(value: str, key: str, tools: OfferedTools) -> re.Match[str] | None:
-    """A closer with no opener, or else the opener of an offered tool or parameter that is never closed."""
+    """Find a closer with no opener, or else the opener of an offered tool or parameter that is never closed."""
     depths: Counter[str] = Counter()
     unclosed: dict[str, re.Match[str]] = {}
     for tag in _TAG.finditer(value):
         # A part of a document may close any element, even one that is named like its parameter.
         if tag["key"] and (tag["key"] != key or CONTENT_KEY.search(key)):
             continue
-        element, at = tag["element"] or tag["key"] or "tool_call", tag.start()
-        is_placed = at > 0 and not value.endswith(_QUOTING, 0, at)
+        element = tag["element"] or tag["key"] or "tool_call"
+        is_placed = tag.start() > 0 and not value.endswith(_QUOTING, 0, tag.start())
         if not (tag["closes"] or tag["closes_key"] or tag["token"]):
             depths[element] += 1
             if is_placed and (tag["name"] in tools.schemas or tools.has_parameter(tag["name"])):
@@ -99,7 +107,7 @@ def _follows_a_value(value: str, closer: re.Match[str]) -> bool:
 
 
 def _is_in_conversation(tag: str, messages: Json) -> bool:
-    """A system prompt that teaches the syntax does not count."""
+    """Say whether any message holds the tag. A system prompt that teaches the syntax does not count."""
     said = [each for each in messages or () if isinstance(each, dict) and each.get("role") != "system"]
     escaped = tag.replace('"', '\\"')  # as in the arguments of an earlier call
     return any(tag in text or escaped in text for text in _strings(said))

@@ -1,4 +1,11 @@
-"""The built-in syntaxes, as data. Among rules with the same head, the first whose wrapper matches applies."""
+"""The built-in syntaxes, as data.
+
+To add one, add a `Rule` to `BUILTIN`: a name, the head and the reader of a grammar, a sample and any markers that must
+precede it. If only its marker is new, add that to a list of markers. docs/rules.md has an example of each.
+
+Among rules with the same head, the first whose wrapper matches applies. The patterns here are joined into one by
+`lexicon`, so they have no anchors, look-ahead, flags or back-references, and cannot be verbose.
+"""
 
 from .grammars import JOINT, braces, envelope, header, pairs, python, tagged, tags
 from .grammars.tags import PREFIX, SUFFIX
@@ -132,24 +139,24 @@ BUILTIN = (
 
 # What may stand between the prose and a call, and is removed with the call. None of it is a marker.
 LEAD_INS = (
-    r"""\{\s*["'](?:tool|function)s?_?(?:call|use)s?["']:\s*\[""",
+    r"""\{\s*["'](?:tool|function)s?_?(?:call|use)s?["']:\s*\[""",  # {"tool_calls": [
     r"to=[\w.-]+(?:<\|message\|>)?<atem:function_calls>",
-    r"(?<![\w,] )(?:Action|(?:[Tt]ool|[Ff]unction)s?[ _][Cc]alls?):\s",
+    r"(?<![\w,] )(?:Action|(?:[Tt]ool|[Ff]unction)s?[ _][Cc]alls?):\s",  # Tool call:
     r"(?<![\w,] )(?:return|await|CALL:?) ",
     r"(?:print|multi_tool_use\.parallel)\(",
     r"&lt;(?:tool|function)_calls?&gt;",
-    r"(?<![^\n])\d\d?[.)] ",
+    r"(?<![^\n])\d\d?[.)] ",  # an item of a numbered list
     r"(?<![^\n])[-*] ",
     r"(?<![\s\S])(?:#{2,4} |\*\*)",  # a whole reply, as a heading or in bold
     r"<\|(?:start|start_header_id|im_start|channel)\|> ?(?:assistant|commentary|analysis)",
     r"<start_of_turn>model",
     r"<\?xml version=[^<>\n]{1,40}\?>",
     r"</[\w:｜]*(?:call|function)s?>|<tool_call\|>",  # left over from a call that the engine took
-    r'(?<=call>)"',
+    r'(?<=call>)"',  # a call that is written as a string
     r"(?<=<tool_call>)[A-Z][a-z']* [^<>{}()=\n]+[.:!]",  # a sentence between the marker and its call
     r"\]<\]minimax\[>\[",
 )
-ASSIGNMENT = r"(?<![\w,.:] )(?:(?:const|let|var) )?\w++(?:, \w++)? = "
+ASSIGNMENT = r"(?<![\w,.:] )(?:(?:const|let|var) )?\w++(?:, \w++)? = "  # result =
 # These are tried last, as a head or a wrapper may begin the same way.
 PUNCTUATION = (
     r"<\|(?:open|close)\|>\w+<\|sep\|>",
@@ -157,22 +164,25 @@ PUNCTUATION = (
     r"<[\w -]+>",
     r"[\[({]{8,120}",  # a model in a loop
     r"[\[({`\ufeff]",
-    r"""(?<![^\s\[({,])["']""",
+    r"""(?<![^\s\[({,])["']""",  # an opening quote
     r"(?<=\[)f'",
 )
 # What may follow a call, and is removed with it. A tag that ends the reasoning is not among these.
 CLOSERS = (
     r"</(?![\w:|]*think)[^<>\n]{1,130}>",
     r"<\|close\|>(?!think)\w+<\|sep\|>",
-    r"<\|?/?\w*(?:call|calls|_end|suffix)\|>|<[|｜][\w▁]*(?:end|END_ACTION|eo[mt])[\w▁]*[|｜]>|<end_\w+>",
+    r"<\|?/?\w*(?:call|calls|_end|suffix)\|>",  # <|call|>
+    r"<[|｜][\w▁]*(?:end|END_ACTION|eo[mt])[\w▁]*[|｜]>",  # <|eot_id|>
+    r"<end_\w+>",
     rf"<[|｜]tool{JOINT}calls?{JOINT}end[|｜]>",
     r"/>|(?<=\})>(?!>)|&lt;/\w+&gt;",
-    r"\[(?:/|END_)(?!THINK)[A-Za-z_]+\]",
+    r"\[(?:/|END_)(?!THINK)[A-Za-z_]+\]",  # [/TOOL_CALLS]
     r"\]<\]minimax\[>\[",
     r"(?<=[)\]])\[(?:\d+|'[\w ]+')\]",  # a subscript
-    r"""[\])}]|(?<=\S)["']|(?<=\S)`(?!`)|(?<=\S)\*\*(?! ?\d)""",
+    r"""[\])}]|(?<=\S)["']|(?<=\S)`(?!`)|(?<=\S)\*\*(?! ?\d)""",  # a bracket, a quote, or the end of code or bold
 )
 
+# A code fence, with its language and up to two lines of comments.
 FENCE = r"(?:```+|~~~+)(?:[\w+-]*+[ \t]*\r?\n(?:[ \t]*(?:#|//) [^\n]*\n){0,2}|json|python)?"
 THOUGHT_STARTS = (
     r"<(?:\w+[:|])?think(?:ing)?(?::\w+)?>",

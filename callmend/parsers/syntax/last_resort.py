@@ -15,26 +15,29 @@ _PUNCTUATION = re.compile(r"""[\s{}\[\]:,"']""")
 
 
 def read_object(source: Source, at: int, own_brackets: int = 1) -> tuple[dict[str, Json], int, list[str]]:
-    """The object that opens at `at`, the position after it, and the repairs that it needed."""
+    """Read the object that opens at `at`. Return it with the position after it and the repairs that it needed."""
     if found := json_at(source.text, at):
         return *found, []
     values = Values(source, at, own_brackets=own_brackets)
     try:
         return values.value(), values.at, ["not-json", *values.repairs]
     except Unreadable as error:
-        last = None if error.cut or source.cut or not source.may_run else source.search(_LAST_BRACE, error.at)
-        if not last or last.end() - at > _MAX_SIZE or not source.repairs_left:
+        if error.cut or source.cut or not source.may_run or not source.repairs_left:
+            raise
+        last = source.search(_LAST_BRACE, error.at)
+        if not last or last.end() - at > _MAX_SIZE:
             raise
         source.repairs_left -= 1
         text = source.text[at : last.end()]
-        repair, mend = ("stringified", _unescaped) if _ESCAPED.match(text) else ("json-repair", _repaired)
-        if not isinstance(mended := mend(text), dict):
+        is_escaped = _ESCAPED.match(text)
+        mended = _unescaped(text) if is_escaped else _repaired(text)
+        if not isinstance(mended, dict):
             raise
-        return mended, last.end(), [repair]
+        return mended, last.end(), ["stringified" if is_escaped else "json-repair"]
 
 
 def _unescaped(text: str) -> Json:
-    """An object written as if it stood inside a JSON string."""
+    """Read an object that is written as if it stood inside a JSON string."""
     try:
         return json.loads(json.loads(f'"{text}"', strict=False), strict=False)
     except (ValueError, RecursionError):
@@ -42,7 +45,7 @@ def _unescaped(text: str) -> Json:
 
 
 def _repaired(text: str) -> Json:
-    """json-repair may invent, so its result counts only if it changed just punctuation outside the strings."""
+    """Ask json-repair. It may invent, so its result counts only if it changed just punctuation outside the strings."""
     import json_repair
 
     try:
@@ -55,6 +58,7 @@ def _repaired(text: str) -> Json:
 
 
 def _quoted_in(text: str, value: Json) -> bool:
+    """Say whether every string of the value stands in the text, between quotes of its own."""
     if isinstance(value, dict):
         return all(key.isidentifier() and _quoted_in(text, item) for key, item in value.items())
     if isinstance(value, list):

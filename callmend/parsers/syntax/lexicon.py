@@ -11,10 +11,14 @@ from .reading import Rule
 
 _LONGEST_RUN = 120
 _PIECE = re.compile(
-    r"""(?P<kept>\(\?<[!=](?:\\.|\[(?:\\.|[^\]])*\]|[^)])*\)|\(\?i?:|\|)
-      | (?P<group>\((?:\?P<\w+>|(?!\?)))
-      | (?P<unsupported>\(\?|[$^]|\\[bBAZ1-9])
-      | (?P<atom>\[\^?\]?(?:\\.|[^\]])*\]|\\x..|\\u....|\\.|.)(?P<count>[*+?]|\{\d*,?\d*\})?(?P<mode>[+?]?)""",
+    r"""
+      (?P<kept> \(\?<[!=](?:\\.|\[(?:\\.|[^\]])*\]|[^)])*\) | \(\?i?: | \| )    # a look-behind, (?: or |
+    | (?P<group> \((?:\?P<\w+>|(?!\?)) )                                        # the start of a capture
+    | (?P<unsupported> \(\? | [$^] | \\[bBAZ1-9] )                              # a flag, an anchor or a reference
+    | (?P<atom> \[\^?\]?(?:\\.|[^\]])*\] | \\x.. | \\u.... | \\. | . )          # [a-z], an escape or a character
+      (?P<count> [*+?] | \{\d*,?\d*\} )?
+      (?P<mode> [+?]? )                                                         # possessive or lazy
+    """,
     re.VERBOSE | re.DOTALL,
 )
 _SEVERAL = re.compile(r"\{(?![01]?[,}])")
@@ -25,6 +29,8 @@ _STARTS_WITH_WORD = re.compile(
 
 
 class Token(Enum):
+    """What a token means that is no head of a call. `builtin` has the patterns of each kind."""
+
     LEAD_IN = auto()
     ASSIGNMENT = auto()
     FENCE = auto()
@@ -34,7 +40,7 @@ class Token(Enum):
 
 
 def rewritten(pattern: str, partial: bool) -> str:
-    """A pattern without captures and with every repeat bounded, so that a search stays linear.
+    """Rewrite a pattern without captures and with every repeat bounded, so that a search stays linear.
 
     With `partial`, each atom also matches the end of the text. A match that reaches the end then means "more text
     is needed", and any other outcome is the one that the whole text will give.
@@ -72,11 +78,10 @@ class Lexicon:
         tokens |= dict.fromkeys(builtin.THOUGHT_STARTS, Token.THOUGHT_START)
         tokens |= dict.fromkeys(builtin.THOUGHT_ENDS, Token.THOUGHT_END)
         tokens |= dict.fromkeys(builtin.FRAME_STARTS, Token.FRAME)
-        tokens |= {
-            head: head
-            for head, sharing in self._rules.items()
-            if all(rule.marked and not rule.wrappers for rule in sharing)
-        }
+        for head, sharing in self._rules.items():
+            is_own_marker = all(rule.marked and not rule.wrappers for rule in sharing)
+            if is_own_marker:  # it must win over a wrapper that begins the same way
+                tokens[head] = head
         tokens |= dict.fromkeys((*builtin.LEAD_INS, *wrappers), Token.LEAD_IN)
         tokens |= {head: head for head in self._rules}
         tokens |= dict.fromkeys(builtin.PUNCTUATION, Token.LEAD_IN)
@@ -106,16 +111,17 @@ class Lexicon:
         return _any(rewritten(pattern, partial=True) for pattern in self._keywords)
 
     def _compiled(self, partial: bool) -> re.Pattern[str]:
-        """Each token ends in an empty group, whose number gives its meaning. Look-aheads skip most prose quickly."""
+        """Join all tokens into one pattern. Each ends in an empty group, whose number gives its meaning."""
         signs, keywords, names = (
             "|".join(f"{rewritten(pattern, partial)}()" for pattern in kind)
             for kind in (self._signs, self._keywords, self._names)
         )
-        words = rf"(?<![\w-])(?=\w)(?:{keywords}|(?![A-Za-z]++,? [a-z]++[ ,.][a-z ])(?:{names}))"
+        prose = r"[A-Za-z]++,? [a-z]++[ ,.][a-z ]"  # the look-aheads only skip most prose quickly
+        words = rf"(?<![\w-])(?=\w)(?:{keywords}|(?!{prose})(?:{names}))"
         return re.compile(rf"(?=[^\w\s])(?:{signs})|{words}", re.ASCII)
 
     def rule(self, head: str, markup: str) -> Rule | None:
-        """The rule for a head, given the markup in and before it."""
+        """Return the rule for a head, given the markup in and before it."""
         for rule in self._rules[head]:
             if not rule.wrappers or self._wrappers[rule.name].search(markup):
                 return rule

@@ -10,8 +10,17 @@ from ..results import Json
 
 SUM = re.compile(r"[-+(\d.](?:[-+*/() \d.]|(?<=\d)[eE]){2,80}", re.ASCII)
 _NUMBER = re.compile(
-    r"[-+]?(?!0\d)(?:(?:\d{1,3}(?:_\d{3}){1,20}|\d{1,4000})(?:\.\d{0,400})?|\.\d{1,400})(?:[eE][-+]?\d{1,3})?", re.ASCII
+    r"""
+    [-+]? (?!0\d)                                       # 007 is a code, not a number
+    (?: (?: \d{1,3}(?:_\d{3}){1,20} | \d{1,4000} )      # 1_000 or 1000
+        (?: \.\d{0,400} )?
+      | \.\d{1,400}                                     # .5
+    )
+    (?: [eE][-+]?\d{1,3} )?
+    """,
+    re.VERBOSE | re.ASCII,
 )
+_NO_SUM = re.compile(r"^[\d-]+$|[\d.)] *\(")  # 2024-05-01, or 2(3 + 4)
 _OPERATORS: dict[type, Callable[..., Json]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -30,7 +39,7 @@ class Decimal(float):
 
 
 def decimal(text: str) -> float:
-    """A plain float, unless that would be spelled differently."""
+    """Read a float. It keeps its spelling if Python would write it differently."""
     value = float(text)
     return value if repr(value) == text else Decimal(text)
 
@@ -45,7 +54,7 @@ def number(text: str) -> int | float | None:
 
 def arithmetic(text: str) -> int | float | None:
     """Fold `1/6` or `2 * 10**3`. Digits joined by hyphens alone are a date or a range, not a difference."""
-    if not SUM.fullmatch(text) or re.search(r"^[\d-]+$|[\d.)] *\(", text):
+    if not SUM.fullmatch(text) or _NO_SUM.search(text):
         return None
     try:
         total = _folded(ast.parse(text, mode="eval").body)

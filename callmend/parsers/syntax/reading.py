@@ -55,7 +55,9 @@ class Unreadable(Exception):
 
     def __init__(self, detail: str, at: int, cut: bool = False) -> None:
         super().__init__(detail)
-        self.detail, self.at, self.cut = detail, at, cut
+        self.detail = detail
+        self.at = at
+        self.cut = cut
 
 
 class NotACall(Exception):

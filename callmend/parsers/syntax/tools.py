@@ -7,8 +7,14 @@ from functools import cached_property, lru_cache
 from ..results import Json
 
 _LONGEST_NAME = 300
-_TAGS_BEFORE = re.compile(r"(?s:^.*(?:<tool_call>|\bto=)(?=[\w.-]+(?:\Z|[ <])))|^(?:\s*(?:<[^<>]*>|\[[A-Z_]+\]))+")
-_TAGS_AFTER = re.compile(r"(?:<|(?<=\w)\").*|(?:>|\(\)|\.call)$", re.DOTALL)
+_TAGS_BEFORE = re.compile(
+    r"""
+      (?s: ^.* (?:<tool_call>|\bto=) (?=[\w.-]+(?:\Z|[ <])) )       # anything up to a marker that a name follows
+    | ^(?: \s* (?:<[^<>]*>|\[[A-Z_]+\]) )+                          # <|channel|> or [TOOL_CALLS]
+    """,
+    re.VERBOSE,
+)
+_TAGS_AFTER = re.compile(r"(?:<|(?<=\w)\").*|(?:>|\(\)|\.call)$", re.DOTALL)  # read<|channel|>json, or read()
 _NAMESPACE = re.compile(r"__|[./:]")
 _STOCK_NAMESPACE = re.compile(r"(?:functions?|default_api|tools?)[.:]|functions[_-]|function=", re.IGNORECASE)
 # Kimi's call ids, which engines pass on as names: `functions.read:0`, `functions_read_0` and `read_0_884201937`.
@@ -22,7 +28,7 @@ _SEPARATORS = re.compile(r"""[\s_.:/\\"'`-]+""")
 
 
 def fold(name: str) -> str:
-    """A name without case, separators, quotes and markdown escapes. Other signs, as in `!path`, carry meaning."""
+    """Return a name without case, separators, quotes and markdown escapes. Other signs, as in `!path`, matter."""
     plain = name.replace("_", "")
     return (plain if plain.isalnum() else _SEPARATORS.sub("", plain)).lower()
 
@@ -32,6 +38,7 @@ def words(name: str) -> list[str]:
 
 
 def short(name: str) -> str:
+    """Return a name without its namespace."""
     return _NAMESPACE.split(name)[-1] or name
 
 
@@ -39,11 +46,14 @@ class _Index:
     """Tools by their folded names, with and without namespaces. A whole name wins over the end of a longer one."""
 
     def __init__(self, names: tuple[str, ...]) -> None:
-        whole, partial = defaultdict(list), defaultdict(list)
+        whole = defaultdict(list)
+        partial = defaultdict(list)
         for name in names:
             whole[fold(name)].append(name)
             rests = {name[found.end() :] for found in _NAMESPACE.finditer(name)}
-            for rest in rests | ({f"mcp__{short(name)}"} if name.startswith("mcp__") else set()):
+            if name.startswith("mcp__"):  # without the name of its server
+                rests.add(f"mcp__{short(name)}")
+            for rest in rests:
                 partial[fold(rest)].append(name)
         self.tools = {key: tools for key, tools in (partial | whole).items() if key}
         self.beginnings = (*self.tools, "function", "defaultapi", "tool")
@@ -54,6 +64,8 @@ _index_of = lru_cache(maxsize=64)(_Index)  # an agent offers the same tools on e
 
 
 class OfferedTools:
+    """The tools of one request. Their list is read only when it is needed."""
+
     def __init__(self, tools: Json) -> None:
         self._tools = tools
 
@@ -73,15 +85,15 @@ class OfferedTools:
 
     def may_begin(self, word: str) -> bool:
         """Whether a word could grow into a name that `find` knows. A stream holds no other word."""
-        folded, index = fold(word), self._index
-        return " " + folded in index.listed or folded.startswith(index.beginnings)
+        folded = fold(word)
+        return " " + folded in self._index.listed or folded.startswith(self._index.beginnings)
 
     def parameters(self, written: str) -> dict[str, Json]:
         found = self.schemas.get(self.find(written) or "", {}).get("properties")
         return found if isinstance(found, dict) else {}
 
     def has_parameter(self, key: str) -> bool:
-        """Whether any of the tools has it."""
+        """Say whether any of the tools has this parameter."""
         return key in self._all_parameters
 
     @cached_property
@@ -89,12 +101,13 @@ class OfferedTools:
         return {key for name in self.schemas for key in self.parameters(name)}
 
     def find(self, written: str) -> str | None:
-        """The one tool that a name spells, or None."""
+        """Return the one tool that a name spells, or None."""
         if written in self.schemas:
             return written
         name = written
         if not name.isidentifier():
-            name = _TAGS_AFTER.sub("", _TAGS_BEFORE.sub("", name[:_LONGEST_NAME]).strip()).replace("\\", "").strip()
+            name = _TAGS_BEFORE.sub("", name[:_LONGEST_NAME]).strip()
+            name = _TAGS_AFTER.sub("", name).replace("\\", "").strip()
         found = self._spelled(name)
         if not found and (call_id := _CALL_ID.fullmatch(name[:_LONGEST_NAME])):
             found = self._spelled(call_id[call_id.lastindex or 0])
@@ -116,7 +129,7 @@ class OfferedTools:
         return bool(self.find(tag)) or (word in _CALL_WORDS and rest in self.schemas)
 
     def unfused(self, header: str) -> str:
-        """The name in a call's header, without the words of special tokens that have run into it."""
+        """Return the name in a call's header, without the words of special tokens that have run into it."""
         if header in self.schemas or len(header) > _LONGEST_NAME:
             return header
         fused = _FUSED.fullmatch(header)

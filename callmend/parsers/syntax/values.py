@@ -15,14 +15,29 @@ MAX_DEPTH = 64
 NOTHING = object()
 _MOST_ENCODINGS = 4
 
-_SPACE = re.compile(r"(?:\s+|(?<=\s)(?:#|//)[^\n]*\n|/\*[^*]{0,200}\*/)*")
+_SPACE = re.compile(r"(?:\s+|(?<=\s)(?:#|//)[^\n]*\n|/\*[^*]{0,200}\*/)*")  # and comments
 _KEY = re.compile(
-    r"""(?:(?:<\|"\|>|["“])([^"”\n]{0,200}?)(?:<\|"\|>|["”])|'([^'\n]{0,200})'|\\"([\w-]+)\\"|((?:[\w$@.-]|\\_|\\u[\da-fA-F]{4}){1,200}))"""
-    r"""\s*(?:[:：]|=>|=(?!=)|(?<=" )(?=\{))|(?<=\s)--([\w-]{1,200})\s"""
+    r"""
+      (?: (?:<\|"\|>|["“]) ([^"”\n]{0,200}?) (?:<\|"\|>|["”])           # "city"
+        | '([^'\n]{0,200})'                                             # 'city'
+        | \\"([\w-]+)\\"                                                # \"city\"
+        | (?P<unquoted> (?:[\w$@.-]|\\_|\\u[\da-fA-F]{4}){1,200} )      # city
+      )
+      \s* (?: [:：] | => | =(?!=) | (?<="\ )(?=\{) )                     # before an object, the colon may be lost
+    | (?<=\s) --([\w-]{1,200}) \s                                       # --city
+    """,
+    re.VERBOSE,
 )
 _UNCLOSED_KEY = re.compile(r'"(\w{1,200})[:=]')
 # Most arguments are this simple, and one match reads them several times faster.
-_PLAIN_MEMBER = re.compile(r"""(?:(\w+)=|'(\w+)': )(?:'([^'\\]*)'|"([^"\\]*)"|(0|-?[1-9][0-9]{0,18}))(?=[,)}])""")
+_PLAIN_MEMBER = re.compile(
+    r"""
+    (?: (\w+)= | '(\w+)':\  )                                   # city= or 'city':
+    (?: '([^'\\]*)' | "([^"\\]*)" | (0|-?[1-9][0-9]{0,18}) )    # 'Paris', "Paris" or 3
+    (?=[,)}])
+    """,
+    re.VERBOSE,
+)
 _WORDS = re.compile(r"(?:[^,()\[\]{}\n\"<`]|<(?![/|｜]))*")
 _ONLY_CLOSING_QUOTE = re.compile(r'"(?:, ?"\w+":|\})')
 _WRAPPER_END = re.compile(r"</|<[|｜]|<\w+\|>|```|\[/?[A-Z_]{4,}\]")
@@ -69,7 +84,7 @@ def is_debris(text: str) -> bool:
 
 
 def literal(text: str) -> Json:
-    """The value that a whole text spells. Raises `Unreadable`."""
+    """Read the value that a whole text spells, or raise `Unreadable`."""
     text = text.strip()
     values = Values(Source(text, cut=True), 0)
     value = values.read() if text[:1] in _CLOSERS or QUOTE.match(text) else values.scalar(text, len(text))
@@ -79,6 +94,7 @@ def literal(text: str) -> Json:
 
 
 def parsed(text: str) -> Json:
+    """Read the value that a whole text spells, or return `NOTHING`."""
     try:
         return literal(text)
     except Unreadable:
@@ -86,7 +102,7 @@ def parsed(text: str) -> Json:
 
 
 def decoded(value: Json) -> Json:
-    """A value that was encoded as a string, however many times. Any other comes back as it is."""
+    """Decode a value that was encoded as a string, however many times. Any other comes back as it is."""
     inner = value
     for _ in range(_MOST_ENCODINGS):
         if not isinstance(inner, str) or isinstance(inner, Bare | Code):
@@ -101,13 +117,15 @@ class Values:
     """A cursor over the source. The outermost `own_brackets` belong to the call, so only they may lack closers."""
 
     def __init__(self, source: Source, at: int, own_brackets: int = 1) -> None:
-        self.source, self.text, self.at = source, source.text, at
+        self.source = source
+        self.text = source.text
+        self.at = at
         self.repairs: list[str] = []
         self._own_brackets = own_brackets
         self.expected_closers: list[str] = []
 
     def read(self) -> Json:
-        """The value at the cursor, read strictly if it can be."""
+        """Read the value at the cursor, as strict JSON if it is that."""
         if self.peek() in ("{", "["):
             if found := json_at(self.text, self.at):
                 value, self.at = found
@@ -116,6 +134,7 @@ class Values:
         return self.value()
 
     def peek(self) -> str:
+        """Step over space and comments, and return the next character."""
         char = self.text[self.at : self.at + 1]
         if (char.isspace() or char == "/") and (space := _SPACE.match(self.text, self.at)):
             self.at = space.end()
@@ -123,7 +142,7 @@ class Values:
         return char
 
     def members(self, closer: str = "") -> tuple[list[Json], dict[str, Json]]:
-        """The plain and the named members of the bracket at the cursor, or of one whose opener is lost."""
+        """Read the plain and the named members of the bracket at the cursor. Give `closer` if its opener is lost."""
         if len(self.expected_closers) >= MAX_DEPTH:
             raise Unreadable("the values are nested too deeply", self.at)
         is_set = len(self.expected_closers) >= self._own_brackets and _SET.match(self.text, self.at)
@@ -160,17 +179,20 @@ class Values:
             return None, self.value()
         if found := _PLAIN_MEMBER.match(self.text, self.at):
             self.at = found.end()
-            return found[1] or found[2], int(found[5]) if found[5] else found[3] or found[4] or ""
-        self.at += 2 * self.text.startswith("**{", self.at)
+            keyword, quoted_key, single_quoted, double_quoted, integer = found.groups("")
+            return keyword or quoted_key, int(integer) if integer else single_quoted or double_quoted
+        if self.text.startswith("**{", self.at):
+            self.at += len("**")
         key = self.key()
         if key is None and closer == "}":
             raise self._error("a key was expected", cut="}" not in self.text[self.at : self.at + 200])
         return key, self.value()
 
     def key(self) -> str | None:
-        found = _KEY.match(self.text, self.at) or (
-            self.expected_closers[-1] == "}" and _UNCLOSED_KEY.match(self.text, self.at)
-        )
+        """Read a key and the sign after it, if one stands at the cursor."""
+        found = _KEY.match(self.text, self.at)
+        if not found and self.expected_closers[-1] == "}":
+            found = _UNCLOSED_KEY.match(self.text, self.at)
         if not found:
             return None
         key = found[found.lastindex or 0]
@@ -209,38 +231,38 @@ class Values:
         if closer == "]":
             return self.text.startswith('<|"|><|"|>', self.at - 5)
         key = _KEY.match(self.text, self.at)
-        return bool(key and (self.text[self.at - 1] not in "\"'" or self.source.tools.has_parameter(key[4])))
+        return bool(key and (self.text[self.at - 1] not in "\"'" or self.source.tools.has_parameter(key["unquoted"])))
 
     def value(self) -> Json:
+        """Read the value at the cursor tolerantly."""
         char = self.peek()
         if char in "(-0123456789" and (total := self._bracketed_sum()):
             return total
         if self.text.startswith("{{", self.at):
-            return self._doubled()
+            return self._wrapped_object("}", "doubled-braces")  # copied from a prompt that was a format string
         if char in _CLOSERS:
             plain, named = self.members()
-            if char == "(" and (named or (len(plain) == 1 and "," not in self.text[self.at - 3 : self.at])):
-                return Code("(...)") if named else plain[0]
+            if char == "(" and named:
+                return Code("(...)")
+            if char == "(" and len(plain) == 1 and "," not in self.text[self.at - 3 : self.at]:  # no tuple
+                return plain[0]
             return named if char == "{" and not plain else plain
         if _LOST_BRACE.match(self.text, self.at):
             return self.members("}")[1]
         if _UNESCAPED_OBJECT.match(self.text, self.at):
-            self.at += 1
-            named = self.members()[1]
-            self.at += self.peek() == '"'
-            self.repairs.append("stringified")
-            return named
+            return self._wrapped_object('"', "stringified")
         if QUOTE.match(self.text, self.at):
             string, self.at = read_string(self.source, self.at, self.repairs)
             return Code(string) if char == "f" and "{" in string else string
         return self._word()
 
-    def _doubled(self) -> dict[str, Json]:
-        """Braces copied from a prompt that was meant to be a format string."""
+    def _wrapped_object(self, closer: str, repair: str) -> dict[str, Json]:
+        """Read an object that has one character too many on each side."""
         self.at += 1
         named = self.members()[1]
-        self.at += self.peek() == "}"
-        self.repairs.append("doubled-braces")
+        if self.peek() == closer:
+            self.at += 1
+        self.repairs.append(repair)
         return named
 
     def _bracketed_sum(self) -> Bare | None:
@@ -256,6 +278,7 @@ class Values:
         return Bare(text)
 
     def _word(self) -> Json:
+        """Read a value without quotes: a number, a constant, bare words or code such as `f(x)`."""
         found = _WORDS.match(self.text, self.at)
         word = found[0].partition(" #")[0].partition(" //")[0].rstrip() if found else ""
         end = self.at + len(word)
@@ -268,16 +291,19 @@ class Values:
             self.repairs.append("opening-quote")
             return word
         if word[-1] == "'" and number(word[:-1]) is not None:
-            word, end = word[:-1], end - 1
+            word = word[:-1]
+            end -= 1
         if self.text[end : end + 1] not in ("(", "["):
             return self.scalar(word, end)
         self.at = end
         plain, named = self.members()
-        if word in ("set", "frozenset", "list", "tuple") and not named and list(map(type, plain)) in ([], [list]):
+        holds_only_a_list = not named and list(map(type, plain)) in ([], [list])
+        if word in ("set", "frozenset", "list", "tuple") and holds_only_a_list:
             return plain[0] if plain else []
         return named if word == "dict" and not plain else Code(word)
 
     def _error(self, detail: str, cut: bool = False) -> Unreadable:
+        """Describe a fault at the cursor. `cut` says that it may only be the unfinished end of the text."""
         near = self.text[self.at : self.at + 20]
-        cut = not near or (cut and len(self.text) - self.at < 200 and "\n" not in self.text[self.at :].rstrip())
-        return Unreadable(f"{detail} at {near!r}", self.at, cut)
+        is_last_line = len(self.text) - self.at < 200 and "\n" not in self.text[self.at :].rstrip()
+        return Unreadable(f"{detail} at {near!r}", self.at, cut=not near or (cut and is_last_line))

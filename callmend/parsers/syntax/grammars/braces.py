@@ -19,7 +19,16 @@ _CLOSING = re.compile(r"\s*[,}\]]")
 _CALL_END = re.compile(r"\}\s{0,9}(?:<tool_call\|>|<end_function_call>)")
 _NEXT_KEY = re.compile(r",\s{0,9}([\w-]+):")
 _SPACED_KEY = re.compile(r"(\w[\w -]{0,99})(?::|(?=<\|\"))")
-_SCALAR = re.compile(r"(?:true|false|null|-?\d[\d.]*+(?:e[-+]?\d+)?+)(?=,\w[\w -]*:|\s*[^\W\d]\w*:<\||\n\s*\w+:)")
+_SCALAR = re.compile(
+    r"""
+    (?: true | false | null | -?\d[\d.]*+(?:e[-+]?\d+)?+ )
+    (?= ,\w[\w -]*:             # 3,city:
+      | \s*[^\W\d]\w*:<\|       # 3city:<|"|>, with the comma lost
+      | \n\s*\w+:               # the next key on a line of its own
+    )
+    """,
+    re.VERBOSE,
+)
 _UNQUOTED_END = {"}": re.compile(r",(?=\s*(?:[\w-]+:|\}))|[{}]|<tool_call\|>"), "]": re.compile(r"[,\[\]]")}
 
 
@@ -34,12 +43,10 @@ def read(source: Source, head: re.Match[str]) -> list[Written]:
 
 class _Braces(Values):
     def key(self) -> str | None:
-        if (
-            (key := super().key()) is None
-            and self.expected_closers[-1] == "}"
-            and (found := _SPACED_KEY.match(self.text, self.at))
-        ):
-            key, self.at = found[1].rstrip(), found.end()
+        key = super().key()
+        if key is None and self.expected_closers[-1] == "}" and (found := _SPACED_KEY.match(self.text, self.at)):
+            self.at = found.end()
+            return found[1].rstrip()
         return key
 
     def value(self) -> Json:
@@ -58,8 +65,9 @@ class _Braces(Values):
         return self._unopened() or self._unquoted()
 
     def _unclosed(self, start: int) -> str | None:
-        """A string whose closer is missing or is a plain quote. The call's end marker must follow, or it was cut."""
-        closer, end = self.source.search(_DELIMITER, start), self.source.search(_CALL_END, start)
+        """Read a string whose closer is missing or is a plain quote. The call's end marker must follow it."""
+        closer = self.source.search(_DELIMITER, start)
+        end = self.source.search(_CALL_END, start)
         if closer and (self.text[closer.start() - 1] != ":" or _CLOSING.match(self.text, closer.end())):
             return None
         if not end or len(self.expected_closers) > 1:
@@ -73,7 +81,9 @@ class _Braces(Values):
         return self._checked(text.removesuffix('"') if text.count('"') % 2 else text)
 
     def _unopened(self) -> str | None:
-        closer, end = self.source.search(_DELIMITER, self.at), self.source.search(_CALL_END, self.at)
+        """Read a string that has only its closing delimiter."""
+        closer = self.source.search(_DELIMITER, self.at)
+        end = self.source.search(_CALL_END, self.at)
         if not closer or not _CLOSING.match(self.text, closer.end()) or (end and end.start() < closer.start()):
             return None
         text = self.text[self.at : closer.start()]
@@ -94,20 +104,26 @@ class _Braces(Values):
         return next((key.start() for key in keys if self.source.tools.has_parameter(key[1])), None)
 
     def _unquoted(self) -> Raw:
+        """Read a value with no delimiters, up to the next key or the closing bracket."""
         depth = 0
         for mark in _UNQUOTED_END[self.expected_closers[-1]].finditer(self.text, self.at):
-            key = _NEXT_KEY.match(self.text, mark.start())
-            if (
-                key
-                and key[0][1] == " "
-                and len(self.expected_closers) == 1
-                and not self.source.tools.has_parameter(key[1])
-            ):
-                continue  # Gemma puts no space after its own commas
-            if not depth and mark[0] not in "{[":
-                text, self.at = _EDGES.sub("", self.text[self.at : mark.start()].strip()), mark.start()
+            if self._is_comma_of_prose(mark.start()):
+                continue
+            if mark[0] in "{[":
+                depth += 1
+            elif not depth:
+                text = _EDGES.sub("", self.text[self.at : mark.start()].strip())
+                self.at = mark.start()
                 if not text or _DELIMITER.search(text) or is_debris(text):
                     raise Unreadable("a value is missing, or its delimiters do not pair up", self.at)
                 return Raw(text)
-            depth += (mark[0] in "{[") - (mark[0] in "}]")
+            elif mark[0] in "}]":
+                depth -= 1
         raise Unreadable("the last value is not closed", len(self.text), cut=True)
+
+    def _is_comma_of_prose(self, at: int) -> bool:
+        """Say whether a comma only seems to precede a key. Gemma puts no space after its own commas."""
+        key = _NEXT_KEY.match(self.text, at)
+        if not key or not key[0].startswith(", "):
+            return False
+        return len(self.expected_closers) == 1 and not self.source.tools.has_parameter(key[1])

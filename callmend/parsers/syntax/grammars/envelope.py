@@ -11,8 +11,8 @@ from ..values import decoded
 from . import tagged
 
 HEAD = (
-    r"""\{[\s\xa0]*\\?["'“]?(?P<key>[\w.\\-]++)["'”]?\s*(?:[:：]|=>?)[\s\xa0]*"""
-    r"""(?:\\?["'“](?P<value>[^"'”\n]*+)|(?P<word>[A-Za-z_][\w.-]*+))?"""
+    r"""\{[\s\xa0]*\\?["'“]?(?P<key>[\w.\\-]++)["'”]?\s*(?:[:：]|=>?)[\s\xa0]*"""  # {"name":
+    r"""(?:\\?["'“](?P<value>[^"'”\n]*+)|(?P<word>[A-Za-z_][\w.-]*+))?"""  # "get_weather
 )
 
 # Keys are compared without case or separators. Where an object has several of a kind, the first listed counts.
@@ -39,7 +39,8 @@ _LATE_ARGUMENTS = re.compile(r'\s*(?:,\s*"(?:arguments|parameters)":\s*)?(?=\{)'
 
 def may_call(head: re.Match[str], tools: OfferedTools, opens: bool) -> bool:
     """Whether an object that starts so can be a call. Other JSON streams on without being held."""
-    key, value = fold(head["key"]), head["value"] if head["word"] is None else head["word"]
+    key = fold(head["key"])
+    value = head["word"] or head["value"]
     if key in _NAME_KEYS and value is not None:
         return opens or tools.find(value) is not None
     if key == "type":
@@ -56,8 +57,12 @@ def read(source: Source, head: re.Match[str], marked: bool = False) -> list[Writ
     if len(found) == 1 and "name" in found and (late := _LATE_ARGUMENTS.match(source.text, end)):
         arguments, after, mended = read_object(source, late.end())
         if not unwrap(arguments, source.tools, after):
-            found, end, repairs = found | {"arguments": arguments}, after, [*repairs, *mended, "closers"]
-    calls = unwrap(found, source.tools, end) or (_failed_call(found, end) if marked else [])
+            found["arguments"] = arguments
+            end = after
+            repairs += [*mended, "closers"]
+    calls = unwrap(found, source.tools, end)
+    if marked and not calls:
+        calls = _failed_call(found, end)
     if not calls:
         raise NotACall(end)
     for call in calls:
@@ -66,23 +71,26 @@ def read(source: Source, head: re.Match[str], marked: bool = False) -> list[Writ
 
 
 def read_marked(source: Source, head: re.Match[str]) -> list[Written]:
+    """Read an object that follows a marker. After the name, the model may go on in tags."""
     if fold(head["key"]) in _NAME_KEYS and (turn := _CONTINUES_IN_TAGS.match(source.text, head.end())):
         return [tagged.read_body(source, head["value"] or head["word"] or "", turn.end())]
     return read(source, head, marked=True)
 
 
 def _failed_call(found: dict[str, Json], end: int) -> list[Written]:
-    """After a marker, an object is meant as a call, unless it is a definition, a record or a "no call"."""
+    """Take any object after a marker for a call, unless it is a definition, a record or a "no call"."""
     name = found.get("name", found.get("tool_name"))
     if not found.keys().isdisjoint(("description", "function", *_RECORD_KEYS)) or _is_schema(found.get("parameters")):
         return []
     if not isinstance(name, str):
         raise Unreadable('it must have the form {"name": ..., "arguments": {...}}', end)
-    return [] if fold(name) in _NO_CALL else [Written(name, {k: v for k, v in found.items() if k != "name"}, end)]
+    if fold(name) in _NO_CALL:
+        return []
+    return [Written(name, {key: value for key, value in found.items() if key != "name"}, end)]
 
 
 def unwrap(found: Json, tools: OfferedTools, end: int, depth: int = 0) -> list[Written]:
-    """The calls that an object stands for. Arguments are never unwrapped again: they may look like a call."""
+    """Return the calls that an object stands for. Arguments are never unwrapped, though they may look like a call."""
     if not isinstance(found, dict) or depth > 2:
         return []
     keys = {fold(key): key for key in found}
@@ -96,14 +104,13 @@ def unwrap(found: Json, tools: OfferedTools, end: int, depth: int = 0) -> list[W
             return [Written(name, arguments, end)]
     holder = next((key for key in _HOLDER_KEYS + _LIST_KEYS if key in keys), None)
     held = decoded(found[keys[holder]]) if holder else None
-    calls = [
-        call for item in (held if isinstance(held, list) else [held]) for call in unwrap(item, tools, end, depth + 1)
-    ]
+    items = held if isinstance(held, list) else [held]
+    calls = [call for item in items for call in unwrap(item, tools, end, depth + 1)]
     return [call for call in calls if holder in _HOLDER_KEYS or (call.enveloped and call.arguments)]
 
 
 def inside(written: Written, tools: OfferedTools) -> Written | None:
-    """The real call, where the model put it in the arguments of a call named `tool_call` or similar."""
+    """Return the real call, where the model put it in the arguments of a call named `tool_call` or similar."""
     if fold(written.name.partition("<")[0]) not in (*_HOLDER_KEYS, "functions", "assistant", ""):
         return None
     calls = unwrap(written.arguments, tools, written.end)
@@ -111,6 +118,7 @@ def inside(written: Written, tools: OfferedTools) -> Written | None:
 
 
 def _named(found: dict[str, Json], name_key: str, keys: dict[str, str], tools: OfferedTools, end: int) -> list[Written]:
+    """Return the call of an object that has a name. Its arguments may stand under a key, or beside the name."""
     name = str(found[name_key])
     known = tools.find(name)
     if not known and fold(name) in _NO_CALL:
@@ -126,14 +134,16 @@ def _named(found: dict[str, Json], name_key: str, keys: dict[str, str], tools: O
     arguments = found[arguments_key]
     if any(key in found and key not in parameters for key in _RECORD_KEYS):
         return []
-    if _is_schema(arguments) or ("description" in found and "description" not in beside and not arguments):
+    is_described = "description" in found and "description" not in beside
+    if _is_schema(arguments) or (is_described and not arguments):
         return []
     if isinstance(arguments, dict):
         strays = {key: value for key, value in beside.items() if key != arguments_key and fold(key) not in _LABEL_KEYS}
         strays = {key: value for key, value in strays.items() if key not in arguments and key not in _REMARK_KEYS}
-        return [Written(name, arguments | strays, end, repairs=["stray-argument"] * bool(strays), enveloped=True)]
-    positional = arguments if isinstance(arguments, list) else [] if arguments in (None, "") else [arguments]
-    return [Written(name, {}, end, positional, enveloped=True)]
+        return [Written(name, arguments | strays, end, repairs=["stray-argument"] if strays else [], enveloped=True)]
+    if not isinstance(arguments, list):
+        arguments = [] if arguments in (None, "") else [arguments]
+    return [Written(name, {}, end, positional=arguments, enveloped=True)]
 
 
 def is_label(key: str, value: Json) -> bool:

@@ -8,25 +8,30 @@ from ..strings import QUOTE
 from ..values import Raw, Values, is_debris
 from . import JOINT, NAME, envelope, tagged, tags
 
-_BETWEEN = (
-    r":[\w:-]+ ?<\|tool_call_argument_begin\|>|"
-    rf"<[|｜]?(?:tool{JOINT}sep|tool_call_argument_begin|channel|constrain|message|content_invoke_tool_json)[|｜]?>"
-    r"|\[CALL_ID\]\w+|\(ID: ?[\w-]+\)|\[ARGS\]|✿ARGS✿|</(?:function|tool)>|\]|(?<=\w)>|```|commentary|analysis|final"
-    r"|(?:application/)?json|code|xml|\[TOOL_CALLS\]|(?<=\w)\?(?:<\|\w+\|>)"
-    r"|(?:` )?(?:tool |function )?with(?: (?:the following |these )?(?:arguments|parameters|input))?|`"
-    r"|(?:Action Input|Arguments|Parameters|Input)?:"
+# What may stand between the name and the arguments.
+_BETWEEN = "|".join(
+    (
+        r":[\w:-]+ ?<\|tool_call_argument_begin\|>",  # Kimi's call id
+        rf"<[|｜]?(?:tool{JOINT}sep|tool_call_argument_begin|channel|constrain|message|content_invoke_tool_json)[|｜]?>",
+        r"\[CALL_ID\]\w+|\(ID: ?[\w-]+\)|\[ARGS\]|✿ARGS✿",
+        r"</(?:function|tool)>|\]|(?<=\w)>|```",  # the end of what held the name
+        r"commentary|analysis|final|(?:application/)?json|code|xml",  # harmony's channels and formats
+        r"\[TOOL_CALLS\]|(?<=\w)\?(?:<\|\w+\|>)",
+        r"(?:` )?(?:tool |function )?with(?: (?:the following |these )?(?:arguments|parameters|input))?|`",
+        r"(?:Action Input|Arguments|Parameters|Input)?:",
+    )
 )
 _CALL_ID = r": ?[a-z_-]*+\d[\w-]*+"
 _BODY = (
     r"""\{|(?<=[>\]])"\w+":"""  # an object, with or without its brace
-    rf"""|<{tags.PREFIX}param(?:eter)?[= ]|(?<=\|>)<(?:\w+|{tags.PREFIX}invoke name="[\w.-]+")>"""
+    rf"""|<{tags.PREFIX}param(?:eter)?[= ]|(?<=\|>)<(?:\w+|{tags.PREFIX}invoke name="[\w.-]+")>"""  # tags
     rf"|<[|｜](?:call|tool{JOINT}call{JOINT}end)[|｜]>"  # no arguments
 )
 HEAD = rf"(?P<name>{NAME})(?:{_CALL_ID})?(?:\s*+(?:{_BETWEEN})){{0,7}}\s*+(?P<body>{_BODY})"
-PAIR_HEAD = rf"""["'](?P<name>{NAME})["'],\s*\{{"""
+PAIR_HEAD = rf"""["'](?P<name>{NAME})["'],\s*\{{"""  # "get_weather", {
 ATTRIBUTE_HEAD = rf"""<(?:function|tool)(?:_call)? name="(?P<name>{NAME})" arg(?:ument)?s=["']"""
 REACT_HEAD = rf"Action: *(?P<name>{NAME})\s*Action Input: *"
-LABELLED_HEAD = (  # or an envelope that has lost its opening brace
+LABELLED_HEAD = (  # Tool: get_weather, Arguments: {, or an envelope that has lost its opening brace
     rf"""(?<![\w,] )(?<![{{, ]")(?i:(?:tool|function)(?:[ _]name)?|name|action)"?:\** *[`"]?(?P<name>{NAME})[`"]?"""
     r"""(?:,\s*|\s+)[*"]*(?i:arg(?:ument)?s|param(?:eter)?s|(?:action )?input)"?:\**\s*(?:```(?:json)?\s*)?\{"""
 )
@@ -43,7 +48,7 @@ def read(source: Source, head: re.Match[str]) -> list[Written]:
         if body.endswith(("|>", "｜>")):
             return [Written(name, {}, head.end())]
         return [tagged.read_body(source, name, head.end() if "invoke" in body else head.start("body"))]
-    brace = _OBJECT.match(source.text, head.end() - head[0].endswith("{"))
+    brace = _OBJECT.match(source.text, head.start() + len(head[0].removesuffix("{")))
     if not brace:
         raise Unreadable("a JSON object was expected", head.end(), cut=head.end() == len(source.text))
     if head[0] == f"{name} {{" and _BLOCK.match(source.text, head.end()):
@@ -55,11 +60,13 @@ def read(source: Source, head: re.Match[str]) -> list[Written]:
             if "<" not in head[0] and head[0][0] not in "\"'":
                 raise NotACall(brace.end() - 1)  # the name only ends a sentence, and the object is a call by itself
             return inner
-    return [Written(name, arguments, end, repairs=repairs + ["name"] * (name != head["name"]))]
+    if name != head["name"]:
+        repairs.append("name")
+    return [Written(name, arguments, end, repairs=repairs)]
 
 
 def read_react(source: Source, head: re.Match[str]) -> list[Written]:
-    """ReAct's input is an object, or else one string."""
+    """Read ReAct's input, which is an object or else one string."""
     if _OBJECT.match(source.text, head.end()):
         return read(source, head)
     if QUOTE.match(source.text, head.end()):

@@ -20,7 +20,7 @@ _LINE = re.compile(r"[^\r\n]*")
 _LINE_END = re.compile(LINE)
 _REACT = re.compile(header.REACT_HEAD)
 _SPACE = re.compile(r"[ \t]*")
-_NEXT_LINE = re.compile(r"(?:\r?\n[ \t]*(?=\r?\n))*+\r?\n([ \t]*)(\S[^\r\n]*)")
+_NEXT_LINE = re.compile(r"(?:\r?\n[ \t]*(?=\r?\n))*+\r?\n(?P<indent>[ \t]*)(?P<text>\S[^\r\n]*)")
 _BREAK = re.compile(r"[ \t]*\r?\n[ \t]*\r?\n|\s*\Z|\s*(?:</|```)")
 _NEXT_PART = re.compile(r"\s*(?:Observation|Thought|Result|(?:Final )?Answer):")  # of a ReAct transcript
 _ENTRY = re.compile(r"""["']?([\w.-]+)["']?:(?!\S)""")
@@ -63,22 +63,28 @@ YAML = PairStyle(
 
 
 def read_yaml(source: Source, head: re.Match[str]) -> list[Written]:
-    [call] = read(source, head, YAML, _past(_LINE, source.text, head.end("name")))
+    [call] = read(source, head, YAML, source.past(_LINE, head.end("name")))
     if call.arguments.keys() == {"arguments"} and isinstance(call.arguments["arguments"], dict):
         call.arguments = call.arguments["arguments"]
     return [call]
 
 
 def read(source: Source, head: re.Match[str], style: PairStyle, at: int | None = None) -> list[Written]:
-    """Values have no quotes, so text that might continue a value makes the call malformed."""
-    text, at = source.text, head.end() if at is None else at
+    """Read the arguments that follow the head, or that start at `at`.
+
+    Values need no quotes, so text that might continue a value makes the call malformed.
+    """
+    text = source.text
+    if at is None:
+        at = head.end()
     if react := _REACT.match(text, head.start()):  # a rule that opens with `Action:` hides the built-in one
         return header.read_react(source, react)
     declared = set(map(fold, source.tools.parameters(head["name"])))
     named: dict[str, Json] = {}
     positional: list[Json] = []
     while not _is_over(source, head, style, at):
-        if not (opener := (style.next if named or positional else style.first).match(text, at)):
+        opens = style.next if named or positional else style.first
+        if not (opener := opens.match(text, at)):
             is_open = source.cut or style.close or _may_go_on(source.tools.parameters(head["name"]), named)
             if _NEXT_PART.match(text, at) or not is_open:
                 break
@@ -86,14 +92,15 @@ def read(source: Source, head: re.Match[str], style: PairStyle, at: int | None =
         key = opener.groupdict().get("key")
         if _NEXT_PART.match(text, at) and fold(key or "") not in declared:
             break
-        at = _lines_end(text, style, opener) if style.separator == LINE else _part_end(source, head, style, opener)
+        at = _lines_end(source, style, opener) if style.separator == LINE else _part_end(source, head, style, opener)
         value = _value(text[opener.end() : at], 0, at)
         if key is None:
             positional.append(value)
         elif named.setdefault(key, value) != value:
             raise Unreadable(f"{key!r} is given twice", at)
     if closer := style.ends.match(text, at):
-        at = closer.end() if style is not YAML else at
+        if style is not YAML:  # there the closer belongs to the wrapper
+            at = closer.end()
     elif (source.cut and not text[at : at + 80].strip()) or (style.close and at == len(text)):
         raise Unreadable("the call is not closed", len(text), cut=True)
     return [Written(head["name"], named, at, positional, unquoted=True)]
@@ -110,21 +117,23 @@ def _may_go_on(parameters: dict[str, Json], named: dict[str, Json]) -> bool:
 
 
 def _is_over(source: Source, head: re.Match[str], style: PairStyle, at: int) -> bool:
-    """At the closer, at the next call, or at the end of the paragraph."""
+    """Say whether the call ends here: at its closer, at the next call, or at the end of the paragraph."""
     text = source.text
     if style.ends.match(text, at) or (not style.close and _BREAK.match(text, at)):
         return True
     line = _NEXT_LINE.match(text, at)
     if not line:
         return not text[at : at + 80].strip()
-    follows = head.re.match(text, line.start(2) + 2 * line[2].startswith("- "))
-    return bool(follows and source.tools.find(follows["name"])) or bool(_BREAK.match(text, at) and line[2][0] in "<`")
+    next_head = head.re.match(text, line.end() - len(line["text"].removeprefix("- ")))
+    if next_head and source.tools.find(next_head["name"]):
+        return True
+    return bool(_BREAK.match(text, at) and line["text"][0] in "<`")
 
 
 def _part_end(source: Source, head: re.Match[str], style: PairStyle, opener: re.Match[str]) -> int:
-    """The next argument, the closer or the end of the line, outside any quotes or brackets that open the value."""
+    """Find a value's end: the next argument, the closer or the line's end, outside quotes or brackets that open it."""
     text = source.text
-    start = _past(_SPACE, text, opener.end())
+    start = source.past(_SPACE, opener.end())
     if text.startswith(('"', "'", "[", "{"), start):
         values = Values(Source(text, cut=True), start)
         values.read()
@@ -133,34 +142,42 @@ def _part_end(source: Source, head: re.Match[str], style: PairStyle, opener: re.
     def next_of(pattern: re.Pattern[str], at: int) -> int:
         return found.start() if (found := source.search(pattern, at)) else len(text)
 
-    line_end, closer = next_of(_LINE_END, start), next_of(style.closes, start)
+    line_end = next_of(_LINE_END, start)
+    closer = next_of(style.closes, start)
     end = min(next_of(style.next, start), line_end, closer)
     if end == closer < line_end:
-        after = _past(style.closes, text, closer)
+        after = source.past(style.closes, closer)
         if next_of(style.closes, after) < min(line_end, next_of(head.re, after)):
             raise Unreadable("a value that holds the closer needs quotes", line_end)
     return end
 
 
-def _lines_end(text: str, style: PairStyle, opener: re.Match[str]) -> int:
-    """The end of the line, or of the lines below it that are indented further."""
-    end = _past(_LINE, text, opener.end())
+def _lines_end(source: Source, style: PairStyle, opener: re.Match[str]) -> int:
+    """Find a value's end: that of its line, or of the lines below it that are indented further."""
+    text = source.text
+    end = source.past(_LINE, opener.end())
     if closer := style.ends_line.search(text, opener.end(), end):
         return closer.start()
     own_line = opener[0].rpartition("\n")[2]
-    indent, listed = len(own_line) - len(own_line.lstrip()), not text[opener.end() : end].strip()
+    indent = len(own_line) - len(own_line.lstrip())
+    starts_below = not text[opener.end() : end].strip()
     while line := _NEXT_LINE.match(text, end):
-        if len(line[1]) <= indent and not (listed and line[2].startswith("- ") and not style.next.match(text, end)):
+        is_item = starts_below and line["text"].startswith("- ") and not style.next.match(text, end)
+        if len(line["indent"]) <= indent and not is_item:
             break
         end = line.end()
     return end
 
 
 def _value(text: str, depth: int, at: int) -> Json:
+    """Read a value as YAML would. `at` is where an error is reported."""
     first, _, below = text.replace("\r\n", "\n").partition("\n")
-    first, below = first.strip(), dedent(below)
+    first = first.strip()
+    below = dedent(below)
     if first in ("|", "|-", ">", ">-") and below:
-        return (_FOLD.sub(lambda gap: gap[1] or " ", below) if first[0] == ">" else below) + "\n" * (len(first) == 1)
+        if first.startswith(">"):
+            below = _FOLD.sub(lambda gap: gap[1] or " ", below)
+        return below if first.endswith("-") else f"{below}\n"
     if below and not first:
         return _block(below, depth, at)
     if first.startswith(('"', "'")):
@@ -173,7 +190,7 @@ def _value(text: str, depth: int, at: int) -> Json:
 
 
 def _block(text: str, depth: int, at: int) -> Json:
-    """Indented lines: a list, an object or else text."""
+    """Read indented lines as a list, an object or else text."""
     if depth > MAX_DEPTH:
         raise Unreadable("the values are nested too deeply", at)
     if text.startswith("- "):
@@ -185,8 +202,3 @@ def _block(text: str, depth: int, at: int) -> Json:
 
 def _item(text: str, depth: int, at: int) -> Json:
     return _block(text, depth, at) if _ENTRY.match(text) else _value(text, depth, at)
-
-
-def _past(pattern: re.Pattern[str], text: str, at: int) -> int:
-    found = pattern.match(text, at)
-    return found.end() if found else at

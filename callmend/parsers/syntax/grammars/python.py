@@ -14,13 +14,14 @@ PAIRS_HEAD = rf"(?<![\w,] )(?P<name>{NAME}) +(?:--)?[\w\\-]++="
 NARRATED_HEAD = rf"\[tool_call: *(?P<name>{NAME})[ \]]"
 
 _PAIR = re.compile(r",? +(?:--)?([\w\\-]+)=")
+# The words before a value, as in ` for city ` or `, with days=`.
 _NARRATED = re.compile(r""",? *(?:(?:for|with|and) +)*(?:(\w+)(?: *[:=] *| +))?(?=["'\[{\d-]|true\b|false\b)""")
 _WORD = re.compile(r"[^\s`\]<]*[^\s`\]<,]")
 _REST_OF_LINE = re.compile(r"[ \t]*(?:\r?\n|\Z|[`\]<;])")
 
 
 def read(source: Source, head: re.Match[str]) -> list[Written]:
-    """A call may stand inside a string, `["f(a=\\"b\\")"]`, with its own quotes escaped."""
+    """Read a call. It may stand inside a string, as in `["f(a=\\"b\\")"]`, with its own quotes escaped."""
     quote = source.text[head.start() - 1 : head.start()]
     first_quote = quote in ("'", '"') and QUOTE.search(source.text, head.end(), head.end() + 200)
     if first_quote and first_quote[0] == "\\" + quote:
@@ -35,6 +36,7 @@ def read(source: Source, head: re.Match[str]) -> list[Written]:
 
 
 def read_brackets(source: Source, name: str, at: int) -> Written:
+    """Read the arguments between the bracket at `at` and its partner."""
     if "\\" not in name and (found := keywords_at(source.text, at)):
         return Written(name, *found)
     values = Values(source, at)
@@ -54,10 +56,13 @@ def _unescaped(value: Json) -> Json:
 
 
 def read_pairs(source: Source, head: re.Match[str]) -> list[Written]:
-    """`get_weather city="Paris" days=3`, to the end of the line."""
-    text, at, arguments = source.text, head.end("name"), {}
+    """Read `get_weather city="Paris" days=3`, to the end of the line."""
+    text = source.text
+    at = head.end("name")
+    arguments = {}
     while pair := _PAIR.match(text, at):
-        arguments[pair[1].replace("\\", "")], at = _pair_value(source, pair.end())
+        key = pair[1].replace("\\", "")
+        arguments[key], at = _pair_value(source, pair.end())
     if source.cut and not text[at : at + 80].strip():
         raise Unreadable("the line is not finished", len(text), cut=True)
     if not _REST_OF_LINE.match(text, at):
@@ -66,8 +71,10 @@ def read_pairs(source: Source, head: re.Match[str]) -> list[Written]:
 
 
 def read_narrated(source: Source, head: re.Match[str]) -> list[Written]:
-    """`[tool_call: glob for pattern '*.py']`. Words that are not a key before a literal make it ambiguous."""
-    at, positional, named = head.end("name"), [], {}
+    """Read `[tool_call: glob for pattern '*.py']`. Words that are not a key before a literal make it ambiguous."""
+    at = head.end("name")
+    positional = []
+    named = {}
     while part := _NARRATED.match(source.text, at):
         value, at = _pair_value(source, part.end())
         if part[1]:
@@ -86,5 +93,6 @@ def _pair_value(source: Source, at: int) -> tuple[Json, int]:
     if source.text.startswith(("[", "{"), at):
         return values.read(), values.at
     if word := _WORD.match(source.text, at):
-        return (Bare if isinstance(values.scalar(word[0], at), Bare) else Raw)(word[0]), word.end()
+        is_literal = not isinstance(values.scalar(word[0], at), Bare)
+        return Raw(word[0]) if is_literal else Bare(word[0]), word.end()
     raise Unreadable("a value was expected", at, cut=at == len(source.text))

@@ -11,10 +11,12 @@ from ..tools import fold
 from ..values import Raw, Spelled, Values, is_debris
 from .tags import (
     ANY_CLOSER,
+    CALL_END,
     CHANNEL,
     ELEMENTS,
     FUSED_KEY,
     KEYED,
+    NAMED,
     NEXT_CALL,
     NOISE,
     PREFIX,
@@ -48,8 +50,8 @@ _NEWLINES = ("\n", "\r")
 _MOST_TAGS = 64
 
 
-def read(source: Source, head: re.Match[str], styles: tuple[Style, ...] = STYLES) -> list[Written]:
-    body = _Body(source, head["name"], styles, exact=bool(_INVOKES.search(head[0])))
+def read(source: Source, head: re.Match[str]) -> list[Written]:
+    body = _Body(source, head["name"], exact=bool(_INVOKES.search(head[0])))
     body.has_cdata = head[0].startswith(_CDATA_HEAD)
     given = _attributes(head[0], head.end("name") - head.start() + 1)[0]
     body.arguments |= {key: value for key, value in given.items() if key not in _LABELS}
@@ -60,17 +62,18 @@ def read(source: Source, head: re.Match[str], styles: tuple[Style, ...] = STYLES
 
 
 def read_body(source: Source, name: str, at: int) -> Written:
-    """The arguments that follow a head of another grammar."""
-    return _Body(source, name, STYLES).read(at)
+    """Read the arguments that follow a head of another grammar."""
+    return _Body(source, name).read(at)
 
 
 def read_element(source: Source, head: re.Match[str]) -> list[Written]:
-    """The tool's own name as the tag. Nothing else marks it, so arguments or its closer must follow at once.
+    """Read a call whose tag is the tool's name. Nothing else marks it, so arguments or its closer must follow at once.
 
     Plain text in such an element never runs, but is a failed call if the element ends the reply.
     """
-    text, name = source.text, head["name"]
-    if text.startswith(("<", "{"), _past_gap(text, head.end() - head[0].endswith("{"))):
+    text = source.text
+    name = head["name"]
+    if head[0].endswith("{") or text.startswith(("<", "{"), _past_gap(text, head.end())):
         return read(source, head)
     if not text[-200:].rstrip().endswith(f"</{name}>"):
         raise NotACall(head.end())
@@ -80,7 +83,7 @@ def read_element(source: Source, head: re.Match[str]) -> list[Written]:
 
 
 def read_attributes(source: Source, head: re.Match[str]) -> list[Written]:
-    """`<get_weather city="Paris"/>`."""
+    """Read `<get_weather city="Paris"/>`."""
     arguments, at = _attributes(source.text, head.end("name"))
     if not (end := _TAG_END.match(source.text, at)):
         raise NotACall(at)
@@ -88,9 +91,10 @@ def read_attributes(source: Source, head: re.Match[str]) -> list[Written]:
 
 
 def read_keyed(source: Source, head: re.Match[str]) -> list[Written]:
-    """The name as leading text. If the first key lost its opener, it has fused with the name."""
-    name, tools = head["name"], source.tools
-    body = _Body(source, name, STYLES)
+    """Read a call whose name is its leading text. If the first key lost its opener, it has fused with the name."""
+    name = head["name"]
+    tools = source.tools
+    body = _Body(source, name)
     tag = ELEMENTS.opens.search(head[0])
     if tag and not _OWN_TAG.search(tag[0]) and tag["key"] not in body.parameters:
         raise NotACall(head.end("name"))
@@ -99,15 +103,24 @@ def read_keyed(source: Source, head: re.Match[str]) -> list[Written]:
     for cut in range(1, len(name)):
         if name[:cut] in tools.schemas and name[cut:] in tools.parameters(name[:cut]):
             opener = FUSED_KEY.match(source.text, head.start("name") + cut)
-            return [_Body(source, name[:cut], STYLES).read(head.end(), opener)]
+            return [_Body(source, name[:cut]).read(head.end(), opener)]
     raise Unreadable("the name and the first key are not separated", head.end())
 
 
 def _attributes(text: str, at: int) -> tuple[dict[str, Json], int]:
     given: dict[str, Json] = {}
     while found := _ATTRIBUTE.match(text, at):
-        given[found[1]], at = Raw(found[found.lastindex or 0]), found.end()
+        given[found[1]] = Raw(found[found.lastindex or 0])
+        at = found.end()
     return given, at
+
+
+def _as_declared(text: str, tag: str) -> str:
+    """Mark a value by the type that its tag declares, as `string="false"` does."""
+    declared = _DECLARED_TYPE.search(tag)
+    if not declared:
+        return Raw(text)
+    return str(text) if declared[1] in ("true", "string") else Spelled(text)
 
 
 def _past_gap(text: str, at: int) -> int:
@@ -118,8 +131,11 @@ def _past_gap(text: str, at: int) -> int:
 class _Body:
     """The arguments of one call, up to its closing tag. `exact` says that newlines around a value are data."""
 
-    def __init__(self, source: Source, name: str, styles: tuple[Style, ...], exact: bool = False) -> None:
-        self.source, self.text, self.name, self.styles, self.exact = source, source.text, name, styles, exact
+    def __init__(self, source: Source, name: str, exact: bool = False) -> None:
+        self.source = source
+        self.text = source.text
+        self.name = name
+        self.exact = exact
         self.parameters = source.tools.parameters(name)
         self.has_cdata = False
         self.arguments: dict[str, Json] = {}
@@ -134,37 +150,41 @@ class _Body:
         after = _past_gap(self.text, at)
         if not self.arguments and (written := self._as_json(after)):
             return written
-        if end := self.styles[0].ends.match(self.text, after):
+        if end := CALL_END.match(self.text, after):
             return Written(self.name, self.arguments, end.end(), repairs=self.repairs)
         if _HALF_CLOSER.match(self.text, after):
             at = after = len(self.text)
         stops = after == len(self.text)
         if stops and (self.source.cut or (self.parameters and not self.arguments)):
             raise Unreadable("the call is not closed", after, cut=True)
-        if not stops and not NEXT_CALL.match(self.text, after) and (self._opens_a_tag(after) or not self.arguments):
+        is_over = stops or NEXT_CALL.match(self.text, after)
+        if not is_over and (self._opens_a_tag(after) or not self.arguments):
             raise Unreadable("an argument or a closing tag was expected", after, cut=self._ends_inside_tag(after))
         return Written(self.name, self.arguments, at, repairs=[*self.repairs, "closers"])
 
     def _after_early_end(self, at: int) -> tuple[Style, re.Match[str]] | None:
-        """An argument that follows the call's closer, which then came too soon."""
-        end = self.styles[0].ends.match(self.text, _past_gap(self.text, at))
-        late = end and self.styles[0].opens.match(self.text, _past_gap(self.text, end.end()))
-        return (self.styles[0], late) if late and self._is_missing(late["key"]) else None
+        """Find an argument that follows the call's closer, which then came too soon."""
+        end = CALL_END.match(self.text, _past_gap(self.text, at))
+        late = end and NAMED.opens.match(self.text, _past_gap(self.text, end.end()))
+        return (NAMED, late) if late and self._is_missing(late["key"]) else None
 
     def _as_json(self, at: int) -> Written | None:
+        """Read arguments that are written as JSON or as Python in place of tags."""
         positional: list[Json] = []
         if brace := _OBJECT.match(self.text, at):
             arguments, end, repairs = read_object(self.source, brace.end() - 1)
         elif (lost := _LOST_BRACE.match(self.text, at)) or _BRACKETED.match(self.text, at):
             values = Values(self.source, at)
             positional, arguments = values.members("}" if lost else "")
-            end, repairs = values.at, values.repairs
+            end = values.at
+            repairs = values.repairs
         else:
             return None
         rest = _REST_OF_TAG.match(self.text, end)
         return Written(self.name, arguments, rest.end() if rest else end, positional, repairs)
 
     def _opens_a_tag(self, at: int) -> bool:
+        """Say whether what follows the last argument is more of the call, rather than prose."""
         return self.text.startswith(("<", "]"), at) or self.source.cut or self._continues_in_json(at)
 
     def _continues_in_json(self, at: int) -> bool:
@@ -176,37 +196,41 @@ class _Body:
 
     def _opener(self, at: int) -> tuple[Style, re.Match[str]] | None:
         after = _past_gap(self.text, at)
-        if ELEMENTS in self.styles:  # a parameter may be named like a tag of the syntax, such as `args`
-            first = ELEMENTS.opens.search(self.text, at, after) or ELEMENTS.opens.match(self.text, after)
-            if first and first["key"] in self.parameters:
-                return ELEMENTS, first
-        for style in self.styles:
+        # A parameter may be named like a tag of the syntax, such as `args`.
+        first = ELEMENTS.opens.search(self.text, at, after) or ELEMENTS.opens.match(self.text, after)
+        if first and first["key"] in self.parameters:
+            return ELEMENTS, first
+        for style in STYLES:
             found = style.opens.match(self.text, after)
             if found and (style is not ELEMENTS or not NEXT_CALL.match(found[0])):
                 return style, found
         return None
 
     def _argument(self, style: Style, opener: re.Match[str]) -> int:
+        """Read one argument, and return the position after it."""
         key = html.unescape(opener["key"]) if style is CHANNEL else opener["key"]
-        if opener[0].endswith("/>") and style.end == ELEMENTS.end:
-            text, end = _attributes(opener[0], opener.end("key") - opener.start() + 1)[0].get("value", ""), opener.end()
-        elif opener[0].endswith("=") and (inside := _VALUE_IN_TAG.match(self.text, opener.end())):
-            text, end = inside[2] or inside[1], inside.end()
-        elif self.has_cdata and opener[0].startswith("<param ") and (start := _CDATA.match(self.text, opener.end())):
-            text, end = self._cdata(opener, start.end())
-        else:
-            stop, end = self._element_end(opener) if style is ELEMENTS else self._value_end(style, opener)
-            exact = style.exact or (self.exact and style is not ELEMENTS and not opener["equals"])
-            text = unframed(self.text[opener.end() : stop], framed=not exact)
-        declared = _DECLARED_TYPE.search(opener[0])
-        kind = Raw if not declared else str if declared[1] in ("true", "string") else Spelled
+        text, end = self._value_text(style, opener)
+        value = _as_declared(text, opener[0])
         if key in self.arguments and self._type(key) == "array":  # an element for each item
             if not isinstance(self.arguments[key], list):
                 self.arguments[key] = [self.arguments[key]]
-            self.arguments[key].append(kind(text))
-        elif self.arguments.setdefault(key, kind(text)) != text:
+            self.arguments[key].append(value)
+        elif self.arguments.setdefault(key, value) != text:
             raise Unreadable(f"{key!r} is given twice", end)
         return end
+
+    def _value_text(self, style: Style, opener: re.Match[str]) -> tuple[str, int]:
+        tag = opener[0]
+        if tag.endswith("/>"):  # <parameter name="city" value="Paris"/>
+            attributes, _ = _attributes(tag, opener.end("key") - opener.start() + 1)
+            return attributes.get("value", ""), opener.end()
+        if tag.endswith("=") and (inside := _VALUE_IN_TAG.match(self.text, opener.end())):  # <parameter=city=Paris>
+            return inside[2] or inside[1], inside.end()
+        if self.has_cdata and tag.startswith("<param ") and (start := _CDATA.match(self.text, opener.end())):
+            return self._cdata(opener, start.end())
+        stop, end = self._element_end(opener) if style is ELEMENTS else self._value_end(style, opener)
+        exact = style.exact or (self.exact and style is not ELEMENTS and not opener["equals"])
+        return unframed(self.text[opener.end() : stop], framed=not exact), end
 
     def _type(self, key: str) -> Json:
         schema = self.parameters.get(key)
@@ -214,11 +238,11 @@ class _Body:
 
     def _call_continues(self, at: int) -> bool:
         after = _past_gap(self.text, at)
-        ends = (self.styles[0].ends, NEXT_CALL, _HALF_CLOSER)
+        ends = (CALL_END, NEXT_CALL, _HALF_CLOSER)
         return after == len(self.text) or any(end.match(self.text, after) for end in ends) or bool(self._opener(at))
 
     def _cdata(self, opener: re.Match[str], start: int) -> tuple[str, int]:
-        """The text of a CDATA section, in which no tag counts, and the position after its element."""
+        """Read the text of a CDATA section, in which no tag counts, and the position after its element."""
         if not (end := self.source.search(_CDATA_END, start)):
             raise Unreadable(f"the value of {opener['key']!r} is not closed", len(self.text), cut=True)
         after = self.text.index(">", end.end()) + 1
@@ -228,10 +252,11 @@ class _Body:
         return "".join(parts), after
 
     def _value_end(self, style: Style, opener: re.Match[str]) -> tuple[int, int]:
-        """Where the value stops, and where its closer does.
+        """Find where the value stops, and where its closer does.
 
         A closer ends a value where the syntax goes on after it, unless it pairs with a tag inside the value.
-        `fallback` is where the value ends if no closer qualifies.
+        `fallback` is where the value ends if no closer qualifies. `nested` says that the value holds calls or
+        arguments of its own, so that the tags in it are not taken for slips.
         """
         closer: tuple[int, int] | None = None
         fallback = None
@@ -261,9 +286,11 @@ class _Body:
                 if not fallback and not nested and (starts_line or _LAST_CLOSERS.match(self.text, seen)):
                     fallback = self._without_closer(opener, seen)
                 following = self.source.search(style.arguments, tag.end())
-                if (
-                    closer or (fallback and not nested and NEXT_CALL.match(self.text, _past_gap(self.text, tag.end())))
-                ) and not (following and following["closer"]):
+                closes_later = following and following["closer"]
+                ends_before_call = (
+                    fallback and not nested and NEXT_CALL.match(self.text, _past_gap(self.text, tag.end()))
+                )
+                if (closer or ends_before_call) and not closes_later:
                     break
             elif closer or (fallback and nested):
                 break
@@ -280,12 +307,14 @@ class _Body:
         raise Unreadable(f"the value of {opener['key']!r} is not closed", len(self.text), cut=True)
 
     def _is_missing(self, key: str | None, *open_keys: str) -> bool:
+        """Say whether a key names a parameter that has no value yet."""
         folded = fold(key or "")
         return folded in map(fold, self.parameters) and folded not in map(fold, (*self.arguments, *open_keys))
 
     def _opens_next_argument(self, style: Style, opener: re.Match[str], tag: re.Match[str]) -> bool:
         """Whether a tag inside a value opens a missing argument, so that the value has lost its closer."""
-        framed, starts_line = self.text.startswith(_NEWLINES, opener.end()), self.text[tag.start() - 1] == "\n"
+        framed = self.text.startswith(_NEWLINES, opener.end())
+        starts_line = self.text[tag.start() - 1] == "\n"
         ends_line = self.text.startswith(_NEWLINES, tag.end())
         if not self._is_missing(tag["key"], opener["key"]):
             if framed and starts_line and ends_line and not self._closes_again(style, tag.start()):
@@ -310,7 +339,7 @@ class _Body:
         return False
 
     def _without_closer(self, opener: re.Match[str], end: int) -> tuple[int, int] | None:
-        """A value that the next tag ends. It may have been closed in another style, or as in `</city>`.
+        """Find the end of a value that the next tag ends. It may have been closed in another style, or as in `</city>`.
 
         None means that it ends in debris, such as a closer that is misspelled.
         """
@@ -325,7 +354,10 @@ class _Body:
         return opener.end() + len(text.rstrip()), end
 
     def _element_end(self, opener: re.Match[str]) -> tuple[int, int]:
-        key, depth, start = opener["key"], 0, opener.end()
+        """Find where the value of `<city>` stops, and where its closer does."""
+        key = opener["key"]
+        start = opener.end()
+        depth = 0
         is_closed = self.source.search(re.compile(re.escape(f"</{key}>")), start)
         for tag in ELEMENTS.tags.finditer(self.text, start):
             if not is_closed and not self.source.cut and key in self.parameters:
@@ -339,7 +371,8 @@ class _Body:
             elif tag["closed"] == key:
                 after = _past_gap(self.text, tag.end())
                 ends = self.text.startswith(f"</{self.name}>", after) or after == len(self.text)
-                if self._call_continues(tag.end()) and not self.text.startswith(tag[0], after) and (ends or depth <= 0):
+                is_doubled = self.text.startswith(tag[0], after)
+                if self._call_continues(tag.end()) and not is_doubled and (ends or depth <= 0):
                     return tag.span()
                 depth -= 1
         raise Unreadable(f"the value of {key!r} is not closed", len(self.text), cut=True)
