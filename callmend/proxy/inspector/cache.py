@@ -1,7 +1,8 @@
 """Finds the turns on which the engine read again what it should have had in its cache, and why. No I/O.
 
 An engine reuses its cache up to the first token that differs from the prompt before. llama-server says how many tokens
-it reused. Ollama gives only its time for the prompt, which is compared with the model's usual speed.
+it reused. Ollama gives only its time for the prompt, which is compared with the model's usual speed. On its /v1 it
+gives neither, and the wait for its first output stands in for that time.
 """
 
 from collections import deque
@@ -21,23 +22,29 @@ _FEWEST_UNEXPLAINED_TOKENS = 256  # some engines cache in blocks of this size
 _FEWEST_TIMED_TOKENS = 64  # the time for fewer is mostly overhead
 _SPEED_SAMPLES = 15
 _SHORTEST_DELAY = 0.2  # seconds. A shorter one may be noise
+_WRITING_COST = 50  # a model reads at most about this many tokens in the time in which it writes one
 _SHORTEST_LOAD = 1.0  # seconds. Ollama reports a fraction of that for a model that is loaded already
 
 
 class ServedTurn(NamedTuple):
-    """A turn as the engine served it. A figure that the engine did not report is None."""
+    """A turn as the engine served it. A figure that the engine did not report is None.
+
+    `waited` is the time from `began` to the first output, and `written_meanwhile` counts the tokens written in it.
+    """
 
     id: str
     conversation: str
     model: str
     began: float
+    ended: float
     is_side_request: bool = False
     context: int | None = None
     prompt_tokens: int | None = None
     cached_tokens: int | None = None
     prompt_seconds: float | None = None
     load_seconds: float | None = None
-    first_token_seconds: float | None = None
+    waited: float | None = None
+    written_meanwhile: int = 0
 
 
 class Prompts(NamedTuple):
@@ -83,7 +90,7 @@ class CacheWatch:
         """Judge a turn that has ended, and remember it. `prompts_of` gives None for a turn that is no longer kept."""
         if turn.cached_tokens:
             self._counts_cache[turn.model] = True
-        turn = self._with_trusted_count(turn)
+        turn = self._with_trusted_figures(turn)
         loss = self.preview(turn, prompts_of)
         if not loss:
             self._note_speed(turn, prompts_of)
@@ -92,9 +99,14 @@ class CacheWatch:
             self._latest_steps[turn.conversation] = turn
         return loss
 
-    def _with_trusted_count(self, turn: ServedTurn) -> ServedTurn:
-        """Ignore a count of 0 cached tokens until the model has had another, since some engines always say 0."""
-        return turn if turn.model in self._counts_cache else turn._replace(cached_tokens=None)
+    def _with_trusted_figures(self, turn: ServedTurn) -> ServedTurn:
+        """Take the time in the engine's queue out of the wait, and ignore a count that may mean nothing."""
+        if turn.model not in self._counts_cache:  # some engines always say that 0 tokens were cached
+            turn = turn._replace(cached_tokens=None)
+        if turn.waited is None or not self._turns:
+            return turn
+        queued = max(0, self._turns[-1].ended - turn.began)
+        return turn._replace(waited=turn.waited - queued if queued < turn.waited else None)
 
     def preview(self, turn: ServedTurn, prompts_of: PromptsOf) -> CacheLoss | None:
         """Judge a turn without remembering it."""
@@ -108,11 +120,11 @@ class CacheWatch:
         change = first_change(before.left, now.sent)
         expected = _expected(previous, turn, before, now, change)
         reload = _reload(previous, turn)
-        measured = self._tokens_read_again(turn, expected)
         if reload:
-            lost = expected.kept + expected.displaced if measured is None else measured
+            lost = expected.kept + expected.displaced
             return _loss(turn, expected, lost, reload) if lost >= _FEWEST_TOKENS else None
 
+        measured = self._tokens_read_again(turn, expected)
         other = self._latest_other(previous, turn)
         others_prompts = prompts_of(other.id) if other else None
         is_all_changed = change and change.is_in_head
@@ -122,13 +134,14 @@ class CacheWatch:
             if eviction:
                 return eviction
 
-        lost = expected.displaced if measured is None else measured
+        is_reported = turn.cached_tokens is not None or turn.prompt_seconds is not None
+        lost = measured if measured is not None and is_reported else expected.displaced  # a wait has many causes
         if change and min(lost, expected.displaced) >= _FEWEST_TOKENS:
             cause, shown = _changed_by(before, now, change)
             return _loss(turn, expected, lost, cause)._replace(excerpt=shown.excerpt)
         fewest = max(expected.margin, min(_FEWEST_UNEXPLAINED_TOKENS, expected.kept / 2))
         if lost >= fewest and _is_beyond_noise(turn, expected, lost, slowdown=4):
-            return _loss(turn, expected, lost, "")
+            return _loss(turn, expected, lost, "")._replace(is_timed=_is_timed(turn))
         return None
 
     def _latest_other(self, previous: ServedTurn, turn: ServedTurn) -> ServedTurn | None:
@@ -143,16 +156,18 @@ class CacheWatch:
         if turn.cached_tokens is not None:
             return turn.prompt_tokens - turn.cached_tokens - expected.new
         speeds = self._seconds_per_token.get(turn.model)
-        if not (speeds and turn.prompt_seconds):
+        seconds = _reading_seconds(turn)
+        if not (speeds and seconds):
             return None
-        read = turn.prompt_seconds / median_high(speeds)
+        read = seconds / median_high(speeds)
         if read > 3 * turn.prompt_tokens:
             return None  # the usual speed is wrong, as after a prompt that was cached before callmend started
         return min(read, turn.prompt_tokens) - expected.new
 
     def _note_speed(self, turn: ServedTurn, prompts_of: PromptsOf) -> None:
         """Learn the model's speed from a turn of which it is plain how much the engine had to read."""
-        if not (_is_timed(turn) and turn.prompt_tokens and turn.prompt_seconds):
+        seconds = _reading_seconds(turn)
+        if not (_is_timed(turn) and turn.prompt_tokens and seconds):
             return
         last = next((other for other in reversed(self._turns) if other.model == turn.model), None)
         if self._latest_steps.get(turn.conversation, last) is not last:
@@ -163,9 +178,9 @@ class CacheWatch:
             return
         shared = shared_size(before.left, now.sent) if before else 0
         read = turn.prompt_tokens * (1 - shared / max(size_of(now.sent), 1))
-        if read >= _FEWEST_TIMED_TOKENS:
+        if read >= max(_FEWEST_TIMED_TOKENS, _writing_in_tokens(turn)):
             speeds = self._seconds_per_token.setdefault(turn.model, deque(maxlen=_SPEED_SAMPLES))
-            speeds.append(turn.prompt_seconds / read)
+            speeds.append(seconds / read)
 
 
 def _expected(
@@ -183,24 +198,35 @@ def _expected(
 
 
 def _is_timed(turn: ServedTurn) -> bool:
-    return turn.cached_tokens is None and turn.prompt_seconds is not None
+    return turn.cached_tokens is None and _reading_seconds(turn) is not None
+
+
+def _reading_seconds(turn: ServedTurn) -> float | None:
+    return turn.prompt_seconds or turn.waited
+
+
+def _writing_in_tokens(turn: ServedTurn) -> float:
+    """Say how many tokens could have been read in that part of `_reading_seconds` which went on writing."""
+    return 0 if turn.prompt_seconds else turn.written_meanwhile * _WRITING_COST
 
 
 def _is_beyond_noise(turn: ServedTurn, expected: _Expected, lost: float, slowdown: float) -> bool:
     """Trust a time only if the prompt took `slowdown` times as long as it should have. A count is always trusted."""
     if not _is_timed(turn):
         return True
-    unavoidable = expected.new + expected.displaced
+    unavoidable = expected.new + expected.displaced + _writing_in_tokens(turn)
     return expected.new + lost >= slowdown * unavoidable and (_price(turn, expected, lost) or 0) >= _SHORTEST_DELAY
 
 
 def _price(turn: ServedTurn, expected: _Expected, lost: float) -> float | None:
-    seconds = turn.prompt_seconds or turn.first_token_seconds
-    return seconds and seconds * lost / (lost + expected.new)
+    """Give the lost tokens' share of the time, or None if that time may have gone mostly on writing."""
+    seconds = _reading_seconds(turn)
+    read = lost + expected.new
+    return seconds * lost / read if seconds and read >= _writing_in_tokens(turn) else None
 
 
 def _loss(turn: ServedTurn, expected: _Expected, lost: float, cause: str) -> CacheLoss:
-    return CacheLoss(round(lost), _price(turn, expected, lost), cause, is_timed=_is_timed(turn))
+    return CacheLoss(round(lost), _price(turn, expected, lost), cause)
 
 
 def _reload(previous: ServedTurn, turn: ServedTurn) -> str:
@@ -225,7 +251,7 @@ def _eviction(
     lost = min(measured, expected.displaced + evicted) if _is_timed(turn) else measured
     culprit = "A side request of this agent" if other.conversation == turn.conversation else "Another conversation"
     loss = _loss(turn, expected, lost, f"{culprit} took its place in the engine.")
-    return loss._replace(other_turn=other.id)
+    return loss._replace(other_turn=other.id, is_timed=_is_timed(turn))
 
 
 def _changed_by(before: Prompts, now: Prompts, sent: PromptChange) -> tuple[str, PromptChange]:

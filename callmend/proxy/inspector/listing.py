@@ -28,6 +28,7 @@ MARKS = {
 _ENDED_TEXT = 500  # characters of each text in a summary
 _RUNNING_TEXT = 8000
 _UNPACKED_TURNS = 8
+_AT_ONCE = 0.2  # seconds from a reply's first output to its end
 _Preview = tuple[Membership, CacheLoss | None]
 
 
@@ -131,18 +132,24 @@ def _served(turn: TurnView, membership: Membership) -> ServedTurn | None:
         return None
     attempt = turn.facts["attempts"][turn.main_attempt]
     usage = attempt["usage"] or {}
+    ended = turn.facts["time"] + turn.facts["seconds"]
+    waited = attempt["first_token_seconds"] if turn.facts["is_streamed"] else attempt["seconds"]
+    # Ollama holds a call back until it is whole, so even a stream may come all at once.
+    came_at_once = waited is not None and attempt["seconds"] - waited < _AT_ONCE
     return ServedTurn(
         id=turn.kept.id,
         conversation=membership.conversation,
         model=turn.facts["model"],
-        began=turn.facts["time"],
+        began=ended - sum(each["seconds"] for each in turn.facts["attempts"][turn.main_attempt :]),
+        ended=ended,
         is_side_request=membership.is_side_request,
         context=attempt.get("context"),
         prompt_tokens=usage.get("prompt_tokens"),
         cached_tokens=usage.get("cached_tokens"),
         prompt_seconds=usage.get("prompt_seconds"),
         load_seconds=usage.get("load_seconds"),
-        first_token_seconds=attempt["first_token_seconds"] if turn.facts["is_streamed"] else None,
+        waited=waited,
+        written_meanwhile=usage.get("completion_tokens", 0) if came_at_once else 0,
     )
 
 

@@ -12,13 +12,14 @@ OTHER = "Another conversation took its place in the engine."
 
 
 class Engine:
-    """It reports its cached tokens as llama-server does, or only its time as Ollama does."""
+    """It reports its cached tokens as llama-server does, only its time as Ollama does, or leaves us to wait."""
 
     def __init__(self, reports, slots=1):
         self.reports, self.slots = reports, slots
         self.held, self.prompts, self.watch = {}, {}, CacheWatch()
         self.shows_reasoning = True
         self.slowdown = 1
+        self.clock = 0
 
     def serve(self, conversation, messages, sent=None, **facts):
         text = "".join(self.rendered(message) for message in sent or messages)
@@ -27,12 +28,17 @@ class Engine:
         tokens, turn_id = len(text) // 4, f"{conversation}{len(self.prompts)}"
         asked, got = prompt_of({"messages": messages}), prompt_of({"messages": sent or messages})
         self.prompts[turn_id] = Prompts(asked, got, got)
+        seconds = (tokens - cached) * SECONDS_PER_TOKEN * self.slowdown
         figures = {
+            "began": self.clock,
+            "ended": self.clock + seconds,
+            "waited": seconds if self.reports else None,
             "prompt_tokens": tokens,
             "cached_tokens": cached if self.reports == "count" else None,
-            "prompt_seconds": (tokens - cached) * SECONDS_PER_TOKEN * self.slowdown if self.reports else None,
+            "prompt_seconds": seconds if self.reports in ("count", "time") else None,
         }
-        turn = ServedTurn(turn_id, conversation, "m", len(self.prompts), **figures | facts)
+        self.clock += seconds
+        turn = ServedTurn(turn_id, conversation, "m", **figures | facts)
         return self.watch.add(turn, self.prompts.get)
 
     def rendered(self, message):
@@ -54,7 +60,7 @@ def history(name, steps, system_tokens=200, reasoning=0):
     return messages
 
 
-@pytest.fixture(params=["count", "time"])
+@pytest.fixture(params=["count", "time", "wait"])
 def engine(request):
     return Engine(request.param)
 
@@ -64,7 +70,7 @@ def test_the_conversation_that_took_the_slot_is_named_with_the_price(engine, sys
     assert [engine.serve("a", history("a", steps, system_tokens)) for steps in range(4)] == [None] * 4
     assert engine.serve("b", history("b", 0, system_tokens)) is None
     loss = engine.serve("a", history("a", 4, system_tokens))
-    assert (loss.cause, loss.other_turn, loss.is_timed) == (OTHER, "b4", engine.reports == "time")
+    assert (loss.cause, loss.other_turn, loss.is_timed) == (OTHER, "b4", engine.reports != "count")
     assert (loss.tokens, loss.seconds) == (pytest.approx(565, rel=0.1), pytest.approx(5.65, rel=0.1))
 
 
@@ -130,7 +136,9 @@ def test_a_changed_prompt_names_its_author_and_its_place(reports, author):
     assert loss.excerpt == ("It is 09:0", "0.", "1.")
 
 
-def test_a_loss_with_no_cause_in_sight_gets_none(engine):
+@pytest.mark.parametrize("reports", ["count", "time"])
+def test_a_loss_with_no_cause_in_sight_gets_none(reports):
+    engine = Engine(reports)
     engine.serve("a", history("a", 3))
     engine.serve("a", history("a", 4))
     engine.held.clear()
@@ -138,7 +146,17 @@ def test_a_loss_with_no_cause_in_sight_gets_none(engine):
     assert (loss.cause, loss.other_turn) == ("", "")
 
 
-def test_a_model_that_was_loaded_again_is_the_cause(engine):
+@pytest.mark.parametrize("spent_on", ["the queue", "writing a call"])
+def test_a_long_wait_with_another_explanation_is_no_loss(spent_on):
+    engine = Engine("wait", slots=2)
+    engine.serve("a", history("a", 3))
+    engine.serve("b", history("b", 3))
+    facts = {"began": engine.clock - 5} if spent_on == "the queue" else {"written_meanwhile": 20}
+    assert engine.serve("a", history("a", 4), waited=6.5, **facts) is None
+
+
+def test_a_model_that_was_loaded_again_is_the_cause():
+    engine = Engine("time")
     engine.serve("a", history("a", 3))
     engine.held.clear()
     assert engine.serve("a", history("a", 4), load_seconds=4).cause == "The engine loaded the model again."

@@ -246,3 +246,17 @@ def test_a_turn_names_its_rewrite_in_the_words_of_doctor(serve):
     proxy = serve(tools="prompt")
     (attempt,) = ask(proxy, route_of(WHOLE.post(proxy))).json()["attempts"]
     assert attempt["rewrites"] == [REWRITES[Fix.TOOLS_IN_PROMPT]]
+
+
+def test_an_openai_request_that_went_to_ollamas_own_route_shows_only_real_changes(engine, proxy):
+    engine.answers("/api/version", {"version": "0.24.0"})
+    engine.answers("/api/ps", {"models": []})
+    engine.answers("/api/show", {"capabilities": ["tools"], "model_info": {"llama.context_length": 65536}})
+    messages = [{"content": "word " * 6000, "role": "user"}, *WHOLE.exchange(READ, "No notes.")]
+    route = route_of(WHOLE.post(proxy, messages=messages, temperature=0, user="me"))
+    attempt = ask(proxy, route).json()["attempts"][-1]
+    assert (attempt["route"], attempt["diff"]) == ("/api/chat", [])
+    changed = [line.partition(":")[0] for line in attempt["settings"]]
+    assert changed[0] == "-user"
+    assert "+options.num_ctx" in changed
+    assert not {"+options.temperature", "+model", "+stream"} & set(changed)

@@ -26,9 +26,10 @@ def check_two_agents(proxy, way):
     assert len({turn["conversation_id"] for turn in turns}) == 2
     blamed = [turn["cache_loss"]["other_turn"] if turn["cache_loss"] else "" for turn in turns]
     assert blamed == ["", "", "", turns[2]["id"], ""]
-    loss, usage = turns[3]["cache_loss"], turns[3]["attempts"][-1]["usage"]
+    loss, attempt = turns[3]["cache_loss"], turns[3]["attempts"][-1]
+    seconds = attempt["usage"]["prompt_seconds"] or attempt["seconds"]  # Ollama's /v1 gives no time
     assert 180 < loss["tokens"] < 450
-    assert usage["prompt_seconds"] / 2 < loss["seconds"] < usage["prompt_seconds"]
+    assert seconds / 2 < loss["seconds"] < seconds
 
 
 @pytest.mark.parametrize("way", [OPENAI, OLLAMA_STREAM], ids=str)

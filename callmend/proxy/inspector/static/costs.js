@@ -102,7 +102,7 @@ function drawCacheLoss(turn) {
   const link = otherName && [" It was ", h("a", { href: `#${other.id}` }, `“${otherName}”`), "."];
   const verb = turn.is_running ? "has to read" : "read";
   const price = seconds && !turn.is_running ? `, which cost ${duration(seconds)}` : "";
-  const evidence = isTimed && " This is judged by its time for the prompt, since it does not count cached tokens.";
+  const evidence = isTimed && " This is judged by time, since the engine does not count cached tokens.";
   return h(
     "div.notice.loss.stack",
     h("p", h("b", "Cache lost. "), cause || "callmend saw no cause for it.", link),
