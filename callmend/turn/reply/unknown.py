@@ -1,1 +1,0 @@
-from callmend.parsers import unknown_call as unknown_call
