@@ -65,7 +65,10 @@ def _show(result: Result) -> None:
         _line("", f"rule: {refusal.rule}; reason: {refusal.reason}")
         _line("", f"row: {refusal.row}; {refusal.detail}")
     if not result.calls:
-        _line("no call", "The reply would pass unchanged.")
+        if any(refusal.attempt for refusal in result.refusals):
+            _line("no call", "The model seems to have meant one, so the proxy may give it a second chance.")
+        else:
+            _line("no call", "The reply would pass unchanged.")
         return
     for label, text in (("content", result.content), ("dropped", result.dropped)):
         if text.strip():

@@ -26,6 +26,7 @@ _ENDS_THOUGHT = re.compile(rf"(?:{'|'.join(THOUGHT_ENDS)})\Z")
 _ABOUT_TOOLS = re.compile(r"(?i)\b(?:which|what|list|name)\b[^.?!\n]{0,40}\b(?:tools?|functions?)\b")
 _KEY_OF_A_REPORT = re.compile(r"\b(description|properties|result|output|status|error)\W{0,2}[:=]", re.IGNORECASE)
 _NO_ARGUMENTS = re.compile(r"(?i)(?:</?[^<>]{1,40}>|\[/\w+\]|\W|\d|arg\w*|param\w*|input|null|none)*+")
+_SENTENCE_GOES_ON = re.compile(r"[>\]}`],? [a-z][^<>\[\]{}]*\w\.\Z")  # </run> is how it was written.
 _IS_SUBJECT = re.compile(
     r"""
       [ :-]+ (?:is|was|has|can\w*|does\w*|will|needs|requires|returns|tool|function|[a-z]+ed) \b    # get_weather failed
@@ -89,6 +90,8 @@ class AttemptWatch:
         after_name = text[mention.name_span[1] :].rstrip()
         first_paragraph, _, later_paragraphs = after_name.partition("\n\n")
         if first_paragraph.endswith(("?", "？")) or asks_or_offers(_after_markup(later_paragraphs)):
+            return False
+        if _SENTENCE_GOES_ON.search(first_paragraph.partition("\n")[0][-_OPENING_LENGTH:]):
             return False
         if mention.shape is not Shape.BLOCK and self._is_report(mention.tool, first_paragraph):
             return False

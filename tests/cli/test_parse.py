@@ -40,6 +40,13 @@ def test_a_file_keeps_its_values_exact(callmend, tmp_path):
     assert json.loads(out)["calls"][0]["arguments"] == {"path": "é", "content": "a\r\nb"}
 
 
+def test_an_attempt_is_told_from_text(callmend):
+    _, out = callmend("parse", "--tools", "request.json", stdin=b'{"get_weather": "Oslo"}')
+    assert "get_weather takes {city: string" in out
+    assert "second chance" in out
+    assert "unchanged" not in out
+
+
 def test_a_missing_file_is_named(callmend):
     code, out = callmend("parse", "nowhere.txt", "--tools", "request.json")
     assert (code, out.count("\n"), "nowhere.txt" in out) == (2, 1, True)

@@ -118,6 +118,7 @@ def test_a_syntax_whose_rule_is_switched_off_stays_text():
         "```sh\nread -r line\n```",
         "<proposed_patch>\nRename it.\n</proposed_patch>",
         "get_weather(city)",
+        "[call]get_weather[city]Oslo[/city][/call] is what the log has.",
         "None of these fits. All that I have is one function, i.e. get_weather.",
         '{"name": "run_shell", "uses": 12}',
         "```ini\n[run_shell]\nlimit = 5\n```",

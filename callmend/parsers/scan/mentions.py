@@ -149,8 +149,8 @@ class MentionFinder(Cursor):
             is_tagged = is_vouched_for or (_is_coined(name[0]) and not _NAME_OF_A_RECORD.search(lead))
             return self._mention(tool, Shape.TAGGED, name.span()) if is_tagged else None
         marker = _MARKER.match(self.text, start, lead_end + 1)
-        if marker and (tool := tool_of_marker(marker["words"], self._tools)):
-            return self._mention(tool, Shape.BLOCK, marker.span("words"))
+        if marker and (meant := tool_of_marker(marker["words"], self._tools)):
+            return self._mention(meant, Shape.BLOCK, marker.span("words"))
         return None
 
     @staticmethod

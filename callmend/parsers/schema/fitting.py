@@ -82,7 +82,7 @@ def fit_argument(schema: dict[str, Json], key: str, value: Json) -> dict[str, Js
     An argument that cannot be fitted comes back as it is.
     """
     given = {key: value}
-    alone = schema | {"required": []}
+    alone: dict[str, Json] = schema | {"required": []}
     misspells_a_required_key = keys.respelled(given, schema).get(key) in schemas.required(schema)
     if not misspells_a_required_key and not schemas.violation(given, alone):
         return given
