@@ -21,7 +21,7 @@ from callmend.turn import plan
 from callmend.turn.request.rewrites import NEED_A_FORM
 from callmend.turn.retry.assessment import Assessment
 from callmend.turn.retry.conclusion import Conclusion
-from callmend.turn.values import ModelFacts, Plan, Request
+from callmend.turn.values import Fix, ModelFacts, Plan, Request
 from callmend.turn.values.shapes import Shape
 
 _HABITS = 256
@@ -139,7 +139,11 @@ class Model:
         opening = next((text_of(m.get("content")) for m in request.messages if m.get("role") == "user"), "")
         known = self._own_markers.get(hash(client_key), Habit())
         habit = self._own_markers.setdefault(hash((client_key, opening)), known)
-        return plan.prompting(request.policy, self._card.value, self._evidence.value, self.name, habit)
+        # The card says that the engine's parser would consume the model's own tags. Beside native tools, it should.
+        fixes = self._template.report(request.shape).fixes
+        keeps_parser = fixes & NEED_A_FORM and Fix.TOOLS_IN_PROMPT not in fixes
+        card = None if keeps_parser else self._card.value
+        return plan.prompting(request.policy, card, self._evidence.value, self.name, habit)
 
     def _context_facts(self, request: Request) -> ModelFacts:
         """Return the facts that decide the context's length, which need no key of the client's."""

@@ -4,8 +4,8 @@ from itertools import groupby
 
 from callmend.adapters.engines.evidence import Prompting
 from callmend.adapters.wire.jsontext import Json, objects
-from callmend.adapters.wire.messages import first_turn, merged
-from callmend.parsers import Conversation
+from callmend.adapters.wire.messages import REASONING_FIELDS, first_turn, merged, reasoning_in
+from callmend.parsers import Conversation, text_of
 from callmend.turn.request.tools_in_prompt import as_plain_message
 
 
@@ -20,6 +20,18 @@ def with_some_calls_as_text(messages: list[Json], prompting: Prompting) -> list[
         calls = objects(message.get("tool_calls"))
         holds_more = len(calls) > 1 or (calls and message.get("content"))
         changed.append(as_plain_message(message, prompting) if holds_more else message)
+    return changed
+
+
+def with_text_in_thoughts(messages: list[Json]) -> list[Json]:
+    """Move the text beside a call to the end of that turn's reasoning, under each name that engines have for it."""
+    changed = []
+    for message in messages:
+        text = text_of(message.get("content"))
+        if text and message.get("tool_calls"):
+            thought = f"{reasoning_in(message)}\n\n{text}".lstrip()
+            message = message | {"content": ""} | dict.fromkeys(REASONING_FIELDS, thought)
+        changed.append(message)
     return changed
 
 

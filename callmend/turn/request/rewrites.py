@@ -21,6 +21,7 @@ REWRITES = {
     Fix.USER_FIRST: "A turn of the user's that says nothing is put before the assistant's first.",
     Fix.NO_SYSTEM: "The system message stands at the start of the user's first turn.",
     Fix.SOME_CALLS_AS_TEXT: "A past call that has text or another call beside it is written into that text.",
+    Fix.TEXT_IN_THOUGHT: "Text beside a past call is moved to the end of the model's thinking.",
     Fix.ONE_CALL_A_TURN: "Calls that were made together are shown one after the other, each with its result.",
     Fix.TOOLS_REPEATED: "From the first result on, the tools are also written into the system message.",
     Fix.USER_IN_RESULT: "A user message that follows a result is joined to it, marked as the user's.",
@@ -65,6 +66,8 @@ def _with_history_rewritten(body: Json, fixes: frozenset[Fix], prompting: Prompt
         messages = history.with_one_call_a_turn(messages)
     if Fix.SOME_CALLS_AS_TEXT in fixes:
         messages = history.with_some_calls_as_text(messages, prompting)
+    if Fix.TEXT_IN_THOUGHT in fixes:
+        messages = history.with_text_in_thoughts(messages)
     return messages
 
 

@@ -18,6 +18,7 @@ class Fix(StrEnum):
     USER_IN_RESULT = "user-in-result"
     ONE_CALL_A_TURN = "one-call-a-turn"
     SOME_CALLS_AS_TEXT = "some-calls-as-text"
+    TEXT_IN_THOUGHT = "text-in-thought"
     CALLS_AS_TEXT = "calls-as-text"
     RESULTS_AS_USER = "results-as-user"
     TOOLS_REPEATED = "tools-repeated"

@@ -76,6 +76,13 @@ def test_the_thought_behind_a_corrected_call_reaches_the_client_and_so_the_next_
     assert (got.reasoning, got.calls) == ("Hm.\n\nI see.", [READ])
 
 
+def test_beside_native_tools_past_calls_have_the_tags_that_ollamas_parser_reads(engine, proxy):
+    as_ollama(engine, Template(calls="never"))
+    engine.answers("/api/show", {"modelfile": "FROM x\nPARSER qwen3"})
+    WHOLE.ask(proxy, model="qwen3", messages=QUESTION + WHOLE.exchange(READ, "notes"))
+    assert engine.chats[-1].body["messages"][1]["content"].startswith("<tool_call>")
+
+
 def test_a_refusal_of_roles_leaves_the_schemas_as_they_are(engine, proxy):
     as_llama_server(engine, Template(refuses=".s"))
     strict = tool("get_weather", {"city": "string"})

@@ -38,7 +38,8 @@ def after(fixes, turns):
 
 
 def words_in(messages):
-    return re.findall(r"(?:said|called|got)\d+", json.dumps(messages))
+    texts = [[message.get(key) for key in ("thinking", "content", "tool_calls")] for message in messages]
+    return re.findall(r"(?:said|called|got)\d+", json.dumps(texts))
 
 
 @given(TURNS, FIXES)
@@ -53,6 +54,7 @@ def test_nothing_is_lost_or_doubled_and_the_request_is_left_as_it_was(turns, fix
 
 @given(TURNS, TURNS, FIXES)
 def test_a_longer_task_keeps_the_prompt_of_its_start(opening, more, fixes):
+    fixes -= {Fix.TEXT_IN_THOUGHT}  # this template drops thoughts once the user has spoken
     earlier, later = (Template()(after(fixes, turns)) for turns in ([*opening, 1], [*opening, 1, *more]))
     assert later.startswith(earlier.removesuffix("</turn><assistant>"))
 

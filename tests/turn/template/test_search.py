@@ -88,6 +88,17 @@ async def test_a_defect_holds_the_prompt_that_proves_it():
     assert (defect.detail, str(defect)) == ("sample-call-10", "At step 2, the template hides a past call.")
 
 
+async def test_text_that_would_close_the_models_turn_goes_into_its_thought():
+    def template(request):
+        """It shows a result only after a call, and opens no turn after one that had text beside it."""
+        replies = [message for message in request["messages"] if message["role"] == "assistant"]
+        prompt = Template(shows_results=all(reply.get("tool_calls") for reply in replies))(request)
+        return prompt.removesuffix("<assistant>") if replies and replies[-1]["content"] else prompt
+
+    report = await report_on(template, PROSE)
+    assert (report.fixes, report.remaining) == ({"text-in-thought"}, ())
+
+
 async def test_a_struct_dump_is_reported_and_left_alone():
     report = await report_on(Template(tools="dumped"), PLAIN)
     assert ([defect.problem for defect in report.remaining], report.fixes) == ([DefectKind.DUMPS_TOOLS], frozenset())
