@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from tests.support.chat import HTTP, TOOLS, WAYS, WEATHER, Way, bare, events, read, tagged
-from tests.support.engine import CHAT, Engine, chat_whole
+from tests.support.engine import CHAT, PATIENCE, Engine, chat_whole
 
 STREAMS = [way for way in WAYS if way.stream]
 
@@ -54,7 +54,7 @@ def test_a_stream_that_dies_gives_its_held_text_and_an_error_but_no_call(engine,
         elif death == "stall":
             exchange.is_hung_up_on()
         elif death == "reset":
-            arrived.wait(10)  # a reset discards what has not been read
+            arrived.wait(PATIENCE)  # a reset discards what has not been read
             exchange.reset()
 
     engine.script = script
@@ -91,7 +91,7 @@ def test_a_pooled_connection_that_the_engine_closes_costs_nothing(engine, proxy,
 
 def test_a_request_that_resets_its_connection_is_sent_twice_at_most(engine, proxy):
     together = threading.Barrier(5)
-    engine.says(lambda exchange: (together.wait(10), exchange.say("Hi.")))
+    engine.says(lambda exchange: (together.wait(PATIENCE), exchange.say("Hi.")))
     with ThreadPoolExecutor(5) as pool:  # which leaves five connections in the proxy's pool
         list(pool.map(WAYS[0].ask, [proxy] * 5))
     engine.says(lambda exchange: exchange.reset())

@@ -1,6 +1,7 @@
 """Requests that an engine rejects, mostly in words that tell nothing."""
 
 import json
+import re
 
 import pytest
 
@@ -139,12 +140,33 @@ def test_json_mode_becomes_a_schema_that_says_the_same(engine, proxy):
     assert engine.chats[-1].body["response_format"]["json_schema"]["schema"] == {"type": "object"}
 
 
-@pytest.mark.parametrize(("history", "status"), [([*QUESTION, RAN[0], RAN[1]], 200), (QUESTION, 400)])
-def test_a_text_model_is_told_of_a_picture_in_a_result_but_the_users_own_stays(engine, proxy, history, status):
-    parts = [{"type": "text", "text": "SEEN"}, {"type": "image_url", "image_url": {"url": "data:image/png;base64,AA"}}]
+def with_picture(message, data="AA"):
+    picture = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{data}"}}
+    return message | {"content": [{"type": "text", "text": "SEEN"}, picture]}
+
+
+def test_a_text_model_is_told_of_a_picture_in_a_result(engine, proxy):
     refusing(engine, lambda asked: "image_url" in str(asked), 400, "image input is not supported")
-    assert WAYS[0].ask(proxy, messages=[*history[:-1], history[-1] | {"content": parts}]).status == status
-    assert status == 400 or engine.chats[-1].body["messages"][-1]["content"].startswith("SEEN\n[An image")
+    assert WAYS[0].ask(proxy, messages=[*QUESTION, RAN[0], with_picture(RAN[1])]).status == 200
+    assert engine.chats[-1].body["messages"][-1]["content"].startswith("SEEN\n[An image")
+
+
+def test_the_picture_that_the_user_asks_about_is_never_left_out(engine, proxy):
+    refusing(engine, lambda asked: "image_url" in str(asked), 400, "image input is not supported")
+    assert WAYS[0].ask(proxy, messages=[with_picture(QUESTION[0])]).status == 400
+    assert all(b"base64,AA" in chat.raw for chat in engine.chats)
+
+
+@pytest.mark.parametrize(
+    ("limit", "words", "kept"),
+    [(2, "At most 2 image(s) may be provided", ["P2", "P3"]), (2, "too many images", ["P3"]), (0, "no vision", [])],
+)
+def test_pictures_beyond_a_limit_go_oldest_first(engine, proxy, limit, words, kept):
+    refusing(engine, lambda asked: str(asked).count("base64") > limit, 400, words)
+    shots = [message for number in range(4) for message in (RAN[0], with_picture(RAN[1], f"P{number}"))]
+    assert WAYS[0].ask(proxy, messages=QUESTION + shots).status == 200
+    sent = engine.chats[-1].raw.decode()
+    assert (re.findall(r"base64,(P\d)", sent), sent.count("[An image")) == (kept, 4 - len(kept))
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from tests.support.chat import QUESTION, READ, WAYS, WEATHER, Way, bare, tagged, tool
-from tests.support.engine import CHAT
+from tests.support.engine import CHAT, PATIENCE
 
 INVENTED = tagged(("launch_editor", {"mode": "vi"}))
 THOUGHT = {"reasoning": "Let me think at length", "finish": "length"}
@@ -207,7 +207,7 @@ def test_a_stream_that_loops_on_a_call_is_stopped_and_gives_it_once(engine, prox
 
     engine.script = script
     got = Way(CHAT, stream=True).ask(proxy)
-    assert (got.calls, got.finish, got.error, stopped.wait(10)) == ([WEATHER], "tool_calls", None, True)
+    assert (got.calls, got.finish, got.error, stopped.wait(PATIENCE)) == ([WEATHER], "tool_calls", None, True)
 
 
 def test_silence_after_a_result_is_asked_again(engine, proxy, way):
@@ -329,9 +329,67 @@ def test_thinking_that_repeats_a_sentence_is_stopped_and_asked_again(engine, pro
 
     engine.says(script, bare(WEATHER))
     got = Way(CHAT, stream=True).ask(proxy)
-    assert (got.calls, got.finish, stopped.wait(10)) == ([WEATHER], "tool_calls", True)
+    assert (got.calls, got.finish, stopped.wait(PATIENCE)) == ([WEATHER], "tool_calls", True)
 
 
 def test_a_filtered_reply_is_never_asked_again(engine, proxy, way):
     engine.says({"reasoning": "Hm.", "finish": "content_filter"})
     assert (way.ask(proxy).finish, len(engine.chats)) == ("content_filter", 1)
+
+
+def test_a_correction_is_the_result_of_the_call_and_keeps_the_thought(engine, proxy, way):
+    engine.says({"calls": [READ, ("get_weather", {"town": "Lisbon"})], "reasoning": "My plan."}, {"calls": [WEATHER]})
+    assert way.ask(proxy).calls == [READ, WEATHER]
+    question, made, waiting, error = engine.chats[1].body["messages"]
+    assert (question, made["thinking" if way.is_ollama else "reasoning_content"]) == (*QUESTION, "My plan.")
+    assert [waiting["tool_call_id"], error["tool_call_id"]] == [call["id"] for call in made["tool_calls"]]
+    assert (error["role"], "city" in error["content"], "not run yet" in waiting["content"]) == ("tool", True, True)
+
+
+def test_a_marked_misfit_that_stays_unfit_reaches_the_agent_as_a_call(engine, proxy, way):
+    misfit = ("get_weather", {"town": "Lisbon"})
+    engine.says(f"One moment.\n{tagged(misfit)}")
+    got = way.ask(proxy)
+    assert (got.content, got.calls) == ("One moment.", [misfit])
+
+
+def test_a_model_that_corrects_itself_within_its_reply_is_not_asked_again(engine, proxy, way):
+    engine.says(f"{tagged(('get_weather', {'town': 'Lisbon'}))}\nSorry, the key is city.\n{tagged(WEATHER)}")
+    assert (way.ask(proxy).calls, len(engine.chats)) == ([WEATHER], 1)
+
+
+def test_an_unrelated_call_does_not_take_a_misfits_place_in_a_batch(engine, proxy, way):
+    batch = [("get_weather", {"town": "Lisbon"}), READ]
+    engine.says({"calls": batch}, {"calls": [("read_file", {"path": "other.txt"})]})
+    assert way.ask(proxy).calls == batch
+
+
+def test_another_sample_never_replaces_the_engines_valid_calls(engine, proxy, way):
+    engine.says({"calls": [WEATHER], "tokens": 600}, tagged(READ))
+    assert (way.ask(proxy).calls, len(engine.chats)) == ([WEATHER], 2)
+
+
+def test_a_reply_that_stops_at_a_colon_after_a_result_goes_on_from_there(engine, proxy, way):
+    messages = QUESTION + way.exchange(WEATHER, "mild")
+    engine.says("Now I'll read the notes:", tagged(READ))
+    got = way.ask(proxy, messages=messages, temperature=0, options={"temperature": 0})
+    assert (got.content, got.calls) == ("Now I'll read the notes:", [READ])
+    prefill = {"role": "assistant", "content": "Now I'll read the notes:\n\n"}
+    assert engine.chats[1].body["messages"] == [*messages, prefill]
+
+
+@pytest.mark.parametrize("sampling", [{"temperature": 0}, {"top_k": 1}, {"seed": 7}])
+def test_a_draw_that_could_not_differ_is_skipped(engine, proxy, way, sampling):
+    engine.says("Let me read the notes.", {"calls": [READ]})
+    fields = {"options": sampling} if way.is_ollama else sampling
+    assert (way.ask(proxy, **fields).calls, len(engine.chats)) == ([], 1)
+
+
+@pytest.mark.parametrize("tokens", [20, 600])
+@pytest.mark.parametrize(
+    "offer", ["If that sounds good, I'll read the notes.", "Shall I read them?", "If you agree, I'll run this:"]
+)
+def test_a_reply_that_asks_or_offers_is_final(engine, serve, way, offer, tokens):
+    engine.says({"text": offer, "tokens": tokens}, {"calls": [READ]})
+    got = way.ask(serve(retry_claims=True), messages=QUESTION + way.exchange(WEATHER, "mild"))
+    assert (got.content, got.calls, len(engine.chats)) == (offer, [], 1)

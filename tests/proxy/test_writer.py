@@ -7,7 +7,7 @@ import pytest
 
 from callmend.proxy import client
 from tests.support.chat import HTTP, QUESTION, TOOLS, WAYS, WEATHER, Way, events, read, tagged
-from tests.support.engine import CHAT
+from tests.support.engine import CHAT, PATIENCE
 from tests.support.process import served
 
 FUNCTIONS = [tool["function"] for tool in TOOLS]
@@ -35,7 +35,7 @@ def test_without_hold_calls_the_engines_calls_stream_unrepaired(engine, serve, p
         exchange.open_stream()
         *early, last = exchange.fragments(exchange.tool_call(0, "get_weather", written))
         exchange.wfile.write(b"".join(exchange.chunk(tool_calls=[fragment]) for fragment in early))
-        was_in_time.append(arrived.wait(10))
+        was_in_time.append(arrived.wait(PATIENCE))
         exchange.wfile.write(exchange.chunk(tool_calls=[last]) + exchange.ending("tool_calls"))
 
     engine.script, arguments = script, ""
@@ -53,7 +53,7 @@ def test_without_hold_calls_a_call_written_as_text_is_still_recovered(engine, se
 
 
 def test_a_stream_that_sigterm_cuts_ends_with_an_error(engine):
-    engine.says(lambda exchange: (exchange.open_stream(), exchange.write("So far. "), exchange.is_hung_up_on(20)))
+    engine.says(lambda exchange: (exchange.open_stream(), exchange.write("So far. "), exchange.is_hung_up_on()))
     with (
         served("--upstream", engine.url, "--shutdown-grace", 0) as process,
         HTTP.stream("POST", process.url + WAYS[1].path, json=WAYS[1].request()) as response,
@@ -73,12 +73,12 @@ def ids_from_the_first_one_on(text):
 def test_keep_alives_do_not_give_the_stream_another_id(engine, proxy, monkeypatch, has_headers):
     """OpenAI's Go client drops every chunk whose id is not the first one that it saw."""
     monkeypatch.setattr(client, "BEAT_SECONDS", 0.02)
-    has_beaten, text = threading.Event(), ""
+    has_beaten, was_in_time, text = threading.Event(), [], ""
 
     def script(exchange):
         if has_headers:
             exchange.open_stream()
-        has_beaten.wait(10)
+        was_in_time.append(has_beaten.wait(PATIENCE))
         if not has_headers:
             exchange.open_stream()
         exchange.write(tagged(WEATHER))
@@ -90,7 +90,7 @@ def test_keep_alives_do_not_give_the_stream_another_id(engine, proxy, monkeypatc
             text += piece
             if text.count("data: ") > 2:
                 has_beaten.set()
-    assert "get_weather" in text
+    assert ("get_weather" in text, was_in_time) == (True, [True])
     assert ids_from_the_first_one_on(text) == {"c1"}
 
 

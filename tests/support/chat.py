@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import httpx
 
-from tests.support.engine import CHAT, OLLAMA
+from tests.support.engine import CHAT, OLLAMA, PATIENCE
 
 
 def tool(name, required, **optional):
@@ -18,7 +18,7 @@ TOOLS = [tool("get_weather", {"city": "string"}, days="integer"), tool("read_fil
 QUESTION = [{"role": "user", "content": "What is the weather in Lisbon?"}]
 WEATHER = ("get_weather", {"city": "Lisbon"})
 READ = ("read_file", {"path": "notes.txt"})
-HTTP = httpx.Client(trust_env=False, timeout=20, limits=httpx.Limits(max_keepalive_connections=0))
+HTTP = httpx.Client(trust_env=False, timeout=2 * PATIENCE, limits=httpx.Limits(max_keepalive_connections=0))
 
 
 def bare(call):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 CHAT, OLLAMA = "/v1/chat/completions", "/api/chat"
+PATIENCE = 60  # seconds that a test waits for an event. Only a test that fails waits that long.
 
 
 @dataclass
@@ -199,7 +200,7 @@ class Exchange(BaseHTTPRequestHandler):
         self.rfile.close()
         self.connection.close()
 
-    def is_hung_up_on(self, seconds=10):
+    def is_hung_up_on(self, seconds=PATIENCE):
         self.close_connection = True
         return bool(select.select([self.connection], [], [], seconds)[0])
 

@@ -29,7 +29,7 @@ _NEW_BARE_JSON = re.compile(r"\s{0,200}\[\s{0,200}\{|[ \t\r]*\n\s{0,200}\n[ \t]*
 _RESULT_AS_JSON = re.compile(r"""\s{0,200}(?:```(?:json)?\s{0,200})?(?:\{\s{0,200}["']|\[\s{0,200}[\d"'])""")
 # A model also uses these labels while it thinks aloud.
 _EVERYDAY_LABEL = re.compile(r"(?i)[\W_]*(?:output|result|response|instruction|question)s?[*:\]]*")
-_CORRECTABLE = (Reason.SCHEMA, Reason.UNKNOWN_TOOL)
+_CORRECTABLE = (Reason.SCHEMA, Reason.UNKNOWN_TOOL, Reason.MALFORMED)
 
 
 @dataclass(slots=True)
@@ -45,7 +45,8 @@ class _Judged:
 class Verdict:
     """Judges the groups of one reply, in their order.
 
-    With `fills_holes`, the calls after a marked misfit stand, since the caller corrects or delivers that misfit.
+    With `fills_holes`, the calls after a marked misfit stand, since the caller corrects it, delivers it or ends the
+    batch there.
     """
 
     def __init__(

@@ -4,11 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from callmend.parsers import Call, Reason, Refusal, answer_in, grounds, is_only_markup
+from callmend.parsers import Call, Reason, answer_in, grounds, is_only_markup
+from callmend.parsers.intent.decodings import letters_of
 from callmend.parsers.scan.content import leaves
 from callmend.turn.gate.batch import Batch, left_out
 from callmend.turn.values import Request, ToolCall
 
+_COMPARED_CHARACTERS = 200
 _OPEN_THOUGHT = re.compile(r"\s*([<\[◁])([\w:]+[>\]▷])")
 
 
@@ -37,25 +39,23 @@ def with_answer(first: Batch, later: Batch) -> Batch:
 
 def _replaced(request: Request, first: Batch, later: Batch) -> Batch:
     """Take the later calls, for a reply that had no valid one. A refusal stays unless one of them puts it right."""
-    earlier = (*left_out(first.calls, grounds.AFTER_REFUSED), *first.refusals)
+    doubts = [ToolCall(refusal, None) for refusal in first.refusals]
     unsettled = [
-        refusal
-        for refusal in earlier
-        if not (refusal.attempt and any(_corrects(request, call, refusal) for call in later.calls))
+        old for old in (*first.calls, *doubts) if not any(_corrects(request, call, old) for call in later.calls)
     ]
+    refusals = (*left_out(unsettled, grounds.AFTER_REFUSED), *later.refusals)
     content = first.prose if later.calls[0].entry else first.content
-    return replace(later, content=content, prose=first.prose, refusals=(*unsettled, *later.refusals))
+    return replace(later, content=content, prose=first.prose, refusals=refusals)
 
 
 def _corrected(request: Request, first: Batch, later: Batch) -> Batch:
     """Put each corrected call in its misfit's place. A valid call that the model repeats is still delivered once."""
     new = _without_repeats([call for call in later.calls if call.fits], first.calls)
     pairs = [
-        (-_shared_values(call, misfit), position, index)
+        (_distance(call, old), position, index)
         for position, old in enumerate(first.calls)
-        if (misfit := old.misfit)
         for index, call in enumerate(new)
-        if _corrects(request, call, misfit)
+        if _corrects(request, call, old)
     ]
     calls = list(first.calls)
     unused = dict(enumerate(new))
@@ -93,20 +93,34 @@ def _is_same(one: ToolCall, other: ToolCall) -> bool:
     return (one.verdict.name, one.verdict.arguments) == (other.verdict.name, other.verdict.arguments)
 
 
-def _corrects(request: Request, call: ToolCall, misfit: Refusal) -> bool:
-    """Say whether a call stands for the misfit: it is to the same tool, or it gives an unknown tool's values."""
-    if not isinstance(call.verdict, Call):
+def _corrects(request: Request, call: ToolCall, old: ToolCall) -> bool:
+    """Say whether a valid call may stand for a misfit: it is to the same tool, and keeps a key or a value of it."""
+    misfit = old.misfit
+    if not (misfit and isinstance(call.verdict, Call)):
         return False
-    tool = request.context.tools.find(misfit.name)
-    if tool and misfit.reason != Reason.UNKNOWN_TOOL:
-        return call.verdict.name == tool
-    return not misfit.arguments or _shared_values(call, misfit) > 0
+    tool = None if misfit.reason == Reason.UNKNOWN_TOOL else request.context.tools.find(misfit.name)
+    if tool and tool != call.verdict.name:
+        return False
+    keeps_a_key = tool and any(key in call.verdict.arguments for key in misfit.arguments or ())
+    return bool(not misfit.arguments or keeps_a_key or _kept_values(call, old))
 
 
-def _shared_values(call: ToolCall, misfit: Refusal) -> int:
-    """Count the misfit's values that the call has too, under whatever key."""
-    values = {str(value) for _, value in leaves(call.verdict and call.verdict.arguments)}
-    return sum(str(value) in values for _, value in leaves(misfit.arguments or {}))
+def _distance(call: ToolCall, old: ToolCall) -> int:
+    """Rank a call as the correction of a misfit. A value that it keeps counts for it, and a lost one against."""
+    kept = _kept_values(call, old)
+    lost = max(len(_values(old)) - kept, 0)
+    return lost - kept
+
+
+def _kept_values(call: ToolCall, old: ToolCall) -> int:
+    """Count a call's values that stand in an earlier one, under any key, or in its text if it was unreadable."""
+    earlier = b" ".join(_values(old)) or letters_of(old.written)
+    return sum(1 for value in _values(call) if value and value in earlier)
+
+
+def _values(call: ToolCall) -> list[bytes]:
+    arguments = call.verdict.arguments if call.verdict else None
+    return [letters_of(str(value)[:_COMPARED_CHARACTERS]) for _, value in leaves(arguments or {})]
 
 
 def _with_thought_closed(text: str) -> str:

@@ -1,6 +1,6 @@
 """The calls that the engine parsed itself."""
 
-from callmend.adapters.wire.calls import argument_object, as_text, new_id, tool_call, with_function
+from callmend.adapters.wire.calls import argument_object, argument_text, as_text, new_id, tool_call, with_function
 from callmend.adapters.wire.jsontext import Json, dig
 from callmend.adapters.wire.messages import name_of
 from callmend.parsers import ENGINE, Call, Reason, Refusal, fit_calls, grounds, runaway_at
@@ -18,7 +18,10 @@ def engine_calls(request: Request, output: Output) -> tuple[list[ToolCall], list
         sent = output.sent_calls[position] if position < len(output.sent_calls) else None
         is_last = position == len(output.tool_calls) - 1
         verdict, *further = verdicts_on(request, entry, may_be_cut=output.is_cut and is_last)
-        calls.append(_as_sent(verdict, sent) if sent else ToolCall(verdict, _entry(verdict, entry), entry))
+        if sent:
+            calls.append(_as_sent(verdict, sent))
+        else:
+            calls.append(ToolCall(verdict, _entry(verdict, entry), original=entry, written=argument_text(entry)))
         for other in further:  # the engine ran several calls together
             calls.append(ToolCall(other, _entry(other, {"index": 0} | tool_call(new_id(), "", {}))))
     return calls, [_repeat(entry) for entry in output.tool_calls[count:]]

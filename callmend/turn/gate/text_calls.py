@@ -5,7 +5,17 @@ from dataclasses import replace
 from callmend.adapters.engines.forms import GUIDED
 from callmend.adapters.wire.calls import tool_call
 from callmend.adapters.wire.jsontext import Json
-from callmend.parsers import NO_EVIDENCE, Call, Reason, Refusal, Result, Scanner, grounds, marked_id, unframed
+from callmend.parsers import (
+    NO_EVIDENCE,
+    Call,
+    Reason,
+    Refusal,
+    Result,
+    Scanner,
+    grounds,
+    marked_id,
+    unframed,
+)
 from callmend.turn.gate.batch import Batch, refusal_of
 from callmend.turn.values import Output, Request, ToolCall
 
@@ -23,16 +33,18 @@ def text_batch(request: Request, output: Output, is_second_chance: bool = False)
     # Beside calls that the engine parsed, an unmarked one is the model talking about them.
     valid = [call for call in found.calls if call.marked or not is_beside_calls]
     talk = [refusal_of(call, grounds.UNUSUAL_FORM) for call in found.calls if is_beside_calls and not call.marked]
-    last_start = valid[-1].span[0] if valid else -1
     misfits: list[Refusal] = []
     others: list[Refusal] = []
     for refusal in found.refusals:
-        is_step = _is_step(refusal, is_beside_calls, is_last=refusal.span[0] > last_start)
-        (misfits if is_step else others).append(refusal)
+        is_last = not valid or refusal.span > valid[-1].span
+        (misfits if _is_step(refusal, is_beside_calls, is_last) else others).append(refusal)
 
     verdicts: list[Call | Refusal] = [*valid, *misfits]
     verdicts.sort(key=lambda verdict: verdict.span)
-    calls = tuple(ToolCall(verdict, _entry(request, verdict, is_second_chance)) for verdict in verdicts)
+    calls = tuple(
+        ToolCall(verdict, _entry(request, verdict, is_second_chance), written=text[slice(*verdict.span)].strip())
+        for verdict in verdicts
+    )
     whole = text if found.calls else found.content
     prose = _prose_before(verdicts[0], found, output) if verdicts else whole
     content = prose if calls and calls[0].entry else whole

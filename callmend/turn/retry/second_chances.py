@@ -7,14 +7,14 @@ except to state a demand that the client made.
 from dataclasses import replace
 
 from callmend.adapters.wire import OLLAMA
-from callmend.adapters.wire.calls import argument_text, new_id, tool_call
+from callmend.adapters.wire.calls import new_id, tool_call
 from callmend.adapters.wire.jsontext import Json, objects, without
 from callmend.adapters.wire.messages import name_of
 from callmend.parsers import answer_in
 from callmend.turn.request import guided
 from callmend.turn.retry import rejections
 from callmend.turn.retry.assessment import Assessment
-from callmend.turn.values import Fix, ModelFacts, Output, Plan, ToolCall
+from callmend.turn.values import Fix, ModelFacts, Plan, ToolCall
 
 PLAIN_ANSWER = "plain-answer"
 
@@ -39,22 +39,21 @@ def with_correction(plan: Plan, last: Assessment, facts: ModelFacts) -> Plan:
         call_id = new_id()
         name = call.verdict.name or _UNNAMED
         entries.append(tool_call(call_id, name, request.api.past_arguments(call.verdict.arguments or {})))
-        results.append({"role": "tool", "tool_call_id": call_id, "content": _result(call, last.attempt.output)})
+        results.append({"role": "tool", "tool_call_id": call_id, "content": _result(call)})
     messages = _with_reply(plan, last, answer_in(last.batch.prose))
     messages[-1] |= {"tool_calls": entries}
     corrected = replace(plan, body=plan.body | {"messages": messages + results}, ends_in_our_words=True)
     return _constrained(corrected, last)
 
 
-def _result(call: ToolCall, output: Output) -> str:
+def _result(call: ToolCall) -> str:
     """Say what became of a call. One that cannot be read has no arguments in the history, so its text is quoted."""
     if not (misfit := call.misfit):
         return _WAITING
     error = _ERROR.format(detail=misfit.detail)
-    if misfit.arguments is not None:
-        return error
-    text = argument_text(call.original) if call.original else (output.hidden or output.content)[slice(*misfit.span)]
-    return f"{error} {_AS_WRITTEN.format(text=text.strip())}" if text.strip() else error
+    if misfit.arguments is None and call.written:
+        return f"{error} {_AS_WRITTEN.format(text=call.written)}"
+    return error
 
 
 # Another draw

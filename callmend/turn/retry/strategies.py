@@ -90,6 +90,13 @@ def _is_lost(*faults: Fault) -> Callable[[Assessment], bool]:
     return answers
 
 
+def _is_empty(last: Assessment) -> bool:
+    """Say whether the reply was empty, or the turn's first was lost and no other setting could show it."""
+    if last.fault == Fault.SWALLOWED and last.attempt.plan.is_second_chance:
+        return False
+    return _at_own_reply(Fault.SILENCE, Fault.SWALLOWED)(last)
+
+
 def _found_no_tool(last: Assessment) -> bool:
     """Say whether our prompt led the model to a bad call, and it has none to make in its place."""
     plan = last.attempt.plan
@@ -160,7 +167,7 @@ STRATEGIES = (
     ),
     # Another draw
     _draw(Fault.ANNOUNCED, _ANNOUNCED, Fault.STALLED),
-    _draw(Fault.SILENCE, "the reply was empty", Fault.SWALLOWED),
+    Strategy(Fault.SILENCE, "the reply was empty", _is_empty, second_chances.drawn_again, resends=True),
     _draw(Fault.DOUBT, "the reply ended in what may be a call or an example"),
     _draw(Fault.CLAIM, "the model spoke of a call, and made none"),
 )

@@ -14,12 +14,14 @@ class ToolCall:
     `verdict` is a `Call` if it fits its tool, a `Refusal` if it does not, and None if it was not judged.
     `entry` is what the client would get, in the shape of Chat Completions. It is None if it cannot be delivered.
     `original` is the engine's own entry, before any repair. `is_sent` says that the client already has the call.
+    `written` is the model's own text of the call, or of its arguments where the engine parsed it.
     """
 
     verdict: Call | Refusal | None
     entry: Json
     original: Json = None
     is_sent: bool = False
+    written: str = ""
 
     @property
     def fits(self) -> bool:

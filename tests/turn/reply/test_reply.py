@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from callmend.adapters.clients import ChatPassThrough, Messages, OllamaOverChat, OllamaPassThrough, Responses
 from callmend.adapters.wire import Failure, Usage
-from callmend.turn.reply.ending import last_events
 from callmend.turn.reply.decoder import Garbage
+from callmend.turn.reply.ending import last_events
 from callmend.turn.reply.reply import Reply
 from callmend.turn.retry.assessment import assess
 from callmend.turn.values import Plan, Request
