@@ -28,7 +28,7 @@ class ResponseWriter:
         self._outcome_field = b""
 
     def show(self, reply: Reply) -> None:
-        """The engine has begun the reply that the client is to see. An earlier one may have opened the stream."""
+        """Note the reply that the client is to see. An earlier one may already have opened the stream."""
         if self._reply and self._reply.choices and self._client.is_answered:
             self._earlier_id = self._earlier_id or self._reply.head.get("id")
         self._reply = reply
@@ -38,7 +38,10 @@ class ResponseWriter:
         await (self._client.write(data) if data and self._client.is_answered else self._write(data))
 
     async def beat(self) -> None:
-        """Even before the engine answers, as Ollama sends no headers until then and agents would give up."""
+        """Keep a stream alive, even before the engine answers.
+
+        Ollama sends no headers until then, and agents give up.
+        """
         if self._streams:
             head = self._reply.head if self._reply and self._reply.choices else {"model": self._model}
             await self._write(self._client_api.beat(head | present({"id": self._earlier_id})))
@@ -79,7 +82,7 @@ class ResponseWriter:
             await self._write(self._client_api.fail(failure), last=True)
 
     def _encoded(self, events: list[Event]) -> bytes:
-        """A stream keeps the id with which it began, as some clients drop chunks with another."""
+        """Write events in the client's API. A stream keeps its first id, as some clients drop chunks with another."""
         if self._earlier_id:
             events = [Event(event.body | {"id": self._earlier_id}) if event.body else event for event in events]
         return self._client_api.write(events)

@@ -25,11 +25,11 @@ class ClientApi(ABC):
 
     @classmethod
     def error(cls, failure: Failure) -> bytes:
-        """The body of an error response."""
+        """Return the body of an error response."""
         return dumps(CHAT.error(failure))
 
     def fails_in_stream(self, failure: Failure) -> bool:
-        """Whether clients look for this error among a stream's events, even before its first."""
+        """Say whether clients look for this error among a stream's events, even before its first."""
         return False
 
     @abstractmethod
@@ -37,14 +37,14 @@ class ClientApi(ABC):
 
     @abstractmethod
     def beat(self, head: Json) -> bytes:
-        """An event that says nothing, and keeps the client from timing out."""
+        """Return an event that says nothing, and keeps the client from timing out."""
 
     @abstractmethod
     def end(self) -> bytes: ...
 
     @abstractmethod
     def fail(self, failure: Failure) -> bytes:
-        """The end of a stream that failed."""
+        """Return the end of a stream that failed."""
 
     @abstractmethod
     def whole(self, event: Event) -> bytes: ...

@@ -75,7 +75,7 @@ class Translation(ClientApi):
 
     @abstractmethod
     def result(self) -> Json:
-        """The whole reply, once `closing` has run."""
+        """Return the whole reply, once `closing` has run."""
 
     def encode(self, event: Json) -> bytes:
         return b"event: %b\n%b" % (event["type"].encode(), CHAT.enframe(dumps(event)))

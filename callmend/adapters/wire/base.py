@@ -75,11 +75,11 @@ class EngineApi(ABC):
         return request
 
     def usage_fields(self, request: Json) -> Json:
-        """What a request needs for its reply to say how many tokens it took."""
+        """Return the fields that make a reply say how many tokens it took."""
         return {}
 
     def payloads(self, frames: list[bytes]) -> list[bytes]:
-        """The events of this API that the frames on the wire stand for."""
+        """Return the events of this API that the frames on the wire stand for."""
         return frames
 
     def failure(self, status: int, raw: bytes) -> Failure:
@@ -87,7 +87,7 @@ class EngineApi(ABC):
 
     @abstractmethod
     def framing(self, content_type: str, limit: int) -> WholeBody:
-        """How to cut the answer to a request for a stream."""
+        """Return the object that cuts the engine's streamed answer into frames."""
 
     @abstractmethod
     def enframe(self, payload: bytes) -> bytes: ...
@@ -97,7 +97,7 @@ class EngineApi(ABC):
 
     @abstractmethod
     def text_only(self, body: Json) -> Json:
-        """The message of a stream's commonest event: more text for the first choice, and nothing else. Or None."""
+        """Return an event's message if it holds nothing but more text for the first choice, as most do."""
 
     @abstractmethod
     def usage(self, body: Json) -> Usage | None: ...
@@ -108,15 +108,15 @@ class EngineApi(ABC):
 
     @abstractmethod
     def chunk(self, head: Json, choice: int, message: Json) -> Json:
-        """An event in the middle of a stream, with the id and model of `head`."""
+        """Return an event in the middle of a stream, with the id and model of `head`."""
 
     @abstractmethod
     def closing(self, head: Json, choice: int, stream: bool) -> Json:
-        """An empty last event, for a choice whose engine sent none."""
+        """Return an empty last event, for a choice whose engine sent none."""
 
     @abstractmethod
     def as_chunk(self, body: Json) -> Json:
-        """A whole reply as an event of a stream."""
+        """Return a whole reply as an event of a stream."""
 
     @abstractmethod
     def set_finish(self, body: Json, choice: int, reason: str | None) -> None: ...
@@ -126,7 +126,7 @@ class EngineApi(ABC):
 
     @abstractmethod
     def call(self, call: Json, position: int, stream: bool) -> Json:
-        """A call in the strict shape of this API."""
+        """Return a call in the strict shape of this API."""
 
     @abstractmethod
     def error(self, failure: Failure) -> Json: ...
@@ -137,7 +137,7 @@ class EngineApi(ABC):
 
     @abstractmethod
     def limit(self, request: Json) -> int | None:
-        """The most tokens that the reply may have."""
+        """Return the most tokens that the reply may have."""
 
     @abstractmethod
     def with_limit(self, request: Json, tokens: int) -> Json: ...
@@ -151,7 +151,7 @@ class EngineApi(ABC):
 
     @abstractmethod
     def format(self, request: Json) -> dict[str, Json] | None:
-        """The schema that the reply must fit: empty for any JSON, and None for free text."""
+        """Return the schema that the reply must fit: empty for any JSON, and None for free text."""
 
     @abstractmethod
     def constrained(self, request: Json, schema: Json) -> Json: ...

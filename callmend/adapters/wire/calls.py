@@ -20,7 +20,10 @@ def _is_well_formed(call_id: str) -> bool:
 
 
 def well_formed_id(source: str) -> str:
-    """Always the same id for the same source, so that a rewritten history keeps its bytes."""
+    """Return an id that every template takes.
+
+    The same source always gives the same one, so a history keeps its bytes.
+    """
     if _is_well_formed(source):
         return source
     return _id_from(hashlib.blake2b(dumps(source), digest_size=_ID_LENGTH).digest())
@@ -45,7 +48,7 @@ def argument_text(call: Json) -> str:
 
 
 def argument_object(call: Json) -> dict[str, Json] | None:
-    """None where the arguments cannot be read."""
+    """Return a call's arguments as an object, or None where they cannot be read."""
     return object_in(dig(call, "function", "arguments") or {})
 
 

@@ -151,6 +151,6 @@ def _index(choice: Json) -> int:
 
 
 def _head(frame: Json) -> Json:
-    """Without an id to follow, it has none: OpenAI's Go client drops every chunk whose id is not the first it saw."""
+    """Return the fields that open a chunk. It gets no id of ours, as OpenAI's Go client drops chunks with another."""
     created = frame.get("created") or int(time.time())
     return {"id": frame.get("id") or "", "created": created, "model": frame.get("model", "")}

@@ -8,13 +8,18 @@ from callmend.adapters.wire.jsontext import dig, object_in
 OVERFLOW_CODE = "context_length_exceeded"
 
 _QUOTED_OUTPUT = re.compile(r"Failed to parse input at pos \d+: (.*)|tool call: raw='(.*)', err=", re.DOTALL)
-_TOO_MUCH = r"(?:exceed|too (?:long|large|many|big)|(?:long|great|larg)er than|more than|overflow|not fit)"
-_CONTEXT = r"(?:context|model[ _]len|n_ctx|(?:allowed|sequence|input|prompt) length|token limit)"
+_TOO_MUCH = r"(?:exceed|too[ ](?:long|large|many|big)|(?:long|great|larg)er[ ]than|more[ ]than|overflow|not[ ]fit)"
+_CONTEXT = r"(?:context|model[ _]len|n_ctx|(?:allowed|sequence|input|prompt)[ ]length|token[ ]limit)"
 _OVERFLOW = re.compile(
-    rf"{_TOO_MUCH}.{{0,80}}{_CONTEXT}|{_CONTEXT}(?! deadline).{{0,80}}{_TOO_MUCH}|maximum context|context is full"
-    r"|(?:prompt|input) (?:is |was )?too long|prompt has \d+ tokens|too many (?:input )?tokens"
-    r"|n_keep|keep the first \d",
-    re.IGNORECASE,
+    rf"""
+      {_TOO_MUCH}.{{0,80}}{_CONTEXT}                  # exceeds the available context size
+    | {_CONTEXT}(?!\ deadline).{{0,80}}{_TOO_MUCH}    # context length exceeded
+    | maximum\ context | context\ is\ full
+    | (?:prompt|input)\ (?:is\ |was\ )?too\ long      # prompt is too long
+    | prompt\ has\ \d+\ tokens | too\ many\ (?:input\ )?tokens
+    | n_keep | keep\ the\ first\ \d                   # LM Studio: Trying to keep the first 9000 tokens
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 
 
@@ -35,13 +40,15 @@ class Failure(Exception):
 
     @property
     def model_output(self) -> str:
-        """What the engine quotes of a reply that it could not parse."""
+        """Return what the engine quotes of a reply that it could not parse."""
         found = _QUOTED_OUTPUT.search(self.message)
-        return found[1] or found[2] or "" if found else ""
+        if not found:
+            return ""
+        return found[1] or found[2] or ""
 
     @property
     def is_overflow(self) -> bool:
-        """Whether the prompt does not fit the model's context."""
+        """Say whether the prompt does not fit the model's context."""
         if self.status in (401, 403, 429) or self.model_output:
             return False
         return bool(_OVERFLOW.search(self.message)) or OVERFLOW_CODE.encode() in (self.raw or b"")

@@ -7,7 +7,7 @@ _AROUND_TEXT = re.compile(rb'(.*?"content": ?")(?:[^"\\]|\\.)*+(".*)')
 
 
 def as_one(frames: list[bytes]) -> bytes | None:
-    """Frames whose bytes differ only in their text, as one frame with all of it. This saves decoding each."""
+    """Join frames whose bytes differ only in their text, which saves decoding each. Return None for any others."""
     if not (around := _AROUND_TEXT.fullmatch(frames[0])):
         return None
     before, after = around.groups()

@@ -19,7 +19,7 @@ class _Unusual(float):
 
 
 def loads(data: bytes) -> Json:
-    """Raises ValueError for anything but JSON in UTF-8."""
+    """Decode JSON in UTF-8, and raise ValueError for anything else."""
     if _LONG_NUMBER not in data.translate(_DIGITS_TO_ZERO):
         try:
             return orjson.loads(data)
@@ -39,7 +39,7 @@ def dumps(value: Json) -> bytes:
 
 
 def object_in(source: Json) -> dict[str, Json] | None:
-    """The JSON object that `source` is, or holds as text."""
+    """Return the JSON object that `source` is, or holds as text."""
     if isinstance(source, str):
         source = source.encode(errors="backslashreplace")
     if isinstance(source, bytes):
@@ -51,12 +51,12 @@ def object_in(source: Json) -> dict[str, Json] | None:
 
 
 def objects(value: Json) -> list[dict[str, Json]]:
-    """The objects in what should be a list of them. Judging the rest is the engine's job."""
+    """Return the objects in what should be a list of them. Judging the rest is the engine's job."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def dig(value: Json, *keys: str) -> Json:
-    """`value[key][key]...`, or None where the way ends."""
+    """Return `value[key][key]...`, or None where a key is missing."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value

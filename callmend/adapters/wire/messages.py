@@ -8,12 +8,18 @@ from callmend.parsers import text_of
 SYSTEM_ROLES = ("system", "developer")
 
 _OPENS_WITH_FAILURE = re.compile(
-    r"\W*(?:\w+[ _]){0,3}?\w*(?:error|exception|traceback|failed|failure|fatal|invalid|cannot|could not|unable to)\b",
-    re.IGNORECASE,
+    r"""
+    \W*(?:\w+[ _]){0,3}?\w*   # up to three words, as in "The command failed" or "FileNotFoundError"
+    (?:error|exception|traceback|failed|failure|fatal|invalid|cannot|could\ not|unable\ to)\b
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 _NAMES_FAILURE = re.compile(
-    r"\A.*(?:not found|no such file|does not exist|permission denied)|(?:exit|exited with) (?:code|status):? *[1-9]",
-    re.IGNORECASE,
+    r"""
+      \A.*(?:not\ found|no\ such\ file|does\ not\ exist|permission\ denied)   # in the first line
+    | (?:exit|exited\ with)\ (?:code|status):?\ *[1-9]                        # Process exited with code 1
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 _DENIES_FAILURE = re.compile(r"\b(?:no|0|zero|without) (?:error|fail)|errors?\W{1,3}(?:0|none|null)\b", re.IGNORECASE)
 _HEAD = 300
@@ -21,7 +27,7 @@ REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking")
 
 
 def name_of(call: Json) -> str:
-    """The name of a tool call or of a tool definition."""
+    """Return the name of a tool call or of a tool definition."""
     return str(dig(call, "function", "name") or "")
 
 
@@ -37,12 +43,12 @@ def reasoning_in(message: Json) -> str:
 
 
 def first_turn(messages: list[Json]) -> int:
-    """The position after the leading system messages."""
+    """Return the position after the leading system messages."""
     return next((at for at, message in enumerate(messages) if message.get("role") not in SYSTEM_ROLES), len(messages))
 
 
 def looks_failed(result: str) -> bool:
-    """Whether a tool result reports a failure. Chat Completions has no flag for it, so this errs towards no."""
+    """Say whether a tool's result reports a failure. Chat Completions has no flag for it, so this errs towards no."""
     if (report := object_in(result.partition("\n\n")[0])) is not None:  # an agent may add a warning below
         return bool(
             report.get("error")
@@ -56,7 +62,7 @@ def looks_failed(result: str) -> bool:
 
 
 def merged(*messages: Json) -> Json:
-    """Messages as one, in the role of the first. Images and calls are kept."""
+    """Join messages into one, in the role of the first. Images and calls are kept."""
     contents = [message["content"] for message in messages if message.get("content")]
     parts = [part for content in contents for part in objects(content) or [{"type": "text", "text": content}]]
     is_text = all(part.get("type") == "text" for part in parts)

@@ -21,7 +21,10 @@ class OllamaEngineApi(EngineApi):
         return Lines(limit)
 
     def enframe(self, payload: bytes) -> bytes:
-        """Ollama's Python client also ends a line at these characters, which JSON leaves unescaped."""
+        """Write a payload as a line.
+
+        Ollama's Python client also ends a line at three characters, so those are escaped.
+        """
         for line_end in () if payload.isascii() else "\x85\u2028\u2029":
             payload = payload.replace(line_end.encode(), b"\\u%04x" % ord(line_end))
         return payload + b"\n"

@@ -14,9 +14,13 @@ _NOUN = r"[_-]?(?:str|string|text|content|code|snippet)?"
 _OLD_KEY = re.compile(rf"(?:old|original|search|find){_NOUN}", re.IGNORECASE)
 _NEW_KEY = re.compile(rf"(?:new|updated|replace|replacement|replace_?with){_NOUN}", re.IGNORECASE)
 _TEXT_NOT_FOUND = re.compile(
-    r"(?<!file )not (?:be )?found|(?:not|n't|unable to|failed to) (?:find|match|appear|occur|contain)"
-    r"|\b(?:no|0|zero) (?:exact )?(?:match|occurrence)|spurious backslash",
-    re.IGNORECASE,
+    r"""
+      (?<!file\ )not\ (?:be\ )?found                                            # String to replace not found
+    | (?:not|n't|unable\ to|failed\ to)\ (?:find|match|appear|occur|contain)    # old_str did not appear
+    | \b(?:no|0|zero)\ (?:exact\ )?(?:match|occurrence)                         # found 0 occurrences
+    | spurious\ backslash
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 _VERDICT_KEYS = ("message", "result", "output")
 _LINE = re.compile(r"(?:(?:<\w+>|error:?)\s*)*.*", re.IGNORECASE)  # a lone tag or "Error:" joins the line below it
@@ -99,7 +103,7 @@ def found_no_text(call: PastCall) -> bool:
 
 
 def _parameter_names(schema: Json) -> Iterator[str]:
-    """At any depth, so that a list of edits counts however its items are declared."""
+    """Yield the names of a schema's properties at any depth, so that a list of edits counts too."""
     if isinstance(properties := dig(schema, "properties"), dict):
         yield from properties
     for part in schema.values() if isinstance(schema, dict) else objects(schema):
@@ -119,7 +123,7 @@ def edits_in(fields: dict[str, Json], path: str = "") -> Iterator[Edit]:
 
 
 def _verdict(result: str) -> str:
-    """The opening of an edit's result. The rest may quote the file, which can say anything."""
+    """Return the opening of an edit's result. The rest may quote the file, which can say anything."""
     report = leading_json(result)
     if isinstance(report, dict):
         said = report.get("error") or next((report[key] for key in _VERDICT_KEYS if report.get(key)), "")

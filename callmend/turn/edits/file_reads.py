@@ -21,13 +21,13 @@ _HEADER_CHARACTERS = 300
 
 
 def same_file(one: str, other: str) -> bool:
-    """Models switch between a file's relative and absolute paths."""
+    """Say whether two paths name one file. Models switch between relative and absolute paths."""
     short, long = sorted((posixpath.normpath(path.replace("\\", "/")) for path in (one, other)), key=len)
     return short == long or (long.endswith(f"/{short}") and bool(re.match(r"/|\w:/", long)))
 
 
 def text_after(exchange: PastCall, path: str, known: str) -> str:
-    """The file as last seen, after a call that is not an edit. It is empty if the text is unknown."""
+    """Return the file as last seen, after a call that is not an edit. It is empty if the text is unknown."""
     strings = list(_strings(exchange.arguments))
     paths = [value for key, value in strings if PATH_KEY.search(key)]
     others = [(key, value) for key, value in strings if value and not PATH_KEY.search(key)]
@@ -48,7 +48,7 @@ def text_after(exchange: PastCall, path: str, known: str) -> str:
 
 
 def leading_json(result: str) -> Json:
-    """The value that a result opens with, if any. Agents add their advice after it."""
+    """Return the value that a result opens with, if any. Agents add their advice after it."""
     try:
         return json.JSONDecoder().raw_decode(result.lstrip())[0]
     except (ValueError, RecursionError):

@@ -15,12 +15,12 @@ _LONGEST_EDIT = 20_000  # comparing the old text with the new is not linear
 
 
 def outline(text: str) -> str:
-    """What is the same in two texts that differ only by the faults that we mend."""
+    """Return what is the same in two texts that differ only by the faults that we mend."""
     return _ends(_PIECE.findall(text)).strip()
 
 
 def with_exact_text(old: str, new: str, file: str) -> tuple[str, str] | None:
-    """The edit in the file's own spelling, or None unless `old` is a faulty copy of exactly one place."""
+    """Respell an edit as the file has it. Return None unless `old` is a faulty copy of exactly one place."""
     if old in file or not old.strip() or max(len(old), len(new)) > _LONGEST_EDIT:
         return None
     written = _PIECE.findall(old)
@@ -33,8 +33,10 @@ def with_exact_text(old: str, new: str, file: str) -> tuple[str, str] | None:
     fixes = {
         at: fix for at, piece, fix in zip(_offsets(written), written, exact, strict=False) if fix not in (piece, "")
     }
-    old_words, new_words = _WORD.findall(old), _WORD.findall(new)
-    offsets, repaired = _offsets(old_words), list(new_words)
+    old_words = _WORD.findall(old)
+    new_words = _WORD.findall(new)
+    offsets = _offsets(old_words)
+    repaired = list(new_words)
     for in_old, in_new in _shared(old_words, new_words):
         repaired[in_new] = fixes.get(offsets[in_old], new_words[in_new])
     return "".join(exact), "".join(repaired)
@@ -53,11 +55,15 @@ def _lacks_backslash(ours: str, theirs: str) -> bool:
 
 
 def _only_place(written: list[str], file: str) -> list[str] | None:
-    """The file's piece for each written one."""
+    """Return the file's piece for each written one."""
     pieces = _PIECE.findall(file)
     # An empty piece stands for the line break that the file's start or end implies.
-    pieces = [""] * (not _ends(pieces[:1]).endswith("\n")) + pieces + [""] * (not file.endswith("\n"))
-    ends, wanted = _ends(pieces), _ends(written)
+    if not _ends(pieces[:1]).endswith("\n"):
+        pieces.insert(0, "")
+    if not file.endswith("\n"):
+        pieces.append("")
+    ends = _ends(pieces)
+    wanted = _ends(written)
     places = [pieces[at : at + len(wanted)] for at in _first_two(wanted, ends)]
     bare = wanted.rstrip(" \t")
     if not places and not bare.endswith("\n"):  # its last spaces, if any, can only be trailing ones
@@ -80,13 +86,16 @@ def _first_two(needle: str, text: str) -> list[int]:
 
 
 def _shared(old: list[str], new: list[str]) -> Iterator[tuple[int, int]]:
-    """The indexes of the words that the edit keeps: whole lines first, then what is left of changed lines."""
-    old_starts, new_starts = _line_starts(old), _line_starts(new)
+    """Yield the indexes of the words that the edit keeps: whole lines first, then the rest of changed lines."""
+    old_starts = _line_starts(old)
+    new_starts = _line_starts(new)
     old_lines = ["".join(old[start:end]) for start, end in pairwise(old_starts)]
     new_lines = ["".join(new[start:end]) for start, end in pairwise(new_starts)]
     for change, old_from, old_to, new_from, new_to in SequenceMatcher(None, old_lines, new_lines).get_opcodes():
-        left, right = old_starts[old_from], new_starts[new_from]
-        before, after = old[left : old_starts[old_to]], new[right : new_starts[new_to]]
+        left = old_starts[old_from]
+        right = new_starts[new_from]
+        before = old[left : old_starts[old_to]]
+        after = new[right : new_starts[new_to]]
         spans = [(0, 0, len(before))] if change == "equal" else _kept_spans(before, after)
         yield from ((left + i + step, right + j + step) for i, j, size in spans for step in range(size))
 
@@ -96,7 +105,7 @@ def _line_starts(words: list[str]) -> list[int]:
 
 
 def _kept_spans(old: list[str], new: list[str]) -> list[tuple[int, int, int]]:
-    """What changed lines have in common, less the punctuation that they share only by chance."""
+    """Return what changed lines have in common, less the punctuation that they share only by chance."""
     spans = SequenceMatcher(None, old, new).get_matching_blocks()
     worded = {span for span in spans if any(map(str.isalnum, "".join(old[span.a : span.a + span.size])))}
     at_edge = {(i, j, size) for i, j, size in spans if i == j == 0 or (i + size, j + size) == (len(old), len(new))}

@@ -12,7 +12,7 @@ REPAIR = "edit-text"
 
 
 def mend_edit(call: Call, tools: Json, conversation: Conversation) -> Call | None:
-    """The call with the file's exact text, or None if it is to go as it is."""
+    """Return the call with the file's exact text, or None if it is to go as it is."""
     mended = replace(call, arguments=deepcopy(call.arguments), repairs=(*call.repairs, REPAIR))
     for edit, file, failed in repeated_edits(mended, tools, conversation):
         if (exact := with_exact_text(*edit.texts, file)) and exact[0] not in failed:

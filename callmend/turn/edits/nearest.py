@@ -41,7 +41,7 @@ def _note(file: FileHistory, call: PastCall) -> str:
 
 
 def _nearest_lines(old: str, file: str) -> str:
-    """The run of lines that shares the most word pairs with `old`, with a line on each side."""
+    """Return the run of lines that shares the most word pairs with `old`, with a line on each side."""
     lines = file.split("\n")
     worded = [(at, pairs) for at, line in enumerate(lines) if (pairs := _word_pairs(line))]
     wanted = [pairs for line in old.split("\n") if (pairs := _word_pairs(line))]

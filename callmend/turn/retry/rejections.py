@@ -39,7 +39,7 @@ def rejects_tools(failure: Failure) -> bool:
 
 
 def is_about_the_request(attempt: Attempt) -> bool:
-    """Whether a simpler request might avoid the error."""
+    """Say whether a simpler request might avoid the error."""
     status = attempt.status
     failure = _failure(attempt)
     if status in _BEYOND_REWRITING or failure.is_overflow:
@@ -50,7 +50,7 @@ def is_about_the_request(attempt: Attempt) -> bool:
 
 
 def after_a_pause(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan | None:
-    """An engine also just fails now and then. A request without our extra fields has already tried the same again."""
+    """After a 5xx, wait briefly and resend the request, unless this attempt already followed a pause."""
     failure = _failure(attempt)
     is_passing = failure.status >= 500 and not (failure.is_overflow or rejects_tools(failure))
     return replace(plan, pause=_PAUSE_SECONDS) if is_passing and not attempt.plan.pause else None
@@ -72,7 +72,7 @@ def with_smaller_context(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Pla
 
 
 def with_lower_limit(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan | None:
-    """A limit on the reply's tokens that the error names is lowered to fit. It is never lifted."""
+    """Lower a limit on the reply's tokens that the error names. It is never lifted."""
     request = attempt.request
     failure = _failure(attempt)
     limit = request.api.limit(plan.body)
@@ -87,7 +87,7 @@ def with_lower_limit(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan | 
 
 
 def without_named_field(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan | None:
-    """Only the field that the error names first: what follows may be a quotation of the whole request."""
+    """Drop the field that the error names first. What follows it may be a quotation of the whole request."""
     patterns = {key: _OTHER_NAMES.get(key) or rf"\b{re.escape(key)}\b" for key in plan.body}
     places = {
         key: found.start() for key, words in patterns.items() if (found := re.search(words, _failure(attempt).message))
@@ -98,7 +98,7 @@ def without_named_field(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan
 
 
 def with_plain_prefill(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan | None:
-    """Engines cannot both continue the assistant's last message and let the model think first."""
+    """Drop an empty prefill, or else turn thinking off. Engines cannot both continue a message and think first."""
     *earlier, last = objects(plan.body.get("messages")) or [{}]
     if last.get("role") != "assistant" or last.get("tool_calls"):
         return None
@@ -113,7 +113,7 @@ def without_thinking(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan:
 
 
 def with_named_fix(plan: Plan, attempt: Attempt, facts: ModelFacts) -> Plan | None:
-    """Where the error's words point to a step, the steps before it are skipped."""
+    """Take the step that the error's words point to, and so skip the steps before it."""
     if rejects_tools(_failure(attempt)):
         keeps_template = facts.engine.parser_off and not plan.has(Fix.PARSER_OFF)
         return plan.adding(Fix.PARSER_OFF if keeps_template else Fix.TOOLS_IN_PROMPT)

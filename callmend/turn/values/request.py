@@ -88,7 +88,7 @@ class Request:
         return shape if self.policy.tools == "auto" else without_tools(shape)
 
     def encoded(self, body: Json) -> bytes:
-        """A body for the engine. Where it only adds fields to the client's, the client's own bytes come first."""
+        """Encode a body for the engine. Where it only adds fields, the client's own bytes come first."""
         if not (self.raw and self.body) or any(body.get(key, ...) is not value for key, value in self.body.items()):
             return dumps(body)
         added = without(body, *self.body)
@@ -103,20 +103,20 @@ class Request:
         return Conversation(messages[-1:]).prefill if self.continues or is_ours else ""
 
     def allows(self, name: str) -> bool:
-        """Whether `tool_choice` admits this tool."""
+        """Say whether `tool_choice` admits this tool."""
         return not self._chosen or name in self._chosen
 
     def allowed_tools(self) -> list[Json]:
         return [tool for tool in self.tools if name_of(tool) and self.allows(name_of(tool))]
 
     def unused_name(self, name: str) -> str:
-        """A name for a function of our own, which the parser takes for none of the client's tools."""
+        """Return a name for a function of our own, which the parser takes for none of the client's tools."""
         while self.context.tools.find(name):
             name = f"my_{name}"
         return name
 
     def is_typed_answer(self, text: str) -> bool:
-        """Whether the client asked for a format, and the text fits it."""
+        """Say whether the client asked for a format, and the text fits it."""
         if self.format is None:
             return False
         try:
