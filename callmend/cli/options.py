@@ -35,7 +35,7 @@ _HELP = {
         "mend_edits": "Mend an edit that keeps failing.",
         "raw_text": "Read Ollama's raw text on every turn.",
         "retry_claims": "Retry a call only claimed.",
-        "retry_repeats": "Retry a call that the model keeps repeating.",
+        "retry_repeats": "Note loops and failed edits on their results.",
         "hold_calls": "Hold the engine's own calls, to repair them.",
         "max_context": "Most tokens to raise Ollama's context to.",
     },
