@@ -73,8 +73,9 @@ def _is_allowed(got: Json, allowed: Json) -> bool:
         return False
     for key, listed in allowed.items():
         options = listed if isinstance(listed, list) else [listed]
-        fits = any(_is_allowed(got[key], option) for option in options) if key in got else "" in options
-        if not fits:
+        value = got.get(key, "")  # the empty string among the options allows an absent key
+        is_listed = isinstance(value, str) and value in options
+        if not is_listed and not (key in got and any(_is_allowed(value, option) for option in options)):
             return False
     return True
 

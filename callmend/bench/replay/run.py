@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
+from itertools import repeat
 from typing import NamedTuple
 
 from callmend.adapters.wire.jsontext import Json
@@ -73,7 +74,8 @@ def _counts(reply: TraceReply, replayed: Replayed, diagnosis: Diagnosis) -> Iter
             yield "rows", call.row
         elif call.repairs:
             yield "other", "mended"
-        yield from (("repairs", repair) for repair in call.repairs)
+        for repair in call.repairs:
+            yield "repairs", repair
     for refusal in replayed.decision.refusals:
         yield "refusals", refusal.reason
         yield "rows", refusal.row or refusal.reason
@@ -88,8 +90,8 @@ def _counts(reply: TraceReply, replayed: Replayed, diagnosis: Diagnosis) -> Iter
     elif not (is_further_choice or reply.is_other_attempt):
         outcome = turn_outcome(reply, replayed)
         yield "outcomes", outcome.name
-        for word, count in outcome.counts._asdict().items():
-            yield from (("calls", word) for _ in range(count))
+        for word, count in zip(CallCounts._fields, outcome.counts, strict=True):
+            yield from repeat(("calls", word), count)
 
 
 def _mendable_edits(replayed: Replayed) -> int:

@@ -98,9 +98,10 @@ def flags_of(reply: TraceReply, replayed: Replayed, answer: str, named: dict[str
     decision = replayed.decision
     words = decision.dropped if replayed.salvaged else answer  # a call's arguments are no claim
     has_run = reply.ran or reply.decoded or reply.raw.tool_calls
+    is_expected = named and not set(map(stem, named)).isdisjoint(map(stem, reply.expected_tools))
     is_cut = any(refusal.reason == Reason.CUT_OFF for refusal in decision.refusals)
     flags = {
-        Flag.RIGHT_TOOL: named and set(map(stem, named)).intersection(map(stem, reply.expected_tools)),
+        Flag.RIGHT_TOOL: is_expected,
         Flag.BARE_JSON: _OPENS_WITH_JSON.match(answer),
         Flag.USER_TURN: _USER_TURN.search("\n" + words),
         Flag.CLAIM: not has_run and _CLAIM.search(_plain(words)) and not replayed.request.conversation.answered_calls,

@@ -20,6 +20,7 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print the figures as J
 HtmlOption = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Also write a self-contained page.")]
 _ROWS = 60
 _DETAIL_ROWS = 10
+_NAME_WIDTH = 20  # up to which a name in the first column is never broken
 _DRAFTS = 5
 _EXAMPLES = 3
 _EXCERPT = 300
@@ -83,7 +84,13 @@ def _show_table(table: Table) -> None:
     most = _DETAIL_ROWS if table.is_detail else _ROWS
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, column in enumerate(table.columns):
-        grid.add_column(line_of(column), justify="right" if table.is_numeric(position) else "left", overflow="fold")
+        texts = [*column.split(), *(cell_text(row[position]) for row in table.rows[:most])]
+        width = max(map(len, texts), default=0)
+        if table.is_numeric(position):  # as narrow as it can be, which leaves the room to the columns of text
+            grid.add_column(line_of(column), justify="right", overflow="fold", max_width=width)
+        else:
+            is_short_name = position == 0 and width <= _NAME_WIDTH
+            grid.add_column(line_of(column), overflow="fold", no_wrap=is_short_name)
     for row in table.rows[:most]:
         grid.add_row(*(line_of(cell_text(cell)) for cell in row))
     console.print()

@@ -59,7 +59,7 @@ def test_a_second_chance_after_an_error_of_the_engine_is_not_taken_for_the_first
 
 
 def test_a_second_chance_that_the_engine_parsed_is_reported(tmp_path):
-    turn = recording([TAGGED.replace("get_weather", "launch"), " "], [CALL | {"rule": "engine"}])
+    turn = recording([TAGGED.replace("get_weather", "launch"), "Here."], [CALL | {"rule": "engine"}])
     turn["attempts"][1] |= {"second_chance": True, "reason": "bad-call"}
     turn["result"]["outcome"] = "native"
     summary = replayed(saved(tmp_path, turn))
