@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.real.engines.asking import CALL, OLLAMA, OPENAI, PARIS, TOOLS, ask, drill, question, user
+from tests.real.engines.asking import CALL, OLLAMA, OPENAI, OPENAI_STREAM, PARIS, TOOLS, ask, drill, question, user
 from tests.real.engines.rig import TEMPLATES
 from tests.support.chat import tool
 
@@ -80,3 +80,36 @@ def test_prose_is_never_asked_again(ollama, proxy_for, last_attempts):
     direct = ask(OPENAI, ollama.url, "tiny-tags", messages, tokens=8)
     assert ask(OPENAI, proxy_for(ollama.url), "tiny-tags", messages, tokens=8) == direct
     assert reasons(last_attempts()) == [None]
+
+
+@pytest.fixture(params=["ollama", "llama_tags"])
+def engine_with_tags(request):
+    """The address of each real engine, and the name of its tiny model whose template has tools."""
+    engine = request.getfixturevalue(request.param)
+    return (engine.url, "tiny-tags") if request.param == "ollama" else (engine, "tiny")
+
+
+@pytest.mark.parametrize("way", [OPENAI, OPENAI_STREAM], ids=str)
+def test_a_call_with_a_wrong_key_is_corrected(engine_with_tags, proxy_for, last_attempts, way):
+    url, model = engine_with_tags
+    messages = [*drill(CALL.replace('"city"', '"town"')), question()]
+    assert '"town"' in ask(way, url, model, messages).content
+
+    assert ask(way, proxy_for(url), model, messages).calls == [PARIS]
+    assert reasons(last_attempts()) == [None, "bad-call"]
+
+
+@pytest.mark.parametrize("way", [OPENAI, OPENAI_STREAM], ids=str)
+def test_a_model_that_stops_at_a_colon_goes_on_from_there(engine_with_tags, proxy_for, last_attempts, way):
+    url, model = engine_with_tags
+    lead_in = "Now I'll check the weather:"
+    messages = []
+    for number, city in enumerate(["Rome", "Oslo", "Lima", "Paris"]):
+        messages += [question(city), *way.exchange(("find_city", {"city": city}), city, f"call{number:05}")]
+        messages.append({"role": "assistant", "content": f"{lead_in}\n\n{CALL.replace('CITY', city)}"})
+    messages.pop()
+    assert ask(way, url, model, messages, stop=["\n\n"]).content == lead_in
+
+    got = ask(way, proxy_for(url), model, messages, stop=["\n\n"])
+    assert (got.content, got.calls) == (lead_in, [PARIS])
+    assert reasons(last_attempts()) == [None, "stopped-at-colon"]
