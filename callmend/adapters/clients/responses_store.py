@@ -60,7 +60,7 @@ class ResponseStore:
     def keep(self, owner: bytes, response: Json, items: list[Json]) -> bool:
         """Store a response with its input items. Return False if it alone would overfill the store."""
         output = response["output"]
-        head = dumps(without(response, "output", *_REPEATED_FIELDS))
+        head = _trimmed(dumps(without(response, "output", *_REPEATED_FIELDS)))
         repeated = dumps({field: response[field] for field in _REPEATED_FIELDS})
         conversation = [dumps(item) for item in (*items, *output)]
         texts = [head, repeated, *conversation]
@@ -135,7 +135,8 @@ class ResponseStore:
         for item in items:
             link = self._links.get((before, item))
             if link is None:
-                link = self._links[before, item] = _Link(before, item)
+                link = _Link(before, _trimmed(item))
+                self._links[before, link.item] = link
                 self.size += len(item) + _OVERHEAD_BYTES
                 if before:
                     before.holders += 1
@@ -216,6 +217,11 @@ class OwnResponses:
 
 
 NOTHING_STORED = OwnResponses(ResponseStore(max_bytes=0, max_seconds=0), key=b"", max_request_bytes=0)
+
+
+def _trimmed(text: bytes) -> bytes:
+    """Copy JSON into memory of its own size. orjson leaves kilobytes of spare room behind even a short text."""
+    return bytes(memoryview(text))
 
 
 def _is_reference(item: Json) -> bool:

@@ -1,6 +1,7 @@
 """Stored responses: through the official client, and the store's bounds on their own."""
 
 import json
+import tracemalloc
 
 import openai
 import pytest
@@ -172,6 +173,18 @@ def test_a_session_takes_memory_in_proportion_to_its_length():
         return store.size
 
     assert size_after(200) < 2.2 * size_after(100)
+
+
+def test_the_size_that_is_counted_is_about_the_memory_that_is_taken():
+    store = ResponseStore(2**30, 60)
+    tracemalloc.start()
+    try:
+        for number in range(300):
+            store.keep(OWNER, response_with(number), [{"role": "user", "content": f"Question {number}"}])
+        taken, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert taken < 1.5 * store.size
 
 
 def test_a_response_expires_when_it_has_not_been_used():
