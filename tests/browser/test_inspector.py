@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.chat import HTTP, QUESTION, READ, WAYS, WEATHER, bare, read, tagged
+from tests.support.engine import chat_whole
 from tests.support.process import run
 
 WHOLE = WAYS[0]
@@ -233,6 +234,9 @@ def test_one_filter_finds_every_call_that_did_not_run(engine, serve, page):
     expect(page.locator("output")).to_have_text("1 of 3 turns")
     page.locator(".row").click()
     expect(page.locator(".candidate strong")).to_have_text(["Is a call", "Failed"])
+    page.get_by_role("link", name="Its conversation").click()
+    expect(page.locator(".head h2")).to_contain_text("Turn 1 gave the agent a call")
+    expect(page.locator(".turn .unrun")).to_contain_text("get_weather did not run, because")
 
 
 def test_a_blanked_key_is_said_beside_the_button(proxy, page):
@@ -330,3 +334,21 @@ def test_a_translation_shows_what_it_dropped_and_the_body_that_the_engine_got(en
     expect(step.locator('[data-mark="-"]')).to_have_text(['service_tier: "auto"'])
     step.get_by_text("The body that the engine got").click()
     assert json.loads(step.locator("details pre").text_content()) == engine.chats[0].body
+
+
+def test_a_lost_cache_links_to_the_conversation_that_took_it(engine, proxy, page):
+    def counted(prompt_tokens, cached):
+        usage = {"prompt_tokens": prompt_tokens, "prompt_tokens_details": {"cached_tokens": cached}}
+        reply = chat_whole({"content": "Yes."}, "stop", 1) | {"usage": usage, "timings": {"prompt_ms": 10_000}}
+        return lambda exchange: exchange.json(reply)
+
+    engine.says(counted(900, 0), counted(20, 5), counted(1000, 0))
+    first = [user("Is it long? " * 300)]
+    for messages in (first, [user("Is it short?")], [*first, {"role": "assistant", "content": "Yes."}, user("Why?")]):
+        link = turn(proxy, messages=messages, tools=[])
+    page.goto(link)
+    expect(page.locator(".loss")).to_contain_text(
+        re.compile("Another conversation .*900 tokens again, which cost 9.0 s")
+    )
+    page.locator(".loss").get_by_role("link").click()
+    expect(page.locator(".head")).to_contain_text("Is it short?")

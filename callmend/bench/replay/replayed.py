@@ -52,7 +52,10 @@ def replay_reply(reply: TraceReply, policy: Policy) -> Replayed:
 
 
 def request_of(reply: TraceReply, policy: Policy) -> Request:
-    return Request(reply.body, policy, reply.habit, known_conversation=reply.conversation())
+    request = Request(reply.body, policy, reply.habit, known_conversation=reply.conversation())
+    if reply.recorded:
+        request.takes_broken_arguments = reply.recorded.takes_broken_arguments
+    return request
 
 
 def named_calls(decision: Decision) -> list[Json]:

@@ -69,6 +69,7 @@ class RecordedChoice(NamedTuple):
     circumstances: Circumstances
     was_asked_again: bool
     is_prompted: bool  # callmend's own prompt asked for calls as text
+    takes_broken_arguments: bool = True  # the client's API could carry arguments that are no JSON object
 
     @property
     def decision(self) -> Decision | None:

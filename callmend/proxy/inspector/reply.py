@@ -49,6 +49,7 @@ def _candidate(verdict: Call | Refusal, decision: Decision) -> Json:
         "failed": has_failed(verdict, decision),
         "verdict": _fate(verdict, decision),
         "says": says,
+        "arguments": json.dumps(verdict.arguments, ensure_ascii=False, default=str) if verdict.arguments else "",
         "detail": "" if says in verdict.detail.lower() else verdict.detail,
     }
 

@@ -67,6 +67,7 @@ class TurnView:
             "thought": self._outputs[0].reasoning.strip() if self._outputs else "",
             "said": got.content.strip(),
             "calls": calls_view(got.tool_calls[:_LISTED]),
+            "has_fitting_call": bool(got.calls),
             "failed_calls": self._failed_calls()[:_LISTED],
         }
 

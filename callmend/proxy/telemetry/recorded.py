@@ -24,6 +24,11 @@ def circumstances_in(entry: Json) -> Circumstances:
     )
 
 
+def takes_broken_arguments(entry: Json) -> bool:
+    """Say whether the client's API could carry arguments that are no JSON object, since the gate asks that."""
+    return entry.get("dialect") not in ("ollama", "anthropic")
+
+
 def _second_chance(entry: Json) -> str:
     stated = dig(entry, "result", "second_chance")
     if isinstance(stated, str):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
 from callmend.proxy.telemetry.sinks import Totals
-from tests.support.chat import HTTP, READ, WAYS, WEATHER, bare, events, tagged
+from tests.support.chat import HTTP, QUESTION, READ, TOOLS, WAYS, WEATHER, bare, events, tagged
 from tests.support.process import run
 
 WHOLE, STREAM = WAYS[:2]
@@ -112,6 +112,15 @@ def test_a_call_that_did_not_run_beside_one_that_did_is_counted_with_its_reason(
     (turn,) = news["turns"]
     assert (turn["outcome"], news["totals"]["failed"]) == ("failed", 1)
     assert [(call["name"], call["because"]) for call in turn["failed_calls"]] == [("get_weather", because)]
+
+
+def test_replay_knows_what_the_clients_api_could_not_carry(engine, serve, tmp_path):
+    proxy = serve(record=tmp_path / "turns.jsonl", second_chances=0)
+    engine.says({"calls": [("get_weather", "city?"), READ]})
+    tools = [{"name": each["function"]["name"], "input_schema": each["function"]["parameters"]} for each in TOOLS]
+    HTTP.post(f"{proxy}/v1/messages", json={"model": "m", "max_tokens": 99, "messages": QUESTION, "tools": tools})
+    replayed = json.loads(run("replay", tmp_path / "turns.jsonl", "--json").stdout)
+    assert replayed["calls"]["failed"] == inspected(proxy)["totals"]["failed"] == 2
 
 
 def test_a_stream_names_its_outcome_only_if_it_is_not_healthy(engine, proxy):

@@ -9,7 +9,7 @@ from callmend.bench.traces.fields import Fields
 from callmend.bench.traces.reply import LabelError, Problem, Record, RecordedChoice, TraceReply
 from callmend.parsers import Habit, text_of
 from callmend.proxy.telemetry.case import CASE_REQUEST
-from callmend.proxy.telemetry.recorded import circumstances_in, decisions_in
+from callmend.proxy.telemetry.recorded import circumstances_in, decisions_in, takes_broken_arguments
 from callmend.turn.values import Decision, Fix, Output
 
 _LABEL = ("calls", "keeps", "drops", "unchanged")
@@ -56,8 +56,11 @@ def _main_replies(record: Record, index: int, decisions: list[Decision]) -> list
     circumstances = circumstances_in(record.value)
     quirks = str(attempts[index].get("quirks"))
     is_prompted = Fix.TOOLS_IN_PROMPT in quirks or Fix.ENVELOPE in quirks
+    choice = RecordedChoice(
+        0, outputs, decisions, circumstances, len(attempts) > 1, is_prompted, takes_broken_arguments(record.value)
+    )
     for position, reply in enumerate(replies):
-        reply.recorded = RecordedChoice(position, outputs, decisions, circumstances, len(attempts) > 1, is_prompted)
+        reply.recorded = choice._replace(position=position)
     return replies
 
 

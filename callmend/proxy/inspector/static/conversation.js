@@ -51,7 +51,7 @@ function statusOf(turn) {
 function headlineOf(conversation) {
   const last = latestStepOf(conversation);
   if (last.is_running) return `${last.name}: ${statusOf(last)}`;
-  const awaitsResult = last.calls.length && last.outcome !== "failed";
+  const awaitsResult = last.outcome === "failed" ? last.has_fitting_call : last.calls.length;
   if (awaitsResult) return `${last.name} gave the agent a call, and its result has not come back`;
   const verb = ["text", "refused"].includes(last.outcome) ? "Ended" : "Stopped";
   return `${verb} at ${last.name.toLowerCase()}: ${last.why}`;
