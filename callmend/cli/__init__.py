@@ -1,5 +1,6 @@
 """The `callmend` command. Each subcommand is the function `command` in a module of its own."""
 
+import io
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -42,6 +43,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a model's text may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     app = typer.Typer(callback=_options, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     wanted = next((word for word in sys.argv[1:] if not word.startswith("-")), None)
     for path, summary in COMMANDS.items():

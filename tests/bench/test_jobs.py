@@ -26,12 +26,10 @@ def test_two_jobs_give_the_figures_and_the_order_of_one(tmp_path, monkeypatch, c
     monkeypatch.setattr(jobs, "ProcessPoolExecutor", pool)
     monkeypatch.setattr(parts, "_BLOCK", 200)
     monkeypatch.setattr(examples, "_FIRST_EXAMPLES", 5)
-    saved(tmp_path, *MIXED, *SESSIONS["Claude Code"] * 2, *SESSIONS["Hermes"] * 2)
+    trace = saved(tmp_path, *MIXED, *SESSIONS["Claude Code"] * 2, *SESSIONS["Hermes"] * 2)
 
     def with_jobs(count):
-        printed = run(
-            monkeypatch, capsys, *words, tmp_path, "--json", "--jobs", count, "--html", tmp_path / "page.html"
-        )
+        printed = run(monkeypatch, capsys, *words, trace, "--json", "--jobs", count, "--html", tmp_path / "page.html")
         return printed, listed(tmp_path / "page.html")
 
     (code, out, _), rows = one = with_jobs(1)

@@ -42,6 +42,23 @@ def test_any_reply_is_reached_by_bucket_model_text_or_date(page, tmp_path):
     expect(page.locator(".reply pre")).to_contain_text("Reply 2999.")
 
 
+def test_the_open_reply_is_always_one_of_the_list_and_in_sight(page, tmp_path):
+    rows = [recorded(f"Reply {number}.") for number in range(200)]
+    rows[50] = recorded(tagged(WEATHER), model="leaky")
+    run("replay", saved(tmp_path, *rows), "--html", tmp_path / "page.html", check=True)
+    page.goto(f"{(tmp_path / 'page.html').as_uri()}#151")
+    expect(page.locator(".row[aria-selected=true]")).to_contain_text("Reply 150.")
+    expect(page.locator(".row[aria-selected=true]")).to_be_in_viewport()
+
+    page.locator(".first tr", has_text="leaky").get_by_role("link").click()
+    expect(page.locator("mark")).to_have_text(tagged(WEATHER))
+    page.get_by_label("Flag").select_option("")
+    page.get_by_label("Model").select_option("usual")
+    expect(page.locator(".reply pre")).to_contain_text("Reply 0.")
+    page.get_by_label("Search").fill("199.")
+    expect(page.locator(".reply pre")).to_contain_text("Reply 199.")
+
+
 def test_a_comparison_shows_both_readings(page, tmp_path):
     trace = saved(tmp_path, {"answer": TAGGED}, {"answer": BARE})
     run("ab", trace, "--a", "marked", "--b", "all", "--html", tmp_path / "page.html", check=True)

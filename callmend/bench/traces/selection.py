@@ -11,7 +11,7 @@ from callmend.settings import matches
 
 OTHER_MODEL = "of other models than --model names"
 TOO_EARLY = "from before --since"
-NO_TIME = "with no time to compare with --since"
+NO_TIME = "with no time, or none in ISO 8601, to compare with --since"
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _AGE = re.compile(r"(\d{1,4}) ?([mhdw])")
 

@@ -129,6 +129,12 @@ def test_a_second_round_of_drafts_adds_to_the_first(replay, tmp_path):
     assert json.loads(replay(both, "--rule-files", tmp_path / "drafts.toml", "--json")[1])["salvageable"] == 2
 
 
+def test_text_that_the_terminal_cannot_encode_is_escaped(replay, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed := io.BytesIO(), "ascii", write_through=True))
+    assert replay(saved(tmp_path, case(TAGGED[:-16], finish_reason="length")))[0] == 0
+    assert rb"Z\xfcrich" in printed.getvalue()
+
+
 def test_rows_of_any_shape_can_be_mapped(replay, tmp_path):
     path = saved(
         tmp_path, {"runs": [{"out": {"said": BARE}, "answer": "42", "llm_name": "m"}, {"out": {"said": None}}]}
