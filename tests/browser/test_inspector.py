@@ -225,8 +225,8 @@ def test_a_conversation_shows_what_each_turn_added_its_cost_and_where_it_stalled
 def test_one_filter_finds_every_call_that_did_not_run(engine, serve, page):
     proxy = serve(second_chances=0)
     engine.says({"calls": [("launch", {})]}, '[read_file(path="a.txt"), get_weather(city=result)]', tagged(WEATHER))
-    for _ in range(3):
-        turn(proxy)
+    for model in "abc":  # each with a habit of its own
+        turn(proxy, model=model)
     page.goto(proxy.inspector)
     page.get_by_role("link", name="2 calls failed").click()
     expect(page.locator("output")).to_have_text("2 of 3 turns")

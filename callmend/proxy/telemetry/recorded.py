@@ -1,6 +1,7 @@
 """Reads a recorded turn back into values, whichever release wrote it. recording.py is the writer."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from callmend.adapters.wire.calls import tool_call
 from callmend.adapters.wire.jsontext import Json, dig, objects
@@ -36,7 +37,9 @@ def _second_chance(entry: Json) -> str:
     # Before 0.2, a turn that a second chance saved had the outcome of that second chance.
     if dig(entry, "result", "outcome") not in _WITH_CALLS:
         return ""
-    chances = [attempt for attempt in objects(entry.get("attempts")) if attempt.get("second_chance")]
+    # The first releases did not mark a second chance. It is an attempt that follows a reply.
+    pairs = pairwise(objects(entry.get("attempts")))
+    chances = [attempt for before, attempt in pairs if attempt.get("second_chance", not before.get("error"))]
     return str(chances[-1].get("reason") or "") if chances else ""
 
 
