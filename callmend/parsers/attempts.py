@@ -6,9 +6,11 @@ A correction pushes a model to act, so any doubt leaves the reply as text.
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain, islice
 
 from .context import Context
+from .conversation import Conversation
 from .intent import phrases
 from .intent.decodings import decoded, letters_of
 from .intent.stalls import asks_or_offers, commits_to_step
@@ -43,7 +45,7 @@ class AttemptWatch:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._finder = MentionFinder(context.tools, self._may_follow)
+        self._finder = MentionFinder(context.tools, partial(_may_follow, context.conversation))
         self._first: Mention | None = None
 
     def add(self, text: str) -> None:
@@ -73,15 +75,6 @@ class AttemptWatch:
                 return None
             return self._refused(mention, len(text))
         return None
-
-    def _may_follow(self, prose: str) -> bool:
-        """Say whether a call may follow some prose: there is none, it only agrees, or it commits to a step."""
-        stripped = prose.rstrip()
-        if not stripped:
-            return len(prose) < LOOK_BACK
-        if _ENDS_THOUGHT.search(stripped[-40:]) or _only_agrees(stripped):
-            return True
-        return commits_to_step(stripped.rstrip(".!:") + ":", self._context.conversation)
 
     def _is_meant(self, mention: Mention, text: str) -> bool:
         context = self._context
@@ -163,3 +156,13 @@ def _after_markup(text: str) -> str:
     lines = text.splitlines()
     markup = [number for number, line in enumerate(lines) if line.startswith(("```", "***", "</", "[/", "}"))]
     return "\n".join(lines[markup[-1] + 1 :] if markup else lines)
+
+
+def _may_follow(conversation: Conversation, prose: str) -> bool:
+    """Say whether a call may follow some prose: there is none, it only agrees, or it commits to a step."""
+    stripped = prose.rstrip()
+    if not stripped:
+        return len(prose) < LOOK_BACK
+    if _ENDS_THOUGHT.search(stripped[-40:]) or _only_agrees(stripped):
+        return True
+    return commits_to_step(stripped.rstrip(".!:") + ":", conversation)

@@ -50,6 +50,14 @@ def object_in(source: Json) -> dict[str, Json] | None:
     return source if isinstance(source, dict) else None
 
 
+def holds_object(text: str) -> bool:
+    """Say whether a text is a JSON object. It is quicker than `object_in`, as no number needs to be exact."""
+    try:
+        return type(orjson.loads(text)) is dict
+    except orjson.JSONDecodeError:
+        return object_in(text) is not None
+
+
 def objects(value: Json) -> list[dict[str, Json]]:
     """Return the objects in what should be a list of them. Judging the rest is the engine's job."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

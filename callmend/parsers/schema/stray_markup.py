@@ -43,17 +43,17 @@ _QUOTING = (" ", "`", "'", '"')
 
 def without_stray_markup(arguments: dict[str, Json], tools: OfferedTools, messages: Json) -> dict[str, Json]:
     """Remove stray markup where the value's end is plain. Raise `Unreadable` where more was swallowed, or in doubt."""
+    return {key: _cleaned_deeply(value, key, 0, tools, messages) for key, value in arguments.items()}
 
-    def cleaned(value: Json, key: str, depth: int) -> Json:
-        if isinstance(value, str):
-            return _cleaned(value, key, tools, messages) if "<" in value else value
-        if isinstance(value, list) and depth < MAX_DEPTH:
-            return [cleaned(item, key, depth + 1) for item in value]
-        if isinstance(value, dict) and depth < MAX_DEPTH:
-            return {name: cleaned(item, name, depth + 1) for name, item in value.items()}
-        return value
 
-    return {key: cleaned(value, key, 0) for key, value in arguments.items()}
+def _cleaned_deeply(value: Json, key: str, depth: int, tools: OfferedTools, messages: Json) -> Json:
+    if isinstance(value, str):
+        return _cleaned(value, key, tools, messages) if "<" in value else value
+    if isinstance(value, list) and depth < MAX_DEPTH:
+        return [_cleaned_deeply(item, key, depth + 1, tools, messages) for item in value]
+    if isinstance(value, dict) and depth < MAX_DEPTH:
+        return {name: _cleaned_deeply(item, name, depth + 1, tools, messages) for name, item in value.items()}
+    return value
 
 
 def _cleaned(value: str, key: str, tools: OfferedTools, messages: Json) -> str:

@@ -97,9 +97,9 @@ def edit_tools(tools: Json) -> set[str]:
     return names
 
 
-def found_no_text(call: PastCall) -> bool:
+def found_no_text(result: str) -> bool:
     """Say whether the result of an edit reports that its old text is not in the file."""
-    return _TEXT_NOT_FOUND.search(_verdict(call.result)) is not None
+    return _TEXT_NOT_FOUND.search(_verdict(result)) is not None
 
 
 def _parameter_names(schema: Json) -> Iterator[str]:
@@ -107,7 +107,8 @@ def _parameter_names(schema: Json) -> Iterator[str]:
     if isinstance(properties := dig(schema, "properties"), dict):
         yield from properties
     for part in schema.values() if isinstance(schema, dict) else objects(schema):
-        yield from _parameter_names(part)
+        if isinstance(part, dict | list):
+            yield from _parameter_names(part)
 
 
 def edits_in(fields: dict[str, Json], path: str = "") -> Iterator[Edit]:
@@ -124,7 +125,7 @@ def edits_in(fields: dict[str, Json], path: str = "") -> Iterator[Edit]:
 
 def _verdict(result: str) -> str:
     """Return the opening of an edit's result. The rest may quote the file, which can say anything."""
-    report = leading_json(result)
+    report = leading_json(result) if result.lstrip().startswith("{") else None
     if isinstance(report, dict):
         said = report.get("error") or next((report[key] for key in _VERDICT_KEYS if report.get(key)), "")
         result = f"Error: {said}" if report.get("error") or report.get("success") is False else str(said)

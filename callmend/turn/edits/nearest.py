@@ -16,7 +16,9 @@ _LEAST_LIKENESS = 0.25  # below this, the place is probably in a part of the fil
 def nearest_lines_by_result(tools: Json, conversation: Conversation) -> dict[int, str]:
     """Give a note for each result that reports an old text as missing a second time, by the result's position."""
     names = edit_tools(tools)
-    failed = [call for call in conversation.answered_calls if call.name in names and found_no_text(call)]
+    edits = [call for call in conversation.answered_calls if call.name in names]
+    verdicts = {result: found_no_text(result) for result in {call.result for call in edits}}
+    failed = [call for call in edits if verdicts[call.result]] if any(verdicts.values()) else []
     if len(failed) < 2:
         return {}
     paths = dict.fromkeys(edit.path for call in failed for edit in edits_in(call.arguments))
@@ -34,7 +36,7 @@ def _note(file: FileHistory, call: PastCall) -> str:
     """Show the nearest lines, if this call's old text has failed before and the file as last seen lacks it."""
     for edit in file.edits_in(call):
         old = edit.texts[0]
-        fails_again = outline(old) in file.missed and old not in file.text and found_no_text(call)
+        fails_again = outline(old) in file.missed and old not in file.text and found_no_text(call.result)
         if fails_again and (lines := _nearest_lines(old, file.text)):
             return f"`{edit.old_key}` is not in {edit.path}. The nearest lines there are:\n\n````\n{lines}\n````\n"
     return ""

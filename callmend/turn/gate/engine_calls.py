@@ -41,6 +41,12 @@ def verdicts_on(request: Request, entry: Json, may_be_cut: bool = False) -> list
     return fit_calls(name_of(entry), "" if arguments is None else arguments, request.context, cut=may_be_cut)
 
 
+def is_valid_as_it_is(request: Request, entry: Json) -> bool:
+    """Say whether the engine's call will pass the gate untouched."""
+    verdict, *_ = verdicts_on(request, entry)
+    return isinstance(verdict, Call) and not verdict.repairs and not request.policy.mend_edits
+
+
 def _entry(verdict: Call | Refusal, entry: Json) -> Json:
     """Write the call for the client. One beyond repair goes as it came, as with no proxy, unless it was cut off."""
     if isinstance(verdict, Refusal):

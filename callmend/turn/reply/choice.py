@@ -7,7 +7,7 @@ from callmend.adapters.wire.calls import Assembly
 from callmend.adapters.wire.jsontext import Json
 from callmend.adapters.wire.messages import REASONING_FIELDS, reasoning_in
 from callmend.parsers import Scanner, answer_in
-from callmend.turn.gate.engine_calls import runaway_at_entry
+from callmend.turn.gate.engine_calls import is_valid_as_it_is, runaway_at_entry
 from callmend.turn.gate.text_calls import text_batch
 from callmend.turn.reply.envelope import Envelope
 from callmend.turn.reply.long_calls import LongCalls
@@ -16,6 +16,7 @@ from callmend.turn.values import Output, Request
 
 log = logging.getLogger("callmend")
 
+_SHORT = 2000  # characters that the gate reads in no time
 _LOOP_WINDOW = 2400  # characters of thinking that are looked at for a loop
 _LONGEST_SENTENCE = 400
 _UNREAD_FIELDS = ("refusal", "audio", "function_call")
@@ -30,7 +31,7 @@ class Choice:
 
     def __init__(self, request: Request, holds_prose: bool = False, is_enveloped: bool = False) -> None:
         self.calls = Assembly()
-        self.long_calls = LongCalls(request, self.calls, self._is_text_settled)
+        self.long_calls = LongCalls(request, self.calls)
         self.finish_reason: str | None = None
         self.reasoning_field: str | None = None
         self.is_opaque = False  # it holds something that we do not read: a refusal, audio, or content in parts
@@ -105,7 +106,8 @@ class Choice:
             self._scanner = None
             return ""
 
-    def _is_text_settled(self) -> bool:
+    def is_text_settled(self) -> bool:
+        """Say whether the text so far holds no call."""
         return self.sent_chars == self.size or self._prose_beside_calls() is not None
 
     def _prose_beside_calls(self) -> str | None:
@@ -125,6 +127,14 @@ class Choice:
     @property
     def has_output(self) -> bool:
         return bool(self.size or self._reasoning or self.calls or self.is_opaque)
+
+    @property
+    def is_short_and_sound(self) -> bool:
+        """Say whether it is a little prose that has all gone out, or short calls that need no repair, or both."""
+        size = self.size + self.calls.size
+        if not 0 < size < _SHORT or self.sent_chars < self.size:
+            return False
+        return all(is_valid_as_it_is(self._request, entry) for entry in self.calls.calls())
 
     def is_settled(self) -> bool:
         """Say whether more of it could change nothing: it loops, or it has invented a call's result.

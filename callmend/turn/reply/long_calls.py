@@ -20,15 +20,11 @@ LONG = 1000  # characters of arguments
 
 
 class LongCalls:
-    """Follows the calls of one choice, and gives the fragments that the client may have.
+    """Follows the calls of one choice, and gives the fragments that the client may have."""
 
-    `is_text_settled` says whether the text so far holds no call, which would have to go out first.
-    """
-
-    def __init__(self, request: Request, calls: Assembly, is_text_settled: Callable[[], bool]) -> None:
+    def __init__(self, request: Request, calls: Assembly) -> None:
         self._request = request
         self._calls = calls
-        self._is_text_settled = is_text_settled
         self._heads: list[Json] = []  # of the calls that the client has, each with its arguments apart
         self._arguments: list[list[str]] = []
         self._stream: ArgumentStream | None = None  # for the last of those
@@ -44,11 +40,14 @@ class LongCalls:
             for head, pieces in zip(self._heads, self._arguments, strict=True)
         ]
 
-    def release(self) -> list[Json]:
-        """Return the fragments that may go out now."""
+    def release(self, is_text_settled: Callable[[], bool]) -> list[Json]:
+        """Return the fragments that may go out now. A call in the text would have to go first, so it is asked about."""
         fragments = self._more_arguments()
-        while not self._is_holding and self._is_last_closed() and (position := self._next_long_call()) is not None:
-            opening = self._begin(position)
+        while not self._is_holding and self._is_last_closed():
+            position = self._next_long_call()
+            if position is None:
+                break
+            opening = self._begin(position) if is_text_settled() else []
             self._is_holding = not opening
             fragments += opening + self._more_arguments()
         return fragments
@@ -101,7 +100,7 @@ class LongCalls:
             return False
         if request.policy.mend_edits and tool in edit_tools(request.tools):
             return False
-        return self._is_text_settled() and not request.context.is_called_in_result(tool)
+        return not request.context.is_called_in_result(tool)
 
     def _earlier_calls(self, position: int) -> list[Json] | None:
         """Put the short calls before a long one through the gate. None means that one of them must wait."""

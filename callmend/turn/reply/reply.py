@@ -19,7 +19,6 @@ from callmend.turn.reply.choice import Choice
 from callmend.turn.reply.decoder import Decoder, Garbage
 from callmend.turn.values import NO_FINISH, Attempt, Fix, Output, Plan, Request
 
-_SHORT = 2000
 _TOO_LONG = "The engine sent arguments of over {} characters. Raise max_held_chars if that is expected."
 
 
@@ -172,7 +171,7 @@ class Reply:
         if not self._is_text_ended:
             self._send_delta({"content": choice.release_before_calls()})
             self._end_text(choice)
-        for fragment in choice.long_calls.release():
+        for fragment in choice.long_calls.release(choice.is_text_settled):
             self._send_delta({"tool_calls": [fragment]})
 
     def _end_text(self, choice: Choice) -> None:
@@ -210,12 +209,10 @@ class Reply:
 
     @property
     def is_quick_to_judge(self) -> bool:
-        """Say whether the gate has next to nothing to read: a little prose, all of which has gone out."""
+        """Say whether the gate will not read the conversation: the reply is short, and needs no help."""
         if self.decoder.tokens or self.failure:
             return False
-        return all(
-            0 < choice.sent_chars == choice.size < _SHORT and not choice.calls for choice in self.choices.values()
-        )
+        return all(choice.is_short_and_sound for choice in self.choices.values())
 
     def attempt(self) -> Attempt:
         """Return all that has come of the request so far, as a value."""

@@ -4,7 +4,7 @@ import re
 
 from callmend.adapters.wire import EngineApi
 from callmend.adapters.wire.calls import well_formed_id, with_function
-from callmend.adapters.wire.jsontext import Json, dig, dumps, object_in, objects, without
+from callmend.adapters.wire.jsontext import Json, dig, dumps, holds_object, object_in, objects, without
 from callmend.adapters.wire.messages import name_of, reasoning_in
 from callmend.parsers import Call, fit_call
 from callmend.turn.request.schemas import portable
@@ -79,7 +79,9 @@ def with_valid_arguments(api: EngineApi, request: Request, body: Json) -> Json:
     def is_valid(call: Json) -> bool:
         function = call.get("function")
         written = function.get("arguments") if isinstance(function, dict) else None
-        return "function" not in call or (isinstance(written, api.arguments_type) and object_in(written) is not None)
+        if not isinstance(written, api.arguments_type):
+            return "function" not in call
+        return not isinstance(written, str) or holds_object(written)
 
     def mended(call: Json) -> Json:
         if is_valid(call):

@@ -4,6 +4,7 @@ A note depends only on the conversation up to its result. So it is the same on e
 prompt cache holds.
 """
 
+import operator
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -39,6 +40,8 @@ def with_notes(request: Request, plan: Plan) -> Plan:
 
 def _ends_of_loops(conversation: Conversation) -> Iterator[int]:
     """Find each result that completes the fifth equal round of a cycle of turns, with no word of the user's in it."""
+    if not _may_loop(conversation):
+        return
     steps = _steps(conversation)
     # For each length of a cycle, how many steps in a row have repeated the step that many before them.
     streaks = dict.fromkeys(range(1, _LONGEST_CYCLE + 1), 0)
@@ -50,6 +53,16 @@ def _ends_of_loops(conversation: Conversation) -> Iterator[int]:
             if streak == length * (REPEATS - 1) and not was_looping and step[-1].result_position:
                 yield step[-1].result_position
             was_looping = was_looping or streak >= length * (REPEATS - 1)
+
+
+def _may_loop(conversation: Conversation) -> bool:
+    """Rule out a loop quickly, by comparing only the last call of each step."""
+    calls = list({call.position: call.entry.get("function") for call in conversation.answered_calls}.values())
+    for length in range(1, _LONGEST_CYCLE + 1):
+        is_repeat = bytes(map(operator.eq, calls, calls[length:]))
+        if b"\1" * length * (REPEATS - 1) in is_repeat:
+            return True
+    return False
 
 
 def _steps(conversation: Conversation) -> list[_Step]:
