@@ -1,6 +1,7 @@
 """The inspector's data, and who may read it. tests/browser has the page."""
 
 import json
+import re
 
 import httpx
 import pytest
@@ -40,7 +41,9 @@ def test_a_turn_shows_each_step(engine, proxy, way):
     assert json.loads(turn["request"]["body"]) == way.request()
     assert (first["diff"], first["choices"][0]["content"]) == ([], [["I will look. 🙂\n", None], [faulty, 0]])
     assert "'city' is missing" in first["choices"][0]["candidates"][0]["detail"]
-    assert f"+      {faulty}" in second["diff"]
+    added = "\n".join(line for line in second["diff"] if line[0] == "+")
+    assert re.search(r"assistant.*I will look.*get_weather.*tool.*'city' is missing", added, re.DOTALL)
+    assert QUESTION[0]["content"] not in added
     assert second["choices"][0]["content"] == [[tagged(WEATHER), 0], ["\nIt is sunny.", "dropped"]]
     assert [json.loads(call["arguments"]) for call in turn["got"][0]["calls"]] == [WEATHER[1]]
 
