@@ -74,7 +74,8 @@ class Way:
     def exchange(self, call, result, call_id="abc123def"):
         """A past call and its result, in this wire's shape."""
         function = {"name": call[0], "arguments": call[1] if self.is_ollama else json.dumps(call[1])}
-        made = {"role": "assistant", "content": "", "tool_calls": [{"id": call_id, "function": function}]}
+        entry = {"id": call_id, "function": function} | ({} if self.is_ollama else {"type": "function"})
+        made = {"role": "assistant", "content": "", "tool_calls": [entry]}
         return [made, {"role": "tool", "tool_call_id": call_id, "content": result}]
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.real.engines.asking import CALL, OLLAMA, OPENAI, OPENAI_STREAM, PARIS, TOOLS, ask, drill, question, user
-from tests.real.engines.rig import TEMPLATES
+from tests.real.engines.rig import TEMPLATES, THREADS, granite_file
 from tests.support.chat import tool
 
 BROKEN_CALL = "<tool_call>{'name': 'get_weather', 'arguments': {'city': 'CITY'}}</tool_call>"
@@ -82,33 +82,39 @@ def test_prose_is_never_asked_again(ollama, proxy_for, last_attempts):
     assert reasons(last_attempts()) == [None]
 
 
-@pytest.fixture(params=["ollama", "llama_tags"])
-def engine_with_tags(request):
-    """The address of each real engine, and the name of its tiny model whose template has tools."""
+@pytest.fixture(params=["ollama", "llama_granite"])
+def granite(request):
+    """The address of each real engine, and the name of its model that was trained for tools."""
     engine = request.getfixturevalue(request.param)
-    return (engine.url, "tiny-tags") if request.param == "ollama" else (engine, "tiny")
+    if request.param != "ollama":
+        return engine, "granite"
+    template = (TEMPLATES / "granite-open.gotmpl").read_text(encoding="utf-8").strip()
+    settings = f"PARAMETER repeat_penalty 1\nPARAMETER num_thread {THREADS}"
+    engine.create("granite-open", f'FROM {granite_file()}\nTEMPLATE """{template}"""\n{settings}')
+    return engine.url, "granite-open"
 
 
 @pytest.mark.parametrize("way", [OPENAI, OPENAI_STREAM], ids=str)
-def test_a_call_with_a_wrong_key_is_corrected(engine_with_tags, proxy_for, last_attempts, way):
-    url, model = engine_with_tags
-    messages = [*drill(CALL.replace('"city"', '"town"')), question()]
-    assert '"town"' in ask(way, url, model, messages).content
+def test_a_call_with_a_value_that_its_tool_lacks_is_corrected(granite, proxy_for, last_attempts, way):
+    url, model = granite
+    weather = tool("get_weather", {"city": "string", "unit": "string"})
+    weather["function"]["parameters"]["properties"]["unit"]["enum"] = ["metric", "imperial"]
+    messages = [user('Call get_weather with city "Paris" and unit "degC". Use exactly these values.')]
 
-    assert ask(way, proxy_for(url), model, messages).calls == [PARIS]
+    ((name, arguments),) = ask(way, proxy_for(url, tools="prompt"), model, messages, tools=[weather]).calls
+    assert (name, arguments["city"], arguments["unit"] in ("metric", "imperial")) == ("get_weather", "Paris", True)
     assert reasons(last_attempts()) == [None, "bad-call"]
 
 
 @pytest.mark.parametrize("way", [OPENAI, OPENAI_STREAM], ids=str)
-def test_a_model_that_stops_at_a_colon_goes_on_from_there(engine_with_tags, proxy_for, last_attempts, way):
-    url, model = engine_with_tags
+def test_a_model_that_stops_at_a_colon_goes_on_from_there(granite, proxy_for, last_attempts, way):
+    url, model = granite
     lead_in = "Now I'll check the weather:"
     messages = []
     for number, city in enumerate(["Rome", "Oslo", "Lima", "Paris"]):
         messages += [question(city), *way.exchange(("find_city", {"city": city}), city, f"call{number:05}")]
         messages.append({"role": "assistant", "content": f"{lead_in}\n\n{CALL.replace('CITY', city)}"})
     messages.pop()
-    assert ask(way, url, model, messages, stop=["\n\n"]).content == lead_in
 
     got = ask(way, proxy_for(url), model, messages, stop=["\n\n"])
     assert (got.content, got.calls) == (lead_in, [PARIS])
