@@ -18,6 +18,7 @@ from callmend.turn.gate import decide
 from callmend.turn.outcome import SWALLOWED, OutcomeName, failed_calls
 
 _WITHOUT_A_CALL = (OutcomeName.ABANDONED, OutcomeName.ERROR, OutcomeName.REFUSED, OutcomeName.TEXT)
+_SAVED = (reasons.AS_TEXT, reasons.SECOND_CHANCE)
 
 
 class Diagnosis(NamedTuple):
@@ -36,7 +37,7 @@ class Diagnosis(NamedTuple):
     def tried(self) -> bool:
         if self.outcome is None:
             return False
-        return self.outcome not in _WITHOUT_A_CALL or self.bucket == Bucket.NATIVE_CALL
+        return self.lost or self.outcome not in _WITHOUT_A_CALL or self.bucket == Bucket.NATIVE_CALL
 
     @property
     def lost(self) -> bool:
@@ -44,11 +45,11 @@ class Diagnosis(NamedTuple):
 
     @property
     def still_lost(self) -> bool:
-        return self.outcome == OutcomeName.FAILED
+        return self.lost and not self.salvageable
 
     @property
     def salvageable(self) -> bool:
-        return self.lost and not self.still_lost
+        return self.reason in _SAVED
 
 
 class Diagnosed(NamedTuple):
@@ -83,7 +84,7 @@ def diagnose(reply: TraceReply, replayed: Replayed) -> Diagnosed:
 
     reason = _reason(replayed, is_prompted, bool(rules_off))
     if reason:
-        flags.append(NOT_SALVAGEABLE if replayed.outcome.name == OutcomeName.FAILED else SALVAGEABLE)
+        flags.append(SALVAGEABLE if reason in _SAVED else NOT_SALVAGEABLE)
     missed = bool(reason) and is_written and not is_prompted
     diagnosis = Diagnosis(replayed.outcome.name, bucket, tuple(flags), reason, missed)
     return Diagnosed(diagnosis, sighting(unknown, reply) if unknown and is_unknown else None, rules_off)
@@ -100,12 +101,12 @@ def _reason(replayed: Replayed, is_prompted: bool, has_rule_off: bool) -> str:
         return reasons.SECOND_CHANCE
     if outcome.name == OutcomeName.RECOVERED and not is_prompted:
         return reasons.AS_TEXT
+    if has_rule_off and outcome.name in (OutcomeName.FAILED, OutcomeName.TEXT):  # the proxy takes it for text
+        return reasons.RULE_OFF
     if outcome.name != OutcomeName.FAILED:
         return ""
     if outcome.why == SWALLOWED:
         return reasons.SWALLOWED
-    if has_rule_off:
-        return reasons.RULE_OFF
     failed = failed_calls([replayed.delivered])
     if not failed or _is_in_unknown_syntax(failed[0]):
         return reasons.UNKNOWN_SYNTAX

@@ -99,7 +99,7 @@ def _mendable_edits(replayed: Replayed) -> int:
     recent_calls = request.conversation.answered_calls[-_RECENT_CALLS:]
     edits = [call for call in replayed.decision.calls if recent_calls and any(edits_in(call.arguments))]
     names = {call.name for call in edits}
-    if not any(past.name in names and found_no_text(past) for past in recent_calls):
+    if not any(past.name in names and found_no_text(past.result) for past in recent_calls):
         return 0
     history = Conversation(request.messages[-_EDIT_HISTORY:])
     return sum(REPAIR in call.repairs or bool(mend_edit(call, request.tools, history)) for call in edits)

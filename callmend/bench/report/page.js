@@ -48,7 +48,7 @@ function drawDraftLink(shape) {
 }
 
 function drawLoss(row, advice) {
-  if (row.outcome !== "failed") {
+  if (row.flags.includes("salvageable")) {
     return h("p.notice.loss", { "data-kind": "recovered" }, h("strong", `Salvageable: ${row.reason}. `), advice);
   }
   const next = row.reason === UNKNOWN_SYNTAX ? drawDraftLink(row.shape) : advice;

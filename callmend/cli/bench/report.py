@@ -44,7 +44,7 @@ def show_examples(title: str, examples: Sequence[dict[str, Any]]) -> None:
     for example in examples[:_EXAMPLES]:
         console.print(line_of(f"{example['where']} ({example['model']})"), soft_wrap=True)
         lines = [f"said: {example['text']}", *example["results"]]
-        if example["outcome"] == "failed":
+        if "not-salvageable" in example["flags"]:
             lines.append(f"{example['reason']}: {example['advice']}")
         for line in lines:
             console.print(Padding(line_of(short(line, _EXCERPT), "dim"), (0, 2), expand=False))

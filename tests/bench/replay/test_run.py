@@ -262,11 +262,12 @@ def test_a_batch_with_a_dropped_call_has_failed(tmp_path):
     assert (found["outcomes"], found["still_lost"], found["salvageable"]) == ({"failed": 1}, 1, 0)
 
 
-def test_a_rule_that_is_switched_off_is_no_unknown_syntax(tmp_path):
-    summary = replayed(saved(tmp_path, case('get_weather(city="Oslo")')), rules="all,-python-call")
+@pytest.mark.parametrize("text", ['get_weather(city="Oslo")', 'get_weather("Oslo")'])
+def test_a_rule_that_is_switched_off_is_no_unknown_syntax(tmp_path, text):
+    summary = replayed(saved(tmp_path, case(text)), rules="all,-python-call")
     found = summary.figures()
     assert (found["reasons"], found["unknown_syntaxes"]) == ({"rule-off": 1}, [])
-    assert raised(found["buckets"]) == {"text-call"}
+    assert (raised(found["buckets"]), found["missed"], found["still_lost"]) == ({"text-call"}, 1, 1)
     assert "python-call" in found["examples"][0]["advice"]
 
 
