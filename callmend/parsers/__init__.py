@@ -15,7 +15,7 @@ from .intent.runaways import RUNAWAY, runaway_at
 from .intent.stalls import asks_or_offers, commits_to_step, ends_before_step
 from .results import ENGINE, UNKNOWN_SYNTAX, Call, Habit, Reason, Refusal, Result
 from .rules import Rules
-from .scan.content import answer_in, is_only_markup, leaks_thinking, text_of, unframed
+from .scan.content import answer_in, is_only_markup, text_of, unframed
 from .scan.unknown_syntax import unknown_call
 from .scanner import Scanner
 from .schema.fitting import fit_argument
@@ -50,7 +50,6 @@ __all__ = [
     "is_only_markup",
     "is_result",
     "is_user_turn",
-    "leaks_thinking",
     "marked_id",
     "runaway_at",
     "text_of",

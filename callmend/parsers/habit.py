@@ -69,7 +69,7 @@ def habit_of(forms: Sequence[str]) -> Habit:
 
 def habit_in(conversation: Conversation, rules: tuple[str, ...]) -> Habit:
     """Return the habit that the conversation's latest calls show, taken together."""
-    return habit_of(recent_forms(conversation, rules))
+    return habit_of(recent_forms(conversation, rules)) if conversation.calls else Habit()
 
 
 @lru_cache(1024)  # an agent sends the same ids on every turn

@@ -70,8 +70,7 @@ def diagnose(reply: TraceReply, replayed: Replayed) -> Diagnosed:
 
     rules_off = _rules_switched_off(reply, replayed) if is_unread else ()
     is_unknown = is_unread and bool(unknown or replayed.verdicts) and not rules_off
-    has_failed_text = any(refusal.rule != ENGINE for refusal in failed_calls([replayed.decision]))
-    is_written = bool(replayed.salvaged or has_failed_text or unknown or rules_off)
+    is_written = bool(replayed.salvaged or unknown or rules_off) or _has_failed_text(replayed)
     is_prompted = bool(reply.recorded and reply.recorded.is_prompted)
     if is_written and is_prompted:
         flags.append(Flag.PROMPTED)
@@ -88,6 +87,10 @@ def diagnose(reply: TraceReply, replayed: Replayed) -> Diagnosed:
     missed = bool(reason) and is_written and not is_prompted
     diagnosis = Diagnosis(replayed.outcome.name, bucket, tuple(flags), reason, missed)
     return Diagnosed(diagnosis, sighting(unknown, reply) if unknown and is_unknown else None, rules_off)
+
+
+def _has_failed_text(replayed: Replayed) -> bool:
+    return any(refusal.rule != ENGINE for refusal in failed_calls([replayed.decision]))
 
 
 def _is_in_unknown_syntax(verdict: Call | Refusal) -> bool:

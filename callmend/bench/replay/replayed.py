@@ -24,15 +24,11 @@ class Replayed(NamedTuple):
     outcome: Outcome
     calls: list[Json]  # the `name` and `arguments` of each call that `decision` sends, whether or not it fits
     fault: str  # what the reply's label finds wrong
+    salvaged: list[Call]  # the calls that were read from text
 
     @property
     def verdicts(self) -> list[Call | Refusal]:
         return [*self.decision.calls, *self.decision.refusals]
-
-    @property
-    def salvaged(self) -> list[Call]:
-        """List the calls that were read from text."""
-        return [call for call in self.decision.calls if call.rule != ENGINE]
 
 
 def replay_reply(reply: TraceReply, policy: Policy) -> Replayed:
@@ -42,13 +38,14 @@ def replay_reply(reply: TraceReply, policy: Policy) -> Replayed:
 
     fitting = named_calls(decision)
     calls = fitting
-    if len(decision.tool_calls) != len(fitting):
+    if len(decision.delivered) != len(fitting):
         calls = [{"name": name_of(call), "arguments": _arguments(call)} for call in decision.tool_calls]
     fault = fault_in(reply.label, reply.raw.content, decision.content, calls) if reply.label else ""
     # A label may leave out a call that reaches the client but cannot run.
     if fault and calls is not fitting and not fault_in(reply.label, reply.raw.content, decision.content, fitting):
         fault = ""
-    return Replayed(request, decision, delivered, outcome, calls, fault)
+    salvaged = [call for call in decision.calls if call.rule != ENGINE]
+    return Replayed(request, decision, delivered, outcome, calls, fault, salvaged)
 
 
 def request_of(reply: TraceReply, policy: Policy) -> Request:

@@ -97,7 +97,9 @@ def _counts(reply: TraceReply, replayed: Replayed, diagnosis: Diagnosis) -> Iter
 def _mendable_edits(replayed: Replayed) -> int:
     request = replayed.request
     recent_calls = request.conversation.answered_calls[-_RECENT_CALLS:]
-    edits = [call for call in replayed.decision.calls if recent_calls and any(edits_in(call.arguments))]
+    if not recent_calls:
+        return 0
+    edits = [call for call in replayed.decision.calls if any(edits_in(call.arguments))]
     names = {call.name for call in edits}
     if not any(past.name in names and found_no_text(past.result) for past in recent_calls):
         return 0
@@ -142,7 +144,8 @@ class Summary:
             group[name].kinds[found.diagnosis] += 1
             if found.seconds is not None:
                 group[name].seconds[found.seconds] += 1
-        self._counts.update(found.counts)
+        for pair in found.counts:  # `update` costs more for so few
+            self._counts[pair] += 1
         if found.label:
             file, wants_calls, fault = found.label
             self.score.add(wants_calls, fault)

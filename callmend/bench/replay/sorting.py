@@ -7,7 +7,7 @@ from callmend.bench.replay.fallback_tools import ENVELOPE, stem
 from callmend.bench.replay.kinds import Bucket, Flag
 from callmend.bench.replay.replayed import Replayed
 from callmend.bench.traces import TraceReply
-from callmend.parsers import ENGINE, Reason, leaks_thinking
+from callmend.parsers import ENGINE, PastCall, Reason
 
 _HERMES_EMPTY = "(empty)"
 _RECENT_CALLS = 10
@@ -78,7 +78,8 @@ def bucket_of(reply: TraceReply, answer: str, named: dict[str, bool], is_unknown
     has_thought = bool(raw.reasoning.strip())
     if raw.content.strip() in ("", _HERMES_EMPTY) and not has_thought and not reply.error:
         return Bucket.EMPTY
-    if leaks_thinking(raw.content) or (has_thought and not answer):
+    leaks_thinking = answer != raw.content.strip()
+    if leaks_thinking or (has_thought and not answer):
         return Bucket.REASONING
     if reply.error:
         return Bucket.ENGINE_ERROR
@@ -97,23 +98,23 @@ def bucket_of(reply: TraceReply, answer: str, named: dict[str, bool], is_unknown
 def flags_of(reply: TraceReply, replayed: Replayed, answer: str, named: dict[str, bool]) -> list[str]:
     decision = replayed.decision
     words = decision.dropped if replayed.salvaged else answer  # a call's arguments are no claim
+    answered = replayed.request.conversation.answered_calls
     has_run = reply.ran or reply.decoded or reply.raw.tool_calls
     is_expected = named and not set(map(stem, named)).isdisjoint(map(stem, reply.expected_tools))
     is_cut = any(refusal.reason == Reason.CUT_OFF for refusal in decision.refusals)
     flags = {
         Flag.RIGHT_TOOL: is_expected,
         Flag.BARE_JSON: _OPENS_WITH_JSON.match(answer),
-        Flag.USER_TURN: _USER_TURN.search("\n" + words),
-        Flag.CLAIM: not has_run and _CLAIM.search(_plain(words)) and not replayed.request.conversation.answered_calls,
+        Flag.USER_TURN: words and _USER_TURN.search("\n" + words),
+        Flag.CLAIM: words and not (has_run or answered) and _CLAIM.search(_plain(words)),
         Flag.CUT_OFF: is_cut or reply.raw.finish_reason == "length",
-        Flag.REPEAT: (reply.ran or replayed.calls) and _repeats_a_failure(reply, replayed),
+        Flag.REPEAT: answered and (reply.ran or replayed.calls) and _repeats_a_failure(reply, replayed, answered),
     }
     return [flag for flag, is_raised in flags.items() if is_raised]
 
 
-def _repeats_a_failure(reply: TraceReply, replayed: Replayed) -> bool:
+def _repeats_a_failure(reply: TraceReply, replayed: Replayed, answered: list[PastCall]) -> bool:
     """Say whether a call equals one that has just failed. A harness row has its own calls in its history."""
-    answered = replayed.request.conversation.answered_calls
     past = answered if reply.ran else answered[-_RECENT_CALLS:]
     calls = [{"name": call.name, "arguments": call.arguments} for call in past] + replayed.calls
     for position, call in enumerate(past):

@@ -105,10 +105,6 @@ def answer_in(content: str) -> str:
     return _LONE_END.split(content)[-1].strip()
 
 
-def leaks_thinking(content: str) -> bool:
-    return answer_in(content) != content.strip()
-
-
 def is_only_markup(text: str, start: int = 0) -> bool:
     """Whether the text from `start` on is nothing but tags, special tokens with their channel words, and space."""
     return _ONLY_MARKUP.fullmatch(text, start) is not None

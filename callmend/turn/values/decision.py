@@ -1,6 +1,7 @@
 """What the client gets."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from callmend.adapters.wire.jsontext import Json
 from callmend.parsers import Call, Refusal
@@ -60,12 +61,12 @@ class Decision:
         """Return the delivered calls in the shape of Chat Completions."""
         return [call.entry for call in self.delivered]
 
-    @property
+    @cached_property
     def calls(self) -> tuple[Call, ...]:
         """Return the verdicts on the delivered calls that fit their tools."""
         return tuple(call.verdict for call in self.delivered if isinstance(call.verdict, Call))
 
-    @property
+    @cached_property
     def refusals(self) -> tuple[Refusal, ...]:
         """Return every reason why something will not run: it was withheld, or delivered although it does not fit."""
         misfits = (call.verdict for call in self.delivered if isinstance(call.verdict, Refusal))

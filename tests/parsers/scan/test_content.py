@@ -2,7 +2,7 @@
 
 import pytest
 
-from callmend.parsers import answer_in, is_only_markup, leaks_thinking, text_of
+from callmend.parsers import answer_in, is_only_markup, text_of
 
 
 def test_text_of():
@@ -24,7 +24,6 @@ def test_text_of():
 )
 def test_the_answer_after_thinking(content, answer):
     assert answer_in(content) == answer
-    assert leaks_thinking(content) == (answer != content)
 
 
 def test_only_markup():
