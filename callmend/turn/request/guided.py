@@ -6,7 +6,7 @@ An answer is a call too, of a function that only callmend knows.
 from dataclasses import replace
 
 from callmend.adapters.engines.evidence import Prompting
-from callmend.adapters.engines.forms import GUIDED
+from callmend.adapters.engines.forms import GUIDED, as_json
 from callmend.adapters.wire.calls import tool_call
 from callmend.adapters.wire.jsontext import Json, dig, objects
 from callmend.adapters.wire.messages import first_turn, name_of
@@ -49,10 +49,10 @@ def _call_schema(tool: Json) -> Json:
 
 
 def reminder(request: Request) -> str:
-    """Describe the envelope for a prompt that does not teach it. It shows no sample, which a small model would copy."""
-    call = 'Write the call as one JSON object, with the keys "name" and "arguments".'
-    answer = f'If no tool fits, call "{answer_name(request)}" with a "{MESSAGE}".'
-    return call if request.must_call else f"{answer} {call}"
+    """Describe the envelope in a sentence, for a prompt that does not teach it."""
+    call = 'Write one JSON object: {"name": ..., "arguments": {...}}.'
+    answer = as_json({"name": answer_name(request), "arguments": {MESSAGE: "..."}})
+    return call if request.must_call else f"{call} To answer in words, write {answer}."
 
 
 def in_prompt(request: Request, body: Json, prompting: Prompting) -> Json:

@@ -21,6 +21,7 @@ PLAIN_ANSWER = "plain-answer"
 _UNNAMED = "unreadable_call"
 _ERROR = "Error: this call did not run. {detail}"
 _AS_WRITTEN = "It was written as:\n{text}"
+_SEND_AGAIN = 'Correct the call and send it again, as one JSON object with the keys "name" and "arguments".'
 _WAITING = "This call has not run yet. It is kept, and runs together with the corrected call."
 _DEMAND = "This turn requires a call to one of these tools, and nothing else: {tools}."
 
@@ -43,7 +44,9 @@ def with_correction(plan: Plan, last: Assessment, facts: ModelFacts) -> Plan:
     messages = _with_reply(plan, last, answer_in(last.batch.prose))
     messages[-1] |= {"tool_calls": entries}
     corrected = replace(plan, body=plan.body | {"messages": messages + results}, ends_in_our_words=True)
-    return _constrained(corrected, last)
+    # Told how to answer in words, a small model just apologises. So only one that has no tool to correct is told.
+    has_its_tools = all(request.context.tools.find(call.misfit.name) for call in last.batch.calls if call.misfit)
+    return _constrained(corrected, last, _SEND_AGAIN if has_its_tools else guided.reminder(request))
 
 
 def _result(call: ToolCall) -> str:
@@ -99,7 +102,7 @@ def with_demand(plan: Plan, last: Assessment, facts: ModelFacts) -> Plan:
     plan = replace(plan, body=plan.body | {"messages": messages}, ends_in_our_words=True)
     if not output.reasoning:  # Ollama applies a schema only after the thinking, and not at all if the model skips it
         plan = without_thinking(plan, last, facts)
-    return _constrained(plan, last)
+    return _constrained(plan, last, guided.reminder(last.attempt.request))
 
 
 def without_our_prompt(plan: Plan, last: Assessment, facts: ModelFacts) -> Plan:
@@ -124,13 +127,12 @@ def _with_reply(plan: Plan, last: Assessment, text: str) -> list[Json]:
     return [*messages, reply]
 
 
-def _constrained(plan: Plan, last: Assessment) -> Plan:
+def _constrained(plan: Plan, last: Assessment, explanation: str) -> Plan:
     """Hold the reply to the envelope, which our last message then explains. The tools stay, and so the prompt cache."""
-    request = last.attempt.request
-    if request.policy.marked_only:  # an envelope has no marker
+    if last.attempt.request.policy.marked_only:  # an envelope has no marker
         return plan
     if not plan.has(Fix.ENVELOPE):
         *earlier, ours = plan.body["messages"]
-        explained = ours | {"content": f"{ours['content']}\n{guided.reminder(request)}"}
+        explained = ours | {"content": f"{ours['content']}\n{explanation}"}
         plan = replace(plan, body=plan.body | {"messages": [*earlier, explained]})
     return plan.adding(Fix.ENVELOPE)

@@ -99,7 +99,7 @@ def test_a_call_with_a_value_that_its_tool_lacks_is_corrected(granite, proxy_for
     url, model = granite
     weather = tool("get_weather", {"city": "string", "unit": "string"})
     weather["function"]["parameters"]["properties"]["unit"]["enum"] = ["metric", "imperial"]
-    messages = [user('Call get_weather with city "Paris" and unit "degC". Use exactly these values.')]
+    messages = [user('Call get_weather with city "Paris" and unit "degC".')]
 
     ((name, arguments),) = ask(way, proxy_for(url, tools="prompt"), model, messages, tools=[weather]).calls
     assert (name, arguments["city"], arguments["unit"] in ("metric", "imperial")) == ("get_weather", "Paris", True)
