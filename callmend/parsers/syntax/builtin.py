@@ -1,7 +1,8 @@
 """The built-in syntaxes, as data.
 
 To add one, add a `Rule` to `BUILTIN`: a name, the head and the reader of a grammar, a sample and any markers that must
-precede it. If only its marker is new, add that to a list of markers. docs/rules.md has an example of each.
+precede it. Then add the syntax to tests/parsers/syntaxes.py. If only its marker is new, add that to a list of markers.
+docs/rules.md has an example of each.
 
 Among rules with the same head, the first whose wrapper matches applies. The patterns here are joined into one by
 `lexicon`, so they have no anchors, look-ahead, flags or back-references, and cannot be verbose.

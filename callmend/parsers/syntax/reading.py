@@ -76,6 +76,7 @@ class Rule:
 
     `head` is a regular expression for the start of a call, with the tool in a group `name` if it shows there.
     `read` takes over from that match. The rule applies only after one of its `wrappers`, if it has any.
+    Those are patterns for the markers before a call, and `closer` is one for a marker after it, which is removed too.
     `marked` says that the syntax has no use but to call a tool. `sample` calls get_weather(city="Paris").
     """
 

@@ -58,4 +58,5 @@ def test_a_cut_call_is_whole_or_absent(name):
 
 def test_every_rule_is_rendered():
     texts = [syntax.render([("save_note", {"text": "x"})]) for syntax in SYNTAXES.values()]
-    assert {call.rule for text in texts for call in scan(text, tools=TOOLS).calls} == set(Rules.builtin().names)
+    rendered = {call.rule for text in texts for call in scan(text, tools=TOOLS).calls}
+    assert rendered == set(Rules.builtin().names), "each built-in rule needs an entry in tests/parsers/syntaxes.py"

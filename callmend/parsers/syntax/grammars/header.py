@@ -1,4 +1,4 @@
-"""Grammar 2: the name in a header, then the arguments as JSON."""
+"""The `header` grammar: the name in a header, then the arguments as JSON."""
 
 import re
 
@@ -42,7 +42,7 @@ _OBJECT = re.compile(r"\s*(?:```(?:json)?\s*)?\{")
 
 
 def read(source: Source, head: re.Match[str]) -> list[Written]:
-    """Read the object that ends the head, or that follows it."""
+    """Read a JSON object of arguments. The head has a group `name`, and ends at or before the opening brace."""
     name = source.tools.unfused(head["name"])
     if (body := head.groupdict().get("body", "{")) != "{":
         if body.endswith(("|>", "｜>")):
