@@ -4,7 +4,7 @@ To add an engine, write its profile and list it in `PROFILES`. The smallest prof
 
     _ACME = EngineProfile("Acme", signs=(_owned_by("acme"),))
 
-Every other field has a default that suits a plain server of Chat Completions.
+Every other field has a default that suits a plain server of Chat Completions. docs/models.md lists the steps.
 """
 
 import re
@@ -60,11 +60,11 @@ class EngineProfile:
     repeats_prefill: bool = False  # its reply starts with the text that it was asked to continue
     is_interruptible: bool = False  # any other request, even for its list of models, ends a running stream
     sends_calls_whole: bool = False  # a call comes in one event, however long it is
-    default_limit: int | None = None  # a limit on tokens to set, since its own would cut an agent's reply short
+    limit_to_send: int | None = None  # the limit on tokens where the client sets none, if its own default is too low
     takes_max_completion_tokens: bool = True  # or else only `max_tokens`
-    takes_named_choice: bool = True  # a `tool_choice` that names a tool
+    takes_named_choice: bool = True  # or else it is offered only the tool that `tool_choice` names
     takes_references: bool = True  # `$ref` in a tool's schema
-    takes_no_effort: bool = True  # "none" as `reasoning_effort`
+    takes_effort_none: bool = True  # "none" as `reasoning_effort`
     takes_json_schema: bool = True  # or else a schema goes inside `json_object`
     takes_schema_with_tools: bool = True  # `response_format` and `tools` in one request
 
@@ -148,7 +148,7 @@ _OLLAMA_BEFORE_12_11 = replace(
     _OLLAMA, name="Ollama, older than 0.12.11", signs=(_ollama_before(0, 12, 11),), extra_fields=(USAGE,)
 )
 _OLLAMA_BEFORE_12_4 = replace(
-    _OLLAMA_BEFORE_12_11, name="Ollama, older than 0.12.4", signs=(_ollama_before(0, 12, 4),), takes_no_effort=False
+    _OLLAMA_BEFORE_12_11, name="Ollama, older than 0.12.4", signs=(_ollama_before(0, 12, 4),), takes_effort_none=False
 )
 _OLLAMA_BEFORE_11_5 = replace(
     _OLLAMA_BEFORE_12_4,
@@ -238,7 +238,7 @@ _MLX_LM = EngineProfile(
     served=_served_by_mlx,
     model_fields=("model", "adapters", "draft_model"),
     extra_fields=(USAGE,),
-    default_limit=32768,
+    limit_to_send=32768,
 )
 _ANY_OTHER = EngineProfile(
     "an OpenAI-compatible engine", signs=(_lists_models_at("/v1/models"),), identity=listed("root")

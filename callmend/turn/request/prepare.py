@@ -63,15 +63,15 @@ def _for_engine(request: Request, facts: ModelFacts, plan: Plan, body: Json) -> 
     engine = facts.engine
     if not engine.takes_references:
         body = fields.with_references_written_out(body)
-    if engine.default_limit and not api.limit(body):
-        body = api.with_limit(body, engine.default_limit)
+    if engine.limit_to_send and not api.limit(body):
+        body = api.with_limit(body, engine.limit_to_send)
 
     context = plan.context
     if api is CHAT:
         body = _for_chat_completions(request, facts, plan, body)
         if engine.load and not context:
             context = dig(body, "options", "num_ctx")  # /v1 would ignore it
-        cannot_stop_thinking = body.get("reasoning_effort") == "none" and not engine.takes_no_effort
+        cannot_stop_thinking = body.get("reasoning_effort") == "none" and not engine.takes_effort_none
         if context or cannot_stop_thinking:
             api = ChatOverOllama(body)
 
