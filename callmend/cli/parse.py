@@ -26,7 +26,10 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
     rule_files: RuleFilesOption = None,
 ) -> None:
-    """Show the calls in one reply, with their rules and repairs, and why other candidates were refused."""
+    """Show the calls in one reply, with their rules and repairs, and why other candidates were refused.
+
+    Unlike the proxy, it ignores tool_choice, parallel_tool_calls and the form in which the model made earlier calls.
+    """
     if tools == STANDARD_INPUT:
         raise UserError("--tools needs a file, as standard input is for the reply.")
     policy = load_settings(config, {"rules": rules, "rule_files": rule_files}).policy(model)

@@ -14,7 +14,7 @@ SEEN_ELSEWHERE = "elsewhere:"
 
 
 class Reason(StrEnum):
-    """Why a candidate is not a call."""
+    """Why a candidate is not a call, coarsely. `QUOTED` also stands for any `Ground` with no reason of its own."""
 
     UNKNOWN_TOOL = "unknown-tool"
     SCHEMA = "schema"

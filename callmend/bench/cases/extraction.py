@@ -25,7 +25,7 @@ Extracted = tuple[dict[str, Json], bool]  # a case, and whether the parser reads
 
 @dataclass(frozen=True)
 class Extraction:
-    """A reply must meet one value of each criterion that has any. A row is a decision row's id, or a line's number."""
+    """A reply must meet one value of each criterion that has any. A row is a ground's id, or a line's number."""
 
     ids: Sequence[str] = ()
     outcomes: Sequence[str] = ()

@@ -43,7 +43,7 @@ def command(
     outcome: Annotated[Several, typer.Option(help="An outcome of the log, or a bucket or flag of replay.")] = None,
     model: ModelsOption = None,
     since: SinceOption = None,
-    row: Annotated[Several, typer.Option(help="The id of a decision row, or the number of a line.")] = None,
+    row: Annotated[Several, typer.Option(help="A row of the log, such as one-call, or a line's number.")] = None,
     redact: Annotated[bool, typer.Option("--redact", help="Replace all content, not only secrets.")] = False,
     out: Annotated[Path | None, typer.Option("--out", "-o", metavar="FILE", help="Add the cases to this file.")] = None,
     tools: ToolsOption = None,

@@ -5,7 +5,11 @@ const MOST_JSON_CHARACTERS = 50000;
 
 /** Says how the model had made its calls before this turn. */
 function habitOf(turn) {
-  const inWords = (rule) => (rule === "engine" ? "parsed by the engine" : `as text, by rule ${rule}`);
+  const inWords = (form) => {
+    if (form === "engine") return "parsed by the engine";
+    const rule = form.replace(/^elsewhere:/, "");
+    return `as text, by rule ${rule}${rule === form ? "" : " (in another conversation)"}`;
+  };
   return mainAttemptOf(turn)?.habit.map(inWords).join(" or ");
 }
 
