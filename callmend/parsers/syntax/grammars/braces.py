@@ -1,4 +1,4 @@
-"""Grammar 5: Gemma's braces, `call:get_weather{city:<|"|>Paris<|"|>}`, where a string may lack either delimiter."""
+"""The `braces` grammar: Gemma's `call:get_weather{city:<|"|>Paris<|"|>}`, whose strings may lack a delimiter."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Grammar 1: the name and the arguments in one object, `{"name": "get_weather", "arguments": {...}}`."""
+"""The `envelope` grammar: name and arguments in one object, `{"name": "get_weather", "arguments": {...}}`."""
 
 import re
 from dataclasses import replace

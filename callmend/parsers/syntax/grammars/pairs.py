@@ -1,4 +1,4 @@
-"""Grammar 6: arguments by line or by separator, as in `city: Paris`. By line, it reads the plain part of YAML."""
+"""The `pairs` grammar: arguments by line or by separator, as in `city: Paris`. By line, it reads plain YAML."""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Grammar 4: pseudo-code, `get_weather(city="Paris")`, and its cousins without brackets."""
+"""The `python` grammar: pseudo-code, `get_weather(city="Paris")`, and its cousins without brackets."""
 
 import re
 

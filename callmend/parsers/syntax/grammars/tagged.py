@@ -1,4 +1,4 @@
-"""Grammar 3: one element for each argument. This is not XML: entities and CDATA stay as written."""
+"""The `tagged` grammar: one element for each argument. This is not XML: entities and CDATA stay as written."""
 
 import html
 import re
