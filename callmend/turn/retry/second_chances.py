@@ -46,6 +46,8 @@ def with_correction(plan: Plan, last: Assessment, facts: ModelFacts) -> Plan:
     corrected = replace(plan, body=plan.body | {"messages": messages + results}, ends_in_our_words=True)
     # Told how to answer in words, a small model just apologises. So only one that has no tool to correct is told.
     has_its_tools = all(request.context.tools.find(call.misfit.name) for call in last.batch.calls if call.misfit)
+    if facts.template.prints_schema:  # the engine would read the whole task again, now and on the next turn
+        return corrected
     return _constrained(corrected, last, _SEND_AGAIN if has_its_tools else guided.reminder(request))
 
 

@@ -22,6 +22,9 @@ _USER = samples.said("user", 3)
 _ANSWER = samples.said("assistant", 9)
 SIMPLEST_CHAT: Json = {"messages": [_USER]}
 PREFILLED_CHAT: Json = {"messages": [_USER, _ANSWER]}
+_SCHEMA_KEY = "sample_key"
+_SCHEMA = {"name": "sample", "schema": {"type": "object", "properties": {_SCHEMA_KEY: {"type": "string"}}}}
+_CHAT_WITH_SCHEMA = SIMPLEST_CHAT | {"response_format": {"type": "json_schema", "json_schema": _SCHEMA}}
 # These are reported, but are too slight to take a model out of its own form for.
 _SLIGHT = (DefectKind.HIDES_TEXT_BESIDE_CALL, DefectKind.DUMPS_TOOLS)
 # A rendering takes Ollama a good part of a second, so these are not tried for problems that they cannot solve.
@@ -43,7 +46,7 @@ _SAMPLE_CALL = re.compile(
 
 async def examine(shape: Shape, render: Render, prefill_fields: Json = None) -> TemplateReport:
     """Find what the template does to conversations of this shape, and how to rewrite them."""
-    (prefilled,) = await render([PREFILLED_CHAT | (prefill_fields or {})])
+    prefilled, with_schema = await render([PREFILLED_CHAT | (prefill_fields or {}), _CHAT_WITH_SCHEMA])
     # An engine may refuse a prefill only while the model thinks, so a refusal settles nothing.
     continues_prefill = None if prefilled.refusal else prefilled.prompt.rstrip().endswith(_ANSWER["content"])
     trial = _Trial(samples.task(shape), await _expectations(shape, render), render)
@@ -51,7 +54,12 @@ async def examine(shape: Shape, render: Render, prefill_fields: Json = None) -> 
     (first,) = await render(trial.requests[:1])
     own_tokens = likely_tokens_in(first.prompt or prefilled.prompt)
     report = TemplateReport(
-        shape, defects, remaining=defects, continues_prefill=continues_prefill, own_tokens=own_tokens
+        shape,
+        defects,
+        remaining=defects,
+        continues_prefill=continues_prefill,
+        own_tokens=own_tokens,
+        prints_schema=_SCHEMA_KEY in with_schema.prompt,
     )
     if not defects:
         return report

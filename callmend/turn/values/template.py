@@ -48,6 +48,7 @@ class TemplateReport:
     `call_syntax` is how the template writes a call, as a format with `{name}` and `{arguments}`, if that was needed
     and could be read. `continues_prefill` is None unless a rendered prompt has shown it.
     `own_tokens` estimates the text that the template adds to any conversation, such as a preamble.
+    `prints_schema` says that a schema for the reply changes the prompt, so that adding one costs the prompt cache.
     """
 
     shape: Shape = frozenset()
@@ -57,3 +58,4 @@ class TemplateReport:
     call_syntax: str | None = None
     continues_prefill: bool | None = None
     own_tokens: int = 0
+    prints_schema: bool = False

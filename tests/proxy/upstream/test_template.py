@@ -83,6 +83,17 @@ def test_beside_native_tools_past_calls_have_the_tags_that_ollamas_parser_reads(
     assert engine.chats[-1].body["messages"][1]["content"].startswith("<tool_call>")
 
 
+@pytest.mark.parametrize("prints_schema", [False, True])
+def test_a_correction_gets_no_schema_that_would_cost_the_prompt_cache(engine, proxy, prints_schema):
+    def template(request):
+        return (json.dumps(request.get("response_format")) if prints_schema else "") + Template()(request)
+
+    as_llama_server(engine, template)
+    engine.says({"calls": [("open_it", {"path": "a"})]}, {"calls": [READ]})
+    assert WHOLE.ask(proxy).calls == [READ]
+    assert ("response_format" in engine.chats[1].body) is not prints_schema
+
+
 def test_a_refusal_of_roles_leaves_the_schemas_as_they_are(engine, proxy):
     as_llama_server(engine, Template(refuses=".s"))
     strict = tool("get_weather", {"city": "string"})
