@@ -61,9 +61,7 @@ def main(llama_server, model_file, rounds="3"):
             with callmend(engine) as proxy:
                 measure("Through callmend", proxy.url)
 
-    print(
-        f"| {STEPS} steps, median of {rounds} | Prompt tokens read | Seconds | Engine's CPU seconds |\n|---|---|---|---|"
-    )
+    print(f"| {STEPS} steps, median of {rounds} | Prompt tokens read | Seconds | CPU seconds |\n|---|---|---|---|")
     for way, figures in results.items():
         tokens, seconds, cpu_seconds = map(statistics.median, zip(*figures, strict=True))
         print(f"| {way} | {tokens:,.0f} | {seconds:.1f} | {cpu_seconds:.1f} |")

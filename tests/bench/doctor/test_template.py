@@ -87,7 +87,9 @@ async def test_counts_of_tokens_can_show_a_flaw_but_never_that_there_is_none(eng
         if asked.get("max_tokens") != 1:
             return makes_the_call(exchange)
         shown = [asked["messages"], counts_tools and asked["tools"]]
-        return exchange.json(chat_whole({"content": ""}, "length", 1) | {"usage": {"prompt_tokens": len(json.dumps(shown).split())}})
+        return exchange.json(
+            chat_whole({"content": ""}, "length", 1) | {"usage": {"prompt_tokens": len(json.dumps(shown).split())}}
+        )
 
     engine.answers("/v1/models", {"data": [{"id": "m"}]})
     engine.routes["/v1/chat/completions"] = script
