@@ -6,10 +6,12 @@ from callmend.adapters.wire.jsontext import Json, dumps, object_in
 from callmend.parsers import fit_argument
 from callmend.parsers.schema import schemas
 from callmend.parsers.schema.keys import respelled
+from callmend.parsers.syntax.values import parsed
 
 _STRUCTURE = re.compile(r'["{}\[\],]')
 _INSIDE_STRING = re.compile(r'(?:[^"\\]++|\\.)*+', re.DOTALL)
 _VALID_IN_STRING = re.compile(r'(?:[^\\\x00-\x1f]++|\\["\\/bfnrtu]|\\\Z)*+')
+_ESCAPE_OR_CONTROL = re.compile(r"\\.|(?P<control>[\x00-\x1f])", re.DOTALL)
 _KEY_AND_COLON = re.compile(r'\s*("(?:[^"\\]|\\.)*")\s*:\s*')
 
 
@@ -60,7 +62,7 @@ class ArgumentStream:
         stop = text[end : end + 1]
         self._is_escaped = stop == "\\"
         self._is_in_string = stop != '"'
-        self._add(text[at : end + 1])
+        self._add(text[at:start] + _ESCAPE_OR_CONTROL.sub(_escaped, text[start : end + 1]))
         return end + len(stop)
 
     def _read_structure(self, text: str, at: int) -> int:
@@ -77,6 +79,7 @@ class ArgumentStream:
         elif self._depth == 1 and mark in ",}]":
             self._end_member(mark)
         else:
+            self._check_key()
             self._depth += (mark in "{[") - (mark in "}]")
             self._add(mark)
         return found.end()
@@ -89,15 +92,24 @@ class ArgumentStream:
 
     def _open_string(self) -> None:
         self._is_in_string = True
-        head = _KEY_AND_COLON.fullmatch("".join(self._held)) if self._depth == 1 and not self._is_passing else None
-        if head and (member := object_in(f"{{{head[1]}: 0}}")):
-            (written,) = member
+        if (written := self._key_before_value()) is not None:
             key = self._parameter(written)
             if self._takes_any_text(key):
                 held = self._take_held()
                 self._write_member(held if key == written else f"{dumps(key).decode()}:")
                 self._is_passing = True
         self._add('"')
+
+    def _check_key(self) -> None:
+        """Look at the key of an object or a list as it opens, since it may be a wrapper around the whole call."""
+        if (written := self._key_before_value()) is not None:
+            self._check_declared(respelled({written: None}, self._schema).get(written, written))
+
+    def _key_before_value(self) -> str | None:
+        """Return the key whose value begins here, if it is one of the call's own."""
+        head = _KEY_AND_COLON.fullmatch("".join(self._held)) if self._depth == 1 and not self._is_passing else None
+        member = object_in(f"{{{head[1]}: 0}}") if head else None
+        return next(iter(member)) if member else None
 
     def _end_member(self, mark: str) -> None:
         held = self._take_held()
@@ -113,25 +125,30 @@ class ArgumentStream:
 
     def _repaired(self, text: str) -> str:
         """Fit one whole key and value. The result is empty for a null that the tool does not take."""
-        member = object_in(f"{{{text}}}")
-        if not member:
+        member = as_json = object_in(f"{{{text}}}")
+        if not as_json:
             self.is_sound = False
+            member = parsed(f"{{{text}}}")  # such as Python's `True`
+        if not isinstance(member, dict) or len(member) != 1:
             return text
         ((key, value),) = member.items()
         fitted = fit_argument(self._schema, self._parameter(key), value)
         if schemas.violation(fitted, self._schema | {"required": []}):
             self.is_sound = False
-        return text if dumps(fitted) == dumps(member) else dumps(fitted).decode()[1:-1]
+        return text if dumps(fitted) == dumps(as_json) else dumps(fitted).decode()[1:-1]
 
     def _parameter(self, key: str) -> str:
         """Give a key the spelling of the schema."""
         self._keys[key] = None
         parameter = respelled(self._keys, self._schema).get(key, key)
         self._keys[parameter] = None
+        self._check_declared(parameter)
+        return parameter
+
+    def _check_declared(self, parameter: str) -> None:
         declared = schemas.properties(self._schema)
         if declared and parameter not in declared:
             self.is_sound = False
-        return parameter
 
     def _takes_any_text(self, parameter: str) -> bool:
         choices = schemas.choices(schemas.properties(self._schema).get(parameter), self._schema)
@@ -155,6 +172,11 @@ class ArgumentStream:
         ready = "".join(self._ready)
         self._ready.clear()
         return ready
+
+
+def _escaped(found: re.Match[str]) -> str:
+    """Escape a line break or a tab that the model left raw in a string."""
+    return dumps(found[0]).decode()[1:-1] if found["control"] else found[0]
 
 
 def _end_of_match(pattern: re.Pattern[str], text: str, at: int) -> int:

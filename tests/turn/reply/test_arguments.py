@@ -37,7 +37,7 @@ def test_valid_arguments_keep_their_characters_however_they_are_cut(arguments, i
     assert streamed(text, cuts) == text
 
 
-@given(st.lists(st.sampled_from([*'{}[],:"\\ a1', '"content"', '"retries"', "null"])), st.lists(st.integers(0)))
+@given(st.lists(st.sampled_from([*'{}[],:"\\ a1\n', '"content"', '"retries"', "null"])), st.lists(st.integers(0)))
 def test_any_text_gives_the_same_however_it_is_cut(parts, cuts):
     text = "{" + "".join(parts)
     assert streamed(text, cuts) == streamed(text)
@@ -55,6 +55,20 @@ def test_keys_and_types_are_repaired_on_both_sides_of_a_string():
     written = {"retries": "3", "filePath": "a", "tags": None, "content": "12", "mode": "Append"}
     expected = {"retries": 3, "file_path": "a", "content": "12", "mode": "append"}
     assert json.loads(streamed(json.dumps(written), range(200))) == expected
+
+
+def test_a_raw_line_break_and_a_python_constant_are_repaired_after_the_opening():
+    written = '{"content": "a\n\tb\\n", "tags": None, "retries": 3}'
+    assert json.loads(streamed(written)) == {"content": "a\n\tb\n", "retries": 3}
+    assert streamed(written, range(60)) == streamed(written)
+
+
+def test_a_wrapper_around_the_arguments_is_not_sound():
+    stream = ArgumentStream(SCHEMA)
+    stream.feed('{"tags": ["a"], "arguments": ')
+    assert stream.is_sound
+    stream.feed('{"content": "a')
+    assert not stream.is_sound
 
 
 def test_a_string_goes_out_as_it_comes_and_another_value_when_it_is_whole():
