@@ -29,10 +29,12 @@ _ABOUT_TOOLS = re.compile(r"(?i)\b(?:which|what|list|name)\b[^.?!\n]{0,40}\b(?:t
 _KEY_OF_A_REPORT = re.compile(r"\b(description|properties|result|output|status|error)\W{0,2}[:=]", re.IGNORECASE)
 _NO_ARGUMENTS = re.compile(r"(?i)(?:</?[^<>]{1,40}>|\[/\w+\]|\W|\d|arg\w*|param\w*|input|null|none)*+")
 _SENTENCE_GOES_ON = re.compile(r"[>\]}`],? [a-z][^<>\[\]{}]*\w\.\Z")  # </run> is how it was written.
+_UNQUOTED_VALUE = re.compile(r"\(\.{0,2}/?\w[\w-]*[ /.][^(),:=\n]*\)\s*\Z")  # (ls -la), but not the variable in (city)
 _IS_SUBJECT = re.compile(
     r"""
       [ :-]+ (?:is|was|has|can\w*|does\w*|will|needs|requires|returns|tool|function|[a-z]+ed) \b    # get_weather failed
     | [^\n]* (?:(?<=\w)[.!]|[?:。？]) [ \t]* (?:\r?\n\s*\n|\s*\Z)                     # any other sentence
+    | :\ (?:[A-Za-z]{3,}s\ (?:an?|the|to)|[Aa]n?|[Tt]he|I)[ ']                   # get_weather: tells the forecast
     | \ [-–—]\                                                                   # get_weather - the forecast
     | \ =\  | \.\w    # get_weather = Tool(), in a program
     """,
@@ -146,6 +148,8 @@ def _only_agrees(prose: str) -> bool:
 def _is_read_by_a_rule(mention: Mention, finder: Finder, refusals: Sequence[Refusal]) -> bool:
     """Say whether a rule has judged the mention already, or would have if the user had not switched it off."""
     start, end = mention.name_span
+    if _UNQUOTED_VALUE.match(finder.text, end):  # a rule takes that for code
+        refusals = [refusal for refusal in refusals if refusal.reason is not Reason.PLACEHOLDER]
     if any(refusal.span[0] <= start < refusal.span[1] for refusal in refusals):
         return True
     return any(mention.start <= head < end for head in finder.switched_off)

@@ -35,6 +35,18 @@ ATTEMPTS = {
     "<tool_call>\nread\na.py\n</tool_call>": "read",
     "run_shell\n\n```sh\nmake test\n```": "run_shell",
     "read\npath: a.py": "read",
+    "RunShell make test": "run_shell",
+    "RUN_SHELL make test": "run_shell",
+    "dim_light Hall Lamp": "DimLight",
+    "Read: a.py": "read",
+    "[read] a.py": "read",
+    "@read a.py": "read",
+    "read -> a.py": "read",
+    '(read "a.py")': "read",
+    '["read", "a.py"]': "read",
+    '{"action": "read", "value": "a.py"}': "read",
+    "Read(src/a.py)": "read",
+    "run_shell(make test)": "run_shell",
     PATCH: "apply_patch",
     f"```diff\n{PATCH}\n```": "apply_patch",
     f"apply_patch <<'EOF'\n{PATCH}\nEOF": "apply_patch",
@@ -61,6 +73,11 @@ def test_an_attempt_is_held_and_refused_with_what_would_fit(text, before):
 def test_a_label_before_the_name_stays_as_prose():
     [attempt] = attempts("RUN get_weather | city -> Oslo ;;", size=1)
     assert (attempt.name, attempt.span[0]) == ("get_weather", len("RUN "))
+
+
+@pytest.mark.parametrize("label", ["TOOL ", "Action: ", "tool_call: ", "use_tool "])
+def test_a_label_shows_that_a_plain_word_is_a_tools_name(label):
+    assert [attempt.name for attempt in attempts(f"{label}read a.py", size=1)] == ["read"]
 
 
 @pytest.mark.parametrize("text", ATTEMPTS, ids=lambda text: text[:30])
@@ -111,6 +128,13 @@ def test_a_syntax_whose_rule_is_switched_off_stays_text():
         "- run_shell\n- get_weather",
         "get_weather\n\nThis tool tells the forecast",
         "read the manual first",
+        "Read the manual first",
+        "(Read the manual)",
+        "[Read](https://example.com)",
+        "read: a.py: no such file",
+        "Edit: I was wrong",
+        "Edit: fixed a typo\n\nThe rest stands",
+        "run_shell: runs a command\nget_weather: tells the forecast",
         "[read more](https://example.com)",
         '{"name": "get_weather", "description": "Forecasts", "parameters": {"properties": {"city": {}}}}',
         '{"tool": "get_weather", "city": "Oslo", "result": "sunny"}',
@@ -140,6 +164,7 @@ def test_an_answer_to_a_question_about_tools_is_no_attempt():
         "```python\nimport os\n",
         "I read a.py and",
         "read it, and",
+        "Edit: typo\nThe story begins, and",
         "<think>\nrun_shell may",
         '[]\n\nThe tool "run_shell" is',
     ],

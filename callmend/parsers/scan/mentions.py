@@ -7,7 +7,7 @@ from enum import Enum, auto
 from functools import lru_cache
 
 from ..syntax.builtin import THOUGHT_ENDS, THOUGHT_STARTS
-from ..syntax.tools import OfferedTools, words
+from ..syntax.tools import OfferedTools, fold, words
 from .cursor import Cursor
 from .unknown_syntax import LEAD_WORDS, has_keyed_value, is_label, sentence_lead, spellings, tool_of_marker
 
@@ -33,6 +33,31 @@ _PROSE_LINE = re.compile(r"\n\w+ \w")
 _FIRST_KEY = re.compile(r"""\{\s*["']\Z""")
 _CALL_MARKER = re.compile(r"(?i)[<\[]\W?(?:tool|function)\W?_?calls?\W*\Z")  # <tool_call> or [TOOL_CALLS]
 _COMMAND_LABEL = re.compile(r"\s*(?:CALL |RUN |USE |Calling |to=)?(?:functions\.)?")
+# A name such as `bash` may be just a word. Then a label must stand before it, or a sign between it and its value.
+_LEAD_OF_A_LINE = re.compile(
+    r"""
+    [ (\[{<"']*?
+    (?P<label>
+        (?: [@/] | \{\{ | (?:CALL|RUN|USE|TOOL|Calling|use_tool|call_tool)\ )?     # /bash, or CALL bash
+        (?: (?i: (?:run\ )? (?:tool|function)(?:[ _]?(?:call|name|use))? | action )
+            (?: ["']?[:=] | (?=\ ) ) [ "']{1,2} )?                                # Action: bash
+    )
+    """,
+    re.VERBOSE,
+)
+_SIGN_BEFORE_VALUE = re.compile(
+    r"""
+    (?: : (?!\ \S+:\ )      # Bash: ls, but not the error `bash: foo: not found`
+      | [\]>]+ (?![(\[])    # [bash] ls, but not a link
+      | [(\[]               # Bash(ls -a)
+      | \ ?[-=]>            # bash -> ls
+      | (?:["'],)?\ ["']    # (bash "ls")
+    )
+    \ ? [^\s)\]]
+    """,
+    re.VERBOSE,
+)
+_REST_OF_LINE = re.compile(r"[^\n]{0,300}+\s{0,20}+")
 _NAME_OF_A_RECORD = re.compile(r"""["']name["']: ?["']\Z""")
 _FENCE_OF_A_CALL = re.compile(r"```(?:json|xml|yaml|text|(?:ba)?sh|shell|tool\w*)?\s")
 _LAST_WORD = re.compile(rf"{_AFTER_NO_OWNER}(?=(\w[\w.-]*+)\Z)")
@@ -66,12 +91,21 @@ class _Names:
     """The ways to write the offered tools, and a pattern for where a mention may begin."""
 
     def __init__(self, tools: tuple[str, ...]) -> None:
-        self.tools = {name: tool for tool in tools for name in spellings(tool) if name}
+        self.tools = {variant: tool for tool in tools for variant in _variants(spellings(tool)[-1])}
+        self.tools |= {name: tool for tool in tools for name in spellings(tool) if name}
         self.tools |= {tool: tool for tool in tools if tool}
         self.listed = "\n" + "\n".join(self.tools)
         any_name = "|".join(map(re.escape, sorted(self.tools, key=len, reverse=True))) or "(?!)"
         self.name = re.compile(rf"{_AFTER_NO_OWNER}(?:{any_name})(?![\w-])")
         self.start = re.compile(rf"(?P<markup>{_OPENS_MARKUP})|{self.name.pattern}", re.VERBOSE)
+
+
+def _variants(name: str) -> list[str]:
+    """Return a name in the usual cases, such as `read_file`, `ReadFile` and `READ_FILE`."""
+    parts = words(name)
+    if not parts or "".join(parts) != fold(name):
+        return []
+    return ["_".join(parts), "".join(map(str.capitalize, parts)), "_".join(parts).upper()]
 
 
 _names_of = lru_cache(maxsize=64)(_Names)  # an agent offers the same tools on every turn
@@ -147,7 +181,9 @@ class MentionFinder(Cursor):
                 return self._mention(tool, Shape.KEYED, name.span())
             is_vouched_for = _FIRST_KEY.search(lead) or _CALL_MARKER.match(lead)
             is_tagged = is_vouched_for or (_is_coined(name[0]) and not _NAME_OF_A_RECORD.search(lead))
-            return self._mention(tool, Shape.TAGGED, name.span()) if is_tagged else None
+            if is_tagged or self._is_last_line_a_call(name, final):
+                return self._mention(tool, Shape.TAGGED, name.span())
+            return None
         marker = _MARKER.match(self.text, start, lead_end + 1)
         if marker and (meant := tool_of_marker(marker["words"], self._tools)):
             return self._mention(meant, Shape.BLOCK, marker.span("words"))
@@ -174,7 +210,18 @@ class MentionFinder(Cursor):
         if self._has_keyed_value(tool, name, final):
             return self._mention(tool, Shape.KEYED, name.span())
         is_command = _COMMAND_LABEL.fullmatch(lead) and _is_coined(name[0])
-        return self._mention(tool, Shape.COMMAND, name.span()) if is_command else None
+        if is_command or self._is_last_line_a_call(name, final):
+            return self._mention(tool, Shape.COMMAND, name.span())
+        return None
+
+    def _is_last_line_a_call(self, name: re.Match[str], final: bool) -> bool:
+        """Say whether the reply ends with a line such as `Bash: ls`, which has only the name and a value."""
+        before = self.text[max(name.start() - _LONGEST_NAME, 0) : name.start()]
+        lead = _LEAD_OF_A_LINE.fullmatch(before.rpartition("\n")[2])
+        if not lead or not (lead["label"] or _SIGN_BEFORE_VALUE.match(self.text, name.end())):
+            return False
+        end = self._end_of(_REST_OF_LINE, name.end(), final)
+        return end == len(self.text) and any(map(str.isalnum, self.text[name.end() :]))
 
     def _has_keyed_value(self, tool: str, name: re.Match[str], final: bool) -> bool:
         end = self._end_of(_AFTER_NAME, name.end(), final)
