@@ -83,7 +83,7 @@ WAITS = Phrases(r"""
     (?:if|when|after) you(?: (?:confirm|approve|agree|say|give (?:me|the)|want|like|wish)|(?:'re| are) (?:ready|sure))
     (?<!for |per |got )(?<![hg]ave )your (?:\w+ )?(?:confirmation|approval|permission|consent|go-ahead|ok\w*|sign-off)
     (?:once|until|as soon as) (?:you|approved)|(?:please|first) confirm|wait\w* for you\w*|say the word|(?:shall|may) i
-    (?:know|me) (?:if|whether) (?:i|we) (?:should|can|may)|let me know(?=.*:$)
+    (?:know|me) (?:if|whether) (?:(?:i|we) (?:should|can|may)|to)|(?:let me know|tell me)(?=.*:$)
     (?:reply|say|type) \W?(?:yes|ok|go|so)|(?:(?:should|can) i|(?:want|like) me to|is it ok)(?=.*\?)
     soll ich|bestätig(?:en|st|ung)|freigabe|zustimm\w+|voulez-vous|confirmez|(?:votre|ton) (?:accord|feu)
     quieres que|confírma\w+|confirmas|permiso|conferm[ai]|подтверд(?:ите?|ишь)
@@ -161,7 +161,8 @@ FINDS_OUT = Phrases(r"(?:check|see|verify|test|confirm|determine|understand|know
 SETS_CONDITION = Phrases(r"""
     if|when(?:ever)?|unless|until|assuming|pending|provid(?:ed|ing) that|in case|as (?:soon|long) as|should (?:it|that)
     (?<!at )once(?! more| again)|approval|confirmation|permission to|consent|green light|go-ahead|propos\w+|suggest\w*
-    wenn|falls|sobald|sofern|si|s'il|dès que|cuando|quando|caso|zodra|если|когда
+    wenn|falls|sobald|sofern|si|s'il|dès que|cuando|quando|caso|assim que|se (?:voc[eê]|quiser|vuoi|vuole)
+    zodra|als (?:je|u)|если|когда|как только
     如果|的话|若|もし|ければ|でしたら|만약|시면""")
 # The sentence speaks to the user: "Paste your token here:"
 ADDRESSES_USER = Phrases(r"""

@@ -41,7 +41,8 @@ def commits_to_step(answer: str, conversation: Conversation) -> bool:
     line = _ending(answer).rpartition("\n")[2]
     sentence = last_sentence(line)
     if _ends_in_colon(sentence):
-        commits = any(words.search(sentence) for words in (phrases.COMMITS, phrases.COMMITS_ABROAD, phrases.NEXT_STEP))
+        commits = bool(phrases.COMMITS.search(sentence) or phrases.NEXT_STEP.search(sentence))
+        commits = commits or _commits_abroad(sentence)
     else:
         commits = bool(phrases.NEXT_STEP.search(sentence)) and not _LIST_ITEM_OR_QUOTE.match(line)
         commits = commits and not phrases.FOR_LATER.search(sentence)
@@ -53,6 +54,12 @@ def commits_to_step(answer: str, conversation: Conversation) -> bool:
 def ends_before_step(answer: str, conversation: Conversation) -> bool:
     """Say whether an answer follows a result, commits to a step and ends in a colon, so it may be continued."""
     return conversation.ends_in_result and _ends_in_colon(answer) and commits_to_step(answer, conversation)
+
+
+def _commits_abroad(sentence: str) -> bool:
+    """Say whether a sentence in another language commits. A second clause may be a condition in unknown words."""
+    clauses = [clause for clause in sentence.split(", ") if " " in clause.strip()]
+    return len(clauses) < 2 and phrases.COMMITS_ABROAD.search(sentence) is not None
 
 
 def _ending(answer: str) -> str:

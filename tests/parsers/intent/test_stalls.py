@@ -32,6 +32,11 @@ def test_a_step_before_a_colon_may_be_continued_after_a_result(reply):
     assert commits_to_step(reply, at_the_start) and not ends_before_step(reply, at_the_start)
 
 
+def test_in_another_language_a_second_clause_may_be_a_condition():
+    assert commits_to_step("Certo, vou remover a pasta:", midway())
+    assert not commits_to_step("Desde que haja uma cópia, vou remover a pasta:", midway())
+
+
 @pytest.mark.parametrize("reply", ["The import is wrong. Let me fix that and rerun.", "I will use the `read` tool."])
 def test_a_step_before_a_full_stop_only_gets_a_draw(reply):
     assert commits_to_step(reply, midway()) and not ends_before_step(reply, midway())
@@ -45,6 +50,7 @@ def test_a_step_before_a_full_stop_only_gets_a_draw(reply):
         "This would delete work, so I need to check with you first.",
         "I could not find the token. Paste your token here:",
         "Tell me which target to use:",
+        "Vou remover a pasta se você concordar:",
         "I'll check back once the build is done.",
         "Done. Let me know if anything is missing.",
         "If that sounds good, I'll remove it.",
