@@ -9,7 +9,7 @@ from .context import Context
 from .intent.policy import rules_out
 from .intent.verdict import Verdict
 from .lookout import Lookout
-from .results import Result
+from .results import Reason, Result
 from .scan.candidates import Candidate
 from .scan.content import is_stray_marker, unframed
 from .scan.finder import Finder
@@ -66,7 +66,7 @@ class Scanner:
         """Decide, with the whole reply in view. `reasoning` is the engine's separate reasoning text.
 
         `beside_calls` says that the engine has parsed calls itself, so a marker or frame that it left over is dropped.
-        `fills_holes` says that the caller corrects or delivers a marked misfit, so the calls after one are kept.
+        `fills_holes` says that the caller corrects or delivers a misfit, so the calls after one are kept.
         Without it, the calls end before the first that does not fit.
         """
         text = "".join(self._chunks)
@@ -125,7 +125,7 @@ class Scanner:
 
         spans = [call.span for call in calls]
         if fills_holes:
-            spans += [refusal.span for refusal in refusals if refusal.attempt and refusal.marked]
+            spans += [refusal.span for refusal in refusals if refusal.attempt and refusal.reason is not Reason.QUOTED]
             spans.sort()
         content = text[: spans[0][0]]
         if self._finder.framed:

@@ -29,6 +29,7 @@ _NEW_BARE_JSON = re.compile(r"\s{0,200}\[\s{0,200}\{|[ \t\r]*\n\s{0,200}\n[ \t]*
 _RESULT_AS_JSON = re.compile(r"""\s{0,200}(?:```(?:json)?\s{0,200})?(?:\{\s{0,200}["']|\[\s{0,200}[\d"'])""")
 # A model also uses these labels while it thinks aloud.
 _EVERYDAY_LABEL = re.compile(r"(?i)[\W_]*(?:output|result|response|instruction|question)s?[*:\]]*")
+_BETWEEN_CALLS = re.compile(r"</\w*call>\s*<\w*call>")
 _CORRECTABLE = (Reason.SCHEMA, Reason.UNKNOWN_TOOL, Reason.MALFORMED)
 
 
@@ -45,8 +46,8 @@ class _Judged:
 class Verdict:
     """Judges the groups of one reply, in their order.
 
-    With `fills_holes`, the calls after a marked misfit stand, since the caller corrects it, delivers it or ends the
-    batch there.
+    With `fills_holes`, the calls after a misfit stand, since the caller corrects it, delivers it or ends the batch
+    there.
     """
 
     def __init__(
@@ -66,6 +67,7 @@ class Verdict:
         self._judged: list[_Judged] = []
         self._accepted: dict[str, _Judged] = {}  # by identity, where each call was last accepted
         self._last_step: _Judged | None = None  # the latest call, or attempt at one
+        self._false_starts: list[_Judged] = []  # lone unmarked calls to no tool, which a later call makes void
         self._is_batch_ended = False  # a step did not run, so the later ones must not
 
     @property
@@ -151,10 +153,14 @@ class Verdict:
         self._judged.append(judged)
         if ground.reason:
             return
-        if is_attempt and (refusal.marked or refusal.reason is not Reason.UNKNOWN_TOOL):
+        is_in_batch = refusal.marked or bool(self.calls) or len(group.found) > 1
+        if is_attempt and (is_in_batch or refusal.reason is not Reason.UNKNOWN_TOOL):
             self._last_step = judged
-        is_filled = self._fills_holes and is_attempt and refusal.marked and refusal.reason in _CORRECTABLE
-        if not is_filled:
+        elif is_attempt:
+            self._false_starts.append(judged)
+        is_filled = self._fills_holes and is_attempt and is_in_batch and refusal.reason in _CORRECTABLE
+        has_swallowed_a_call = refusal.arguments is None and _BETWEEN_CALLS.search(found.text)  # by an open quote
+        if has_swallowed_a_call or not is_filled:
             self._is_batch_ended = True
 
     def _judge_call(self, found: Found, group: Group, ground: Ground, echo: Ground | None, is_attempt: bool) -> None:
@@ -174,6 +180,8 @@ class Verdict:
             self.calls.append(judged.verdict)
             self._accepted[found.identity] = judged
             self._last_step = judged
+            while self._false_starts:
+                _withdraw(self._false_starts.pop())
         elif is_step or echo:
             self._is_batch_ended = True
 
@@ -217,7 +225,7 @@ class Verdict:
         if failed is not None:
             if not isinstance(failed.verdict, Refusal) or not self._corrects(found, failed):
                 return
-            failed.verdict = replace(failed.verdict, attempt=False)
+            _withdraw(failed)
             self._last_step = None
         self._is_batch_ended = False
 
@@ -269,6 +277,12 @@ def _refusal(found: Found, ground: Ground) -> Refusal:
     arguments = found.refusal.arguments if found.refusal else call.arguments
     reason = ground.reason or Reason.QUOTED
     return Refusal(call.name, call.rule, reason, ground.says, call.span, False, ground.id, arguments, call.marked)
+
+
+def _withdraw(failed: _Judged) -> None:
+    """Note that the model has put a failed attempt right, so that it needs no correction."""
+    if isinstance(failed.verdict, Refusal):
+        failed.verdict = replace(failed.verdict, attempt=False)
 
 
 def _has_values(text: str, call: Call) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterator
 
 from ..results import Ground
 from ..syntax import builtin
-from ..syntax.grammars import envelope, header, tags
+from ..syntax.grammars import envelope, header, python, tags
 from ..syntax.lexicon import Lexicon, Token
 from ..syntax.reading import Rule
 from ..syntax.tools import OfferedTools
@@ -201,7 +201,7 @@ class Finder(Cursor):
         own_rule = self.lexicon.rule(pattern, lead + token)
         rule = self.lexicon.rule(pattern, self._wrapper + lead + token) if self._wrapper else own_rule
         has_marker = own_rule and own_rule.marked and (lead or pattern not in self.lexicon.named_heads)
-        named = bool(has_marker) or self._names_a_tool(pattern, token)
+        named = bool(has_marker) or self._continues_list(pattern) or self._names_a_tool(pattern, token)
         if not named and _PLAIN_TAG.fullmatch(token):  # an unknown wrapper
             self._step(Token.LEAD_IN, token)
             return None
@@ -218,6 +218,11 @@ class Finder(Cursor):
         self._prose()
         self.at += 1
         return candidate
+
+    def _continues_list(self, pattern: str) -> bool:
+        """Say whether the head is the next item in a list of calls. It is then a call, whatever its name."""
+        is_in_list = self._joined and pattern == python.HEAD and self._wrapper.rstrip().endswith("[")
+        return is_in_list and self.before(self.at).strip() == ","
 
     def _placed(self, rule: Rule, start: int, lead: str) -> Candidate:
         """Describe the place of the head at the cursor."""

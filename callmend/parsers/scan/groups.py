@@ -28,6 +28,7 @@ _WRAPPER_END = re.compile(
 )
 _WRAPPER_LAST = re.compile(r"(?:</\w*call>|call\|>)\s*\Z")
 _PARAGRAPH_END = re.compile(r"\n[ \t\r]{0,40}\n")
+_WRAPPED_TEXT = re.compile(r"(?:^|(?<=call>))<(\w*call)>[^<\w]*+\w[^<]*+</\1>", re.MULTILINE)
 _NAME_VALUE = re.compile(r"""(?:name|tool)\\?["']?\s{0,9}:\s{0,9}\\?["']([^"'\\\n]{1,200})""")
 
 
@@ -42,6 +43,8 @@ def read_groups(
     for candidate in chain(seen, finder):
         if candidate.head < read_up_to:
             continue
+        if skipped := _skipped_call(source, candidate, max(read_up_to, finder.thought_end), groups):
+            groups.append(skipped)
         joins = candidate.joined and candidate.live
         group = groups[-1] if joins else Group(candidate)
         read_up_to = reader.read(candidate, group)
@@ -52,6 +55,20 @@ def read_groups(
         group.is_last = group.first.head >= last
         group.first.thinking |= group.first.head < finder.thought_end  # the prompt may hold the opening tag
     return groups
+
+
+def _skipped_call(source: Source, candidate: Candidate, since: int, groups: list[Group]) -> Group | None:
+    """Find markers before a marked call with nothing between them that a rule reads. Passed over, they leave a hole."""
+    if not (candidate.live and candidate.marked) or candidate.thinking:
+        return None
+    wrapped = _WRAPPED_TEXT.search(source.text, since, candidate.head)
+    if not wrapped:
+        return None
+    is_held = bool(groups) and groups[-1].first.live  # else a stream has released it as prose
+    span = wrapped.span() if is_held else (candidate.start, candidate.start)
+    call = Call("", {}, candidate.rule.name, span=span, marked=True)
+    detail = f"The call is malformed. {what_fits('', source.tools)}"
+    return Group(candidate, span[1], found=[Found(call, wrapped[0], _fault(call, Reason.MALFORMED, detail, True))])
 
 
 class _Reader:

@@ -24,7 +24,8 @@ def with_calls(request: Request, first: Batch, later: Batch) -> Batch:
         return _completed(first, later)
     if len(first.calls) > 1:
         return _corrected(request, first, later)
-    return _replaced(request, first, later) if any(call.fits for call in later.calls) else first
+    is_put_right = any(call.fits for call in later.calls) and not _skips_ahead(first, later.calls[0])
+    return _replaced(request, first, later) if is_put_right else first
 
 
 def with_answer(first: Batch, later: Batch) -> Batch:
@@ -35,6 +36,13 @@ def with_answer(first: Batch, later: Batch) -> Batch:
     content = _with_thought_closed(first.prose) + later.content
     misfits = left_out(first.calls, grounds.AFTER_REFUSED)
     return Batch(content, content, later.finish_reason, refusals=(*misfits, *first.refusals, *later.refusals))
+
+
+def _skips_ahead(first: Batch, call: ToolCall) -> bool:
+    """Say whether a call is one that stood after the first reply's misfit. In its place, it would leave a hole."""
+    waiting = (grounds.ONE_CALL.id, grounds.AFTER_REFUSED.id)
+    later_steps = [(each.name, each.arguments) for each in first.refusals if each.row in waiting]
+    return call.verdict is not None and (call.verdict.name, call.verdict.arguments) in later_steps
 
 
 def _replaced(request: Request, first: Batch, later: Batch) -> Batch:

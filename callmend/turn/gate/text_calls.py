@@ -36,8 +36,7 @@ def text_batch(request: Request, output: Output, is_second_chance: bool = False)
     misfits: list[Refusal] = []
     others: list[Refusal] = []
     for refusal in found.refusals:
-        is_last = not valid or refusal.span > valid[-1].span
-        (misfits if _is_step(refusal, is_beside_calls, is_last) else others).append(refusal)
+        (misfits if _is_step(refusal, is_beside_calls) else others).append(refusal)
 
     verdicts: list[Call | Refusal] = [*valid, *misfits]
     verdicts.sort(key=lambda verdict: verdict.span)
@@ -60,16 +59,11 @@ def _scanned(request: Request, output: Output) -> Result:
     return scanner.finish(finish_reason, reasoning, beside_calls=is_beside_calls, fills_holes=True)
 
 
-def _is_step(refusal: Refusal, is_beside_calls: bool, is_last: bool) -> bool:
-    """Say whether a refused candidate has a place in the batch, which stays open until it is put right.
-
-    Where the parser lets calls follow an unmarked one, the model has put itself right.
-    """
+def _is_step(refusal: Refusal, is_beside_calls: bool) -> bool:
+    """Say whether a refused candidate has a place in the batch, which stays open until it is put right."""
     if not (refusal.attempt and refusal.reason in _FAULTS_OF_A_CALL):
         return False
-    if is_beside_calls:
-        return refusal.marked and bool(refusal.name)
-    return refusal.marked or is_last
+    return not is_beside_calls or (refusal.marked and bool(refusal.name))
 
 
 def _entry(request: Request, verdict: Call | Refusal, is_second_chance: bool) -> Json:

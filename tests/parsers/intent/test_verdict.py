@@ -49,6 +49,39 @@ def test_a_caller_that_fills_holes_gets_the_calls_after_a_marked_misfit(before, 
     assert misfit.span < result.calls[-1].span
 
 
+@pytest.mark.parametrize("broken", [("write_file", {"path": "b.py", "text": "x"}), ("save", B[1])], ids=ascii)
+@pytest.mark.parametrize("before", [[], [A]], ids=["first", "second"])
+def test_an_unmarked_misfit_keeps_its_place_in_a_batch_too(before, broken):
+    text = "\n".join(map(bare, [*before, broken, C]))
+    result = for_the_gate(text)
+    assert (calls(result), [refusal.attempt for refusal in result.refusals]) == ([*before, C], [True])
+    assert calls(scan(text)) == before
+
+
+def test_an_unmarked_call_to_no_tool_is_void_once_the_model_starts_again():
+    result = for_the_gate(f"{bare(('save', A[1]))}\n\nThere is no such tool. Let me try again:\n\n{bare(A)}")
+    assert (calls(result), [refusal.attempt for refusal in result.refusals]) == ([A], [False])
+
+
+def test_an_unknown_name_in_a_list_of_calls_is_a_misfit():
+    result = for_the_gate('<|tool_call_start|>[read(path="a"), save(path="b"), read(path="c")]<|tool_call_end|>')
+    assert [call.arguments["path"] for call in result.calls] == ["a", "c"]
+    assert [(refusal.name, refusal.attempt) for refusal in result.refusals] == [("save", True)]
+
+
+@pytest.mark.parametrize("size", [None, 1])
+@pytest.mark.parametrize("before", [[], [A]], ids=["first", "second"])
+def test_markers_around_text_that_no_rule_reads_end_the_batch(before, size):
+    text = "\n".join([*map(marked, before), "<tool_call>copy the old one first</tool_call>", marked(C)])
+    result = scan(text, size=size)
+    assert (calls(result), grounds(result)) == (before, ["malformed", "after-refused"])
+
+
+def test_the_batch_ends_at_an_open_quote_that_has_swallowed_the_next_call():
+    unclosed = r'<tool_call>{"name": "run_shell", "arguments": {"command": "copy a D:\"}}</tool_call>'
+    assert calls(for_the_gate("\n".join([marked(A), unclosed, marked(B), marked(C)]))) == [A]
+
+
 def test_nothing_past_an_unreadable_call_is_left_to_deliver():
     result = for_the_gate(marked(A) + UNREADABLE + MISFIT + marked(C))
     assert calls(result) == [A]
@@ -107,6 +140,7 @@ def test_a_marker_with_no_closer_does_not_vouch_for_a_restatement(restated):
     [
         "Do you want this to run?",
         "Let me know if I should run this:",
+        "Tell me whether to run this:",
         "Kan dit zo?",
         "これでよろしいですか。",
         "**Ready?**",

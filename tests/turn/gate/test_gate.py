@@ -3,7 +3,7 @@ import json
 import pytest
 
 from callmend.adapters.wire.calls import tool_call
-from callmend.turn.gate import decide
+from callmend.turn.gate import decide, deliver, read_batch, with_calls
 from callmend.turn.values import Output, Request
 from callmend.turn.values.policy import Policy
 from tests.support.chat import QUESTION, READ, TOOLS, WAYS, WEATHER, tagged, tool
@@ -58,3 +58,13 @@ def test_an_id_that_the_conversation_has_used_is_replaced():
 
 def test_stop_beside_a_call_becomes_tool_calls():
     assert decided(Output(tool_calls=parsed(WEATHER), finish_reason="stop")).finish_reason == "tool_calls"
+
+
+@pytest.mark.parametrize(("second", "runs"), [(WEATHER, [WEATHER]), (READ, [])])
+def test_where_one_call_is_allowed_a_second_chance_does_not_skip_the_misfit(second, runs):
+    request = Request({"messages": QUESTION, "tools": TOOLS, "parallel_tool_calls": False}, Policy())
+    first = read_batch(request, Output(tool_calls=parsed((WEATHER[0], {"town": "Paris"}), READ)))
+    later = read_batch(request, Output(tool_calls=parsed(second)), is_second_chance=True)
+    decision = deliver(request, with_calls(request, first, later))
+    assert made(decision) == runs
+    assert [call["function"]["name"] for call in decision.tool_calls] == [WEATHER[0]]
