@@ -115,7 +115,8 @@ class Translation(ClientApi):
             if text := text_of(message.get("content")) + text_of(message.get("refusal")):
                 yield from self._say("text", text)
             yield from self._pass_on(objects(message.get("tool_calls")))
-            self.finish_reason = finish_reason or self.finish_reason
+            if finish_reason and isinstance(finish_reason, str):
+                self.finish_reason = finish_reason
 
     def _pass_on(self, fragments: list[Json]) -> Iterator[Json]:
         for fragment in fragments:

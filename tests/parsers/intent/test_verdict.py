@@ -82,14 +82,10 @@ def test_the_batch_ends_at_an_open_quote_that_has_swallowed_the_next_call():
     assert calls(for_the_gate("\n".join([marked(A), unclosed, marked(B), marked(C)]))) == [A]
 
 
-def test_nothing_past_an_unreadable_call_is_left_to_deliver():
+def test_the_calls_past_an_unreadable_one_keep_their_places_for_its_correction():
     result = for_the_gate(marked(A) + UNREADABLE + MISFIT + marked(C))
-    assert calls(result) == [A]
-    assert [(refusal.attempt, refusal.arguments is None) for refusal in result.refusals] == [
-        (True, True),
-        (False, False),
-        (False, False),
-    ]
+    assert calls(result) == [A, C]
+    assert [(each.attempt, each.arguments is None) for each in result.refusals] == [(True, True), (True, False)]
 
 
 def test_a_misfit_that_the_model_has_put_right_needs_no_correction():
