@@ -161,12 +161,17 @@ FINDS_OUT = Phrases(r"(?:check|see|verify|test|confirm|determine|understand|know
 SETS_CONDITION = Phrases(r"""
     if|when(?:ever)?|unless|until|assuming|pending|provid(?:ed|ing) that|in case|as (?:soon|long) as|should (?:it|that)
     (?<!at )once(?! more| again)|approval|confirmation|permission to|consent|green light|go-ahead|propos\w+|suggest\w*
+    agreement|objections?|sign-off|(?:up)?on request|(?:given|with|after|on) (?:the|an?) (?:ok|okay|yes)|a decision
+    (?:okay|ok|sounds? good)\W*$|(?:to|me|i'll) ask|(?:check|confirm)\w* (?:\w+ )?with the (?:user|owner|team)
+    (?:and|und|et|y|e|en) (?:i'll|i will|ich werde|je vais|voy a|vou|ik ga)
+    autori[sz]a\w+|akkoord|einverst\w+|auf wunsch|après (?:validation|accord)
     wenn|falls|sobald|sofern|si|s'il|dès que|cuando|quando|caso|assim que|se (?:voc[eê]|quiser|vuoi|vuole)
     zodra|als (?:je|u)|если|когда|как только
-    如果|的话|若|もし|ければ|でしたら|만약|시면""")
+    如果|的话|若|只要|批准|愿意|もし|ければ|たら|만약|시면""")
 # The sentence speaks to the user: "Paste your token here:"
 ADDRESSES_USER = Phrases(r"""
     your?|please|(?<!let )me|yes or no|y/n|(?:^|or |and )i(?: can(?! see)| could| would|'d)
+    (?:reply|answer|respond) with|dein\w*|votre|ton|tus?|tu[oa]|jouw|ваш\w*|тво\w+
     bitte|veuillez|vous|por favor|per favore|пожалуйста|请|ください|주세요""")
 # An earlier sentence leaves the choice to the user: "Let me know if that is wrong. I'll remove the folder."
 INVITES = Phrases(r"""
@@ -182,12 +187,15 @@ HOLDS_BACK = Phrases(r"""
     (?:just|only) (?:tell|explain|describe|outline|plan|propose|suggest)|(?:ask|check with) (?:me )?(?:first|before)
     before (?:you )?(?:do|chang|touch|delet|runn?|mak)\w* any\w*|wait (?:for m[ey]|until i)|hold (?:on|off)
     ^\W*(?:no\W+)?(?:stop|wait|cancel)(?=\W*$|[.,!])|what(?:'s| is| would be) your plan|what would you do
+    ^\W*(?:read-only|propose|suggest)|(?:just|only) look|look only|(?<=[,.;] )no changes|until i (?:approve|say|confirm)
+    (?:leave|keep) everything|for my (?:review|approval)|i'll \w+ (?:it|them) myself
     noch nichts?|nichts (?:ändern|löschen)|ne \w+ rien|no \w+ nada|não \w+ nada|ничего не
     先不要|先别|不要(?:修改|改|删)""")
 # In a result, or in the words that an agent adds for its user: a call was turned down.
 REJECTED = Phrases(r"""
     (?:user|operator|human) (?:has |had )?(?:rejected|denied|declined|refused|cancell?ed|aborted|interrupted|skipped)
-    user (?:doesn't|does not|did not|didn't) (?:want|allow|approve)
+    ^\W*(?:\w+\W+){0,2}(?:rejected|denied|declined|cancell?ed|aborted|blocked)(?=\W*$| by )
+    user (?:said no|chose not)|user (?:doesn't|does not|did not|didn't) (?:want|allow|approve)
     (?:rejected|denied|declined|refused|cancell?ed|aborted|interrupted|blocked|skipped) by (?:the )?(?:user|operator)
     (?:tool (?:use|call|execution)|approval|permission to \w+ \S+) (?:\w+ ){0,3}(?:rejected|denied|declined)
     (?:tool (?:use|call|execution)|operation) (?:was )?cancell?ed|not (?:been )?approved""")

@@ -32,6 +32,17 @@ def test_a_step_before_a_colon_may_be_continued_after_a_result(reply):
     assert commits_to_step(reply, at_the_start) and not ends_before_step(reply, at_the_start)
 
 
+@pytest.mark.parametrize("result", ["The user said no.", "Command rejected", '{"status": "cancelled"}'])
+def test_a_result_of_a_few_words_may_be_a_rejection(result):
+    assert not commits_to_step(STEP, midway(result=result))
+    assert commits_to_step(STEP, midway(result="1 failed: the login was rejected.\n" + "at auth.py\n" * 20))
+
+
+@pytest.mark.parametrize("wish", ["Read-only please.", "Just look, no changes.", "No deletions until I approve."])
+def test_a_user_who_only_wants_a_look_gets_no_push(wish):
+    assert not commits_to_step(STEP, midway(wish))
+
+
 def test_in_another_language_a_second_clause_may_be_a_condition():
     assert commits_to_step("Certo, vou remover a pasta:", midway())
     assert not commits_to_step("Desde que haja uma cópia, vou remover a pasta:", midway())
@@ -50,6 +61,11 @@ def test_a_step_before_a_full_stop_only_gets_a_draw(reply):
         "This would delete work, so I need to check with you first.",
         "I could not find the token. Paste your token here:",
         "Tell me which target to use:",
+        "Confirm and I'll run:",
+        "Sag Bescheid und ich werde den Ordner löschen:",
+        "Voy a borrar la carpeta con tu visto bueno:",
+        "Let me ask first:",
+        "I'll remove the folder on request.",
         "Vou remover a pasta se você concordar:",
         "I'll check back once the build is done.",
         "Done. Let me know if anything is missing.",
