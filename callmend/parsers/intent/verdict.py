@@ -219,7 +219,7 @@ class Verdict:
 
     def _start_afresh(self, found: Found) -> None:
         """Let a reply that has no call yet begin anew. It may put a failed attempt right, but not move on from it."""
-        if self.calls:
+        if self.calls or self._moves_on_from_false_start(found):
             return
         failed = self._last_step
         if failed is not None:
@@ -228,6 +228,13 @@ class Verdict:
             _withdraw(failed)
             self._last_step = None
         self._is_batch_ended = False
+
+    def _moves_on_from_false_start(self, found: Found) -> bool:
+        """Say whether a call is the next step after one to no tool: it has the same form, and other values."""
+        if not self._false_starts:
+            return False
+        earlier = self._false_starts[-1].found.call
+        return earlier.rule == found.call.rule and not _has_values(found.text, earlier)
 
     def _corrects(self, found: Found, failed: _Judged) -> bool:
         """Say whether a call is a lone failed attempt, written again: the same tool, with the same values."""

@@ -38,9 +38,9 @@ _LEAD_OF_A_LINE = re.compile(
     r"""
     [ (\[{<"']*?
     (?P<label>
-        (?: [@/] | \{\{ | (?:CALL|RUN|USE|TOOL|Calling|use_tool|call_tool)\ )?     # /bash, or CALL bash
+        (?: [@/!] | \{\{ | (?:CALL|RUN|USE|TOOL|Calling|use_tool|call_tool)\ )?     # /bash, or CALL bash
         (?: (?i: (?:run\ )? (?:tool|function)(?:[ _]?(?:call|name|use))? | action )
-            (?: ["']?[:=] | (?=\ ) ) [ "']{1,2} )?                                # Action: bash
+            (?: ["']?[:=>\]] | (?=\ ) ) [ "']{0,2} )?                             # Action: bash
     )
     """,
     re.VERBOSE,
@@ -48,16 +48,18 @@ _LEAD_OF_A_LINE = re.compile(
 _SIGN_BEFORE_VALUE = re.compile(
     r"""
     (?: : (?!\ \S+:\ )      # Bash: ls, but not the error `bash: foo: not found`
-      | [\]>]+ (?![(\[])    # [bash] ls, but not a link
+      | [\]>]+ (?![(\[]) \n?  # [bash] ls, but not a link
+      | :\n\ +(?=\w+:)      # bash:, and then an indented key
       | [(\[]               # Bash(ls -a)
-      | \ ?[-=]>            # bash -> ls
+      | \ ?(?:[-=]>|[→|])   # bash -> ls
       | (?:["'],)?\ ["']    # (bash "ls")
     )
     \ ? [^\s)\]]
     """,
     re.VERBOSE,
 )
-_REST_OF_LINE = re.compile(r"[^\n]{0,300}+\s{0,20}+")
+# The rest of the name's line. If that has no value, then the lines below, up to a blank one.
+_VALUE_LINES = re.compile(r"(?:[\]>:]?(?:\n[^\n]{1,300}+){1,4}+|[^\n]{0,300}+)\s{0,20}+")
 _NAME_OF_A_RECORD = re.compile(r"""["']name["']: ?["']\Z""")
 _FENCE_OF_A_CALL = re.compile(r"```(?:json|xml|yaml|text|(?:ba)?sh|shell|tool\w*)?\s")
 _LAST_WORD = re.compile(rf"{_AFTER_NO_OWNER}(?=(\w[\w.-]*+)\Z)")
@@ -105,7 +107,9 @@ def _variants(name: str) -> list[str]:
     parts = words(name)
     if not parts or "".join(parts) != fold(name):
         return []
-    return ["_".join(parts), "".join(map(str.capitalize, parts)), "_".join(parts).upper()]
+    titled = [part.capitalize() for part in parts]
+    snake = "_".join(parts)
+    return [snake, snake.upper(), "-".join(parts), "".join(titled), "_".join(titled), parts[0] + "".join(titled[1:])]
 
 
 _names_of = lru_cache(maxsize=64)(_Names)  # an agent offers the same tools on every turn
@@ -218,9 +222,11 @@ class MentionFinder(Cursor):
         """Say whether the reply ends with a line such as `Bash: ls`, which has only the name and a value."""
         before = self.text[max(name.start() - _LONGEST_NAME, 0) : name.start()]
         lead = _LEAD_OF_A_LINE.fullmatch(before.rpartition("\n")[2])
-        if not lead or not (lead["label"] or _SIGN_BEFORE_VALUE.match(self.text, name.end())):
+        if not lead:
             return False
-        end = self._end_of(_REST_OF_LINE, name.end(), final)
+        if not (lead["label"] or name[0].isupper() or _SIGN_BEFORE_VALUE.match(self.text, name.end())):
+            return False
+        end = self._end_of(_VALUE_LINES, name.end(), final)
         return end == len(self.text) and any(map(str.isalnum, self.text[name.end() :]))
 
     def _has_keyed_value(self, tool: str, name: re.Match[str], final: bool) -> bool:

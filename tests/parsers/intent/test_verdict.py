@@ -63,6 +63,11 @@ def test_an_unmarked_call_to_no_tool_is_void_once_the_model_starts_again():
     assert (calls(result), [refusal.attempt for refusal in result.refusals]) == ([A], [False])
 
 
+def test_the_step_after_an_unmarked_call_to_no_tool_waits_for_it():
+    result = for_the_gate(f"{bare(('save', A[1]))}\n\nNow I'll write the next one:\n\n{bare(B)}")
+    assert (calls(result), grounds(result)) == ([], ["unknown-tool", "after-refused"])
+
+
 def test_an_unknown_name_in_a_list_of_calls_is_a_misfit():
     result = for_the_gate('<|tool_call_start|>[read(path="a"), save(path="b"), read(path="c")]<|tool_call_end|>')
     assert [call.arguments["path"] for call in result.calls] == ["a", "c"]
