@@ -71,3 +71,9 @@ def test_debris_beside_a_value_does_not_become_part_of_it(text):
 )
 def test_a_real_value_may_be_all_signs(text, path):
     assert calls(scan(text)) == [("read", {"path": path})]
+
+
+@pytest.mark.parametrize("ending", ["\n</tool_call>", ">\n</function>\n</tool_call>"])
+def test_a_value_with_no_text_and_no_closer_is_not_taken_for_an_empty_one(ending):
+    result = scan(f"<tool_call>\n<function=write_file>\n<parameter=path>\na\n</parameter>\n<parameter=content{ending}")
+    assert (result.calls, [refusal.row for refusal in result.refusals]) == ((), ["malformed"])

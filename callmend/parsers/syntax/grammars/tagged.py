@@ -346,6 +346,8 @@ class _Body:
         text = self.text[opener.end() : end]
         if closer := re.search(rf"(?:</{re.escape(opener['key'])}>|{ANY_CLOSER})\s{{0,40}}\Z", text):
             return opener.end() + closer.start(), end
+        if not text.strip():
+            raise Unreadable(f"{opener['key']!r} has no value", end)
         last_tag = _LAST_TAG.search(text[-120:])
         if (last_tag and f"<{last_tag[1]}" not in text) or is_debris(text.strip().replace('"', "")):
             return None
