@@ -61,7 +61,10 @@ def _unanswered(asked: Record, transcript: list[Entry], earlier: list[Json]) -> 
     repeated = len(earlier) if len(earlier) < len(messages) and messages[: len(earlier)] == earlier else 0
     copies = [COPY for role in roles[:repeated] if role == "assistant"]
     replies = list(replies_in(entry._replace(is_reply=at >= repeated) for at, entry in enumerate(transcript)))
-    yield from [*copies, *replies] or [Problem(asked.where, NO_REPLY)]
+    yield from copies
+    yield from replies
+    if not copies and not replies:
+        yield Problem(asked.where, NO_REPLY)
 
 
 def _exchanges(records: Iterable[Record]) -> Iterator[tuple[Record, Record, list[Json]]]:
