@@ -3,10 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .library import InputError
-from .parsers import Call, Habit, Reason, Refusal, Result, RuleError, Rules
-from .parsers.syntax.reading import Rule, Source, Unreadable, Written
-
 __all__ = [
     "Call",
     "Habit",
@@ -28,24 +24,31 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from .library import InputError
     from .library.mending import mend
     from .library.parsing import Stream, parse
     from .middleware import Middleware
+    from .parsers import Call, Habit, Reason, Refusal, Result, RuleError, Rules
+    from .parsers.syntax.reading import Rule, Source, Unreadable, Written
     from .transport import Transport
 else:
-    # Every command imports this package, so what brings in the rest of callmend is imported when it is first used.
-    _LAZY_MODULES = {
-        "mend": ".library.mending",
-        "parse": ".library.parsing",
-        "Stream": ".library.parsing",
-        "Middleware": ".middleware",
-        "Transport": ".transport",
+    # Every command imports this package, so each name is imported only when it is first used.
+    _NAMES_BY_MODULE = {
+        ".library": ("InputError",),
+        ".library.mending": ("mend",),
+        ".library.parsing": ("Stream", "parse"),
+        ".middleware": ("Middleware",),
+        ".parsers": ("Call", "Habit", "Reason", "Refusal", "Result", "RuleError", "Rules"),
+        ".parsers.syntax.reading": ("Rule", "Source", "Unreadable", "Written"),
+        ".transport": ("Transport",),
     }
 
     def __getattr__(name: str) -> object:
-        if name not in _LAZY_MODULES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(_LAZY_MODULES[name], __name__), name)
+        for module, names in _NAMES_BY_MODULE.items():
+            if name in names:
+                globals()[name] = getattr(import_module(module, __name__), name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

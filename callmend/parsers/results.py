@@ -27,7 +27,7 @@ class Reason(StrEnum):
     UNMARKED = "unmarked"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Ground:
     """One ground for a verdict. It leaves a candidate as text for `reason`, or makes it a call if that is None."""
 
@@ -36,7 +36,7 @@ class Ground:
     reason: Reason | None = Reason.QUOTED
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Call:
     """A call to an offered tool.
 
@@ -53,7 +53,7 @@ class Call:
     row: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Refusal:
     """A candidate that stays text. `attempt` says that the model plainly meant it to run.
 
@@ -72,7 +72,7 @@ class Refusal:
     marked: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Result:
     """A parsed reply.
 

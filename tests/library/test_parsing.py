@@ -188,7 +188,7 @@ def test_an_unknown_rule_is_named():
 def test_importing_the_package_brings_in_no_server_and_every_name_resolves():
     program = """if True:
         import sys, callmend
-        assert not {"httpx", "fastapi", "pydantic"} & set(sys.modules)
+        assert not {"httpx", "fastapi", "pydantic", "callmend.parsers"} & set(sys.modules)
         callmend.parse("Hello.", [])
         assert not {"httpx", "fastapi"} & set(sys.modules)
         assert all(getattr(callmend, name) and name in dir(callmend) for name in callmend.__all__)
