@@ -77,3 +77,10 @@ def test_a_real_value_may_be_all_signs(text, path):
 def test_a_value_with_no_text_and_no_closer_is_not_taken_for_an_empty_one(ending):
     result = scan(f"<tool_call>\n<function=write_file>\n<parameter=path>\na\n</parameter>\n<parameter=content{ending}")
     assert (result.calls, [refusal.row for refusal in result.refusals]) == ((), ["malformed"])
+
+
+def test_a_closed_value_may_begin_with_the_closer_of_a_call():
+    value = "</tool_call>more"
+    arguments = f"<parameter=path>\na\n</parameter>\n<parameter=content>\n{value}\n</parameter>"
+    result = scan(f"<tool_call>\n<function=write_file>\n{arguments}\n</function>\n</tool_call>")
+    assert calls(result) == [("write_file", {"path": "a", "content": value})]

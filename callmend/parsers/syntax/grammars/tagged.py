@@ -302,9 +302,16 @@ class _Body:
         if closer:
             return closer
         if fallback and not self.source.cut:
-            self.repairs.append("closers")
-            return fallback
+            return self._repaired(opener, fallback)
         raise Unreadable(f"the value of {opener['key']!r} is not closed", len(self.text), cut=True)
+
+    def _repaired(self, opener: re.Match[str], ending: tuple[int, int]) -> tuple[int, int]:
+        """Accept the ending of a value that lacks its closer. With no text either, it is missing and not empty."""
+        _, end = ending
+        if not self.text[opener.end() : end].strip():
+            raise Unreadable(f"{opener['key']!r} has no value", end)
+        self.repairs.append("closers")
+        return ending
 
     def _is_missing(self, key: str | None, *open_keys: str) -> bool:
         """Say whether a key names a parameter that has no value yet."""
@@ -346,8 +353,6 @@ class _Body:
         text = self.text[opener.end() : end]
         if closer := re.search(rf"(?:</{re.escape(opener['key'])}>|{ANY_CLOSER})\s{{0,40}}\Z", text):
             return opener.end() + closer.start(), end
-        if not text.strip():
-            raise Unreadable(f"{opener['key']!r} has no value", end)
         last_tag = _LAST_TAG.search(text[-120:])
         if (last_tag and f"<{last_tag[1]}" not in text) or is_debris(text.strip().replace('"', "")):
             return None
@@ -366,8 +371,7 @@ class _Body:
                 if self._is_missing(tag["key"], key) or tag["closed"] in (self.name, "function", "invoke"):
                     if not (span := self._without_closer(opener, tag.start())):
                         break
-                    self.repairs.append("closers")
-                    return span
+                    return self._repaired(opener, span)
             elif tag["key"] == key:
                 depth += 1
             elif tag["closed"] == key:
