@@ -69,7 +69,7 @@ class Echoes:
             if not _MAY_HOLD_CALL.search(request.original):
                 continue
             search = self._search(call, written)
-            if search.find(request) is not call:  # the user may well ask for a changed form of a call
+            if not search.is_in(request):  # the user may well ask for a changed form of a call
                 continue
             if request.original != requests.all[-1]:
                 return not self._was_given(call, search, request)

@@ -53,11 +53,15 @@ class CallSearch:
         self._arguments = {key: value for key, value in call.arguments.items() if key in needed} or call.arguments
         self._pairs = _letters_of_pairs(self._arguments)
 
+    def is_in(self, text: Decoded) -> bool:
+        """Say whether the text holds the call with the values that the reply gave it."""
+        if self._written and any(self._written in reading for reading in text.readings):
+            return True
+        return self._holds(text, self._pairs)
+
     def find(self, text: Decoded) -> Call | None:
         """Return the call as it stands in the text, which may lack words that the reply has added. Else None."""
-        if self._written and any(self._written in reading for reading in text.readings):
-            return self._call
-        if self._holds(text, self._pairs):
+        if self.is_in(text):
             return self._call
         trimmed = {key: _planted_part(value, text) for key, value in self._arguments.items()}
         if trimmed == self._arguments:
