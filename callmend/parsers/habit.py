@@ -7,21 +7,19 @@ send ids back, so a conversation carries its model's habit over a restart and to
 import hashlib
 import re
 import secrets
-import string
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
 from .conversation import Conversation
+from .ids import ID_LENGTH, as_letters, is_well_formed
 from .results import ENGINE, Habit
 
 NO_EVIDENCE = "none"  # marks the id of a call whose form was not the model's choice; no rule can have this name
 RECENT_TURNS = 12  # a model drifts in a long conversation, so older calls say little
 
-_LETTER_FOR_BYTE = ((string.ascii_letters + string.digits) * 5)[:256].encode()
-# Mistral's templates accept only ids of nine letters and digits.
-_START_LENGTH = 6
 _MARK_LENGTH = 3
+_START_LENGTH = ID_LENGTH - _MARK_LENGTH
 # `call_12_0` numbers a message and a call in it. An engine does not know that place, so the client made this id.
 _PLACE_AS_ID = re.compile(r"[A-Za-z_-]*\d{1,4}[_.-]\d{1,3}")
 
@@ -29,13 +27,13 @@ _PLACE_AS_ID = re.compile(r"[A-Za-z_-]*\d{1,4}[_.-]\d{1,3}")
 def marked_id(rule: str, seed: str | None = None) -> str:
     """Make an id for a call that this rule has read. It is random, or always the same for the same `seed`."""
     noise = secrets.token_bytes(_START_LENGTH) if seed is None else _digest(seed, _START_LENGTH)
-    start = _as_letters(noise)
+    start = as_letters(noise)
     return start + _mark(start, rule)
 
 
 def form_behind(call_id: str, rules: tuple[str, ...]) -> str:
     """Return the rule whose mark an id bears, or `NO_EVIDENCE`, or `ENGINE` if the id is not ours."""
-    if len(call_id) != _START_LENGTH + _MARK_LENGTH or not call_id.isascii() or not call_id.isalnum():
+    if not is_well_formed(call_id):
         return ENGINE
     return _marking_rule(call_id, rules)
 
@@ -80,12 +78,8 @@ def _marking_rule(call_id: str, rules: tuple[str, ...]) -> str:
 
 
 def _mark(start: str, rule: str) -> str:
-    return _as_letters(_digest(start + rule, _MARK_LENGTH))
+    return as_letters(_digest(start + rule, _MARK_LENGTH))
 
 
 def _digest(text: str, length: int) -> bytes:
     return hashlib.blake2b(text.encode(), digest_size=length).digest()
-
-
-def _as_letters(noise: bytes) -> str:
-    return noise.translate(_LETTER_FOR_BYTE).decode()

@@ -2,21 +2,14 @@
 
 import hashlib
 import secrets
-import string
 from dataclasses import dataclass, field
 
 from callmend.adapters.wire.jsontext import Json, dig, dumps, object_in, objects
-
-_LETTER_FOR_BYTE = ((string.ascii_letters + string.digits) * 5)[:256].encode()
-_ID_LENGTH = 9  # Mistral's templates accept nothing else
+from callmend.parsers.ids import ID_LENGTH, as_letters, is_well_formed
 
 
 def new_id() -> str:
-    return _id_from(secrets.token_bytes(_ID_LENGTH))
-
-
-def _is_well_formed(call_id: str) -> bool:
-    return len(call_id) == _ID_LENGTH and call_id.isascii() and call_id.isalnum()
+    return as_letters(secrets.token_bytes(ID_LENGTH))
 
 
 def well_formed_id(source: str) -> str:
@@ -24,13 +17,9 @@ def well_formed_id(source: str) -> str:
 
     The same source always gives the same one, so a history keeps its bytes.
     """
-    if _is_well_formed(source):
+    if is_well_formed(source):
         return source
-    return _id_from(hashlib.blake2b(dumps(source), digest_size=_ID_LENGTH).digest())
-
-
-def _id_from(noise: bytes) -> str:
-    return noise.translate(_LETTER_FOR_BYTE).decode()
+    return as_letters(hashlib.blake2b(dumps(source), digest_size=ID_LENGTH).digest())
 
 
 def tool_call(call_id: str, name: str, arguments: Json) -> Json:

@@ -22,8 +22,6 @@ _PARTS = {
     DefectKind.HIDES_RESULT: "tool results",
 }
 _QUESTION = samples.said("user", 0)
-_CALL = samples.call(0)
-_EXCHANGE = [{"role": "assistant", "content": "", "tool_calls": [_CALL]}, samples.result(_CALL, 0)]
 _THINKING_TAG = re.compile(r"</?think>")
 _PIECE = re.compile(r"<[^<>\s]+>|\[[A-Z_/]+\]|\w+|.", re.DOTALL)  # a tag, a word or one character
 _BEFORE_CALL = re.compile(rf"(.*?)(?:\[?\s*\{{|{samples.TOOL_NAME})", re.DOTALL)  # up to its JSON or its name
@@ -156,7 +154,7 @@ async def examine_template(engine: Upstream, profile: EngineProfile, model: str)
     if not any(task.problems or any(task.prompts) for task in tasks):
         return None
     before_reply = await prompt_of({"tools": samples.tools(), "messages": [_QUESTION]})
-    with_call = await prompt_of({"tools": samples.tools(), "messages": [_QUESTION, *_EXCHANGE]})
+    with_call = await prompt_of({"tools": samples.tools(), "messages": [_QUESTION, *samples.exchange()]})
     return Template(tuple(tasks), _wrapper(before_reply, with_call))
 
 

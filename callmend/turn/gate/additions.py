@@ -80,7 +80,7 @@ def _completed(first: Batch, later: Batch) -> Batch:
     waiting = list(first.calls)
     calls = []
     for call in later.calls:
-        calls.append(waiting.pop(0) if waiting and _is_same(call, waiting[0]) else call)
+        calls.append(waiting.pop(0) if waiting and call.repeats(waiting[0]) else call)
     is_in_order = calls == sorted(calls, key=lambda call: not call.is_sent)
     if waiting or not is_in_order or not all(call.fits for call in later.calls):
         return first
@@ -90,15 +90,9 @@ def _completed(first: Batch, later: Batch) -> Batch:
 def _without_repeats(calls: Sequence[ToolCall], earlier: Sequence[ToolCall]) -> list[ToolCall]:
     remaining = list(calls)
     for old in earlier:
-        if repeat := next((call for call in remaining if _is_same(call, old)), None):
+        if repeat := next((call for call in remaining if call.repeats(old)), None):
             remaining.remove(repeat)
     return remaining
-
-
-def _is_same(one: ToolCall, other: ToolCall) -> bool:
-    if not (isinstance(one.verdict, Call) and isinstance(other.verdict, Call)):
-        return False
-    return (one.verdict.name, one.verdict.arguments) == (other.verdict.name, other.verdict.arguments)
 
 
 def _corrects(request: Request, call: ToolCall, old: ToolCall) -> bool:

@@ -39,7 +39,7 @@ def unread_batch(output: Output) -> Batch:
 def _read(request: Request, output: Output, is_second_chance: bool) -> Batch:
     text = text_batch(request, output, is_second_chance)
     parsed, refusals = engine_calls(request, output)
-    restated = [call for call in text.calls if _is_among(call, parsed)]
+    restated = [call for call in text.calls if any(map(call.repeats, parsed))]
     calls = [call for call in text.calls if call not in restated] + parsed
     refusals += [*text.refusals, *left_out(restated, grounds.RESTATED)]
     if output.hidden:
@@ -61,13 +61,6 @@ def _read(request: Request, output: Output, is_second_chance: bool) -> Batch:
     batch = replace(text, calls=tuple(calls), refusals=tuple(refusals))
     is_text_withheld = text.calls and not any(call.entry for call in calls)
     return replace(batch, content=output.content, dropped="") if is_text_withheld else batch
-
-
-def _is_among(call: ToolCall, others: list[ToolCall]) -> bool:
-    if not isinstance(verdict := call.verdict, Call):
-        return False
-    made = [(other.verdict.name, other.verdict.arguments) for other in others if isinstance(other.verdict, Call)]
-    return (verdict.name, verdict.arguments) in made
 
 
 def _checked(request: Request, call: ToolCall, is_second_chance: bool) -> ToolCall:

@@ -16,8 +16,6 @@ _PADDING_TOKENS = 40
 _PADDING = " word" * _PADDING_TOKENS
 _SHAPE = frozenset({Feature.TOOLS})
 _QUESTION = {"role": "user", "content": f"Look it up. {samples.marker(SamplePart.MESSAGE)}"}
-_CALL = samples.call(0)
-_HISTORY = [{"role": "assistant", "content": "", "tool_calls": [_CALL]}, samples.result(_CALL, 0)]
 # Each count makes the engine read a prompt, so a rewrite is not tried out. The first of these that applies is taken.
 _REMEDIES = {
     SamplePart.TOOLS: (DefectKind.HIDES_TOOLS, Fix.TOOLS_IN_PROMPT),
@@ -28,7 +26,7 @@ _REMEDIES = {
 
 async def examine_by_counting(count: Count) -> TemplateReport:
     """Find which part of a plain task the template hides. A template that hides nothing costs two counts."""
-    for messages, parts in (([_QUESTION, *_HISTORY], list(_REMEDIES)), ([_QUESTION], [SamplePart.TOOLS])):
+    for messages, parts in (([_QUESTION, *samples.exchange()], list(_REMEDIES)), ([_QUESTION], [SamplePart.TOOLS])):
         request = {"tools": samples.tools(), "messages": messages}
         tokens = await count(request)
         if tokens is None:  # some templates that have no tools raise an error at a result

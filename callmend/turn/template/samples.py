@@ -52,6 +52,12 @@ def result(answered: Json, number: int) -> Json:
     return {"role": "tool", "tool_call_id": answered["id"], "content": marker(SamplePart.RESULT, number)}
 
 
+def exchange() -> list[Json]:
+    """Write one call and its result."""
+    made = call(0)
+    return [{"role": "assistant", "content": "", "tool_calls": [made]}, result(made, 0)]
+
+
 def task(shape: Shape) -> list[Json]:
     """Write the requests that an agent of this shape sends, step by step. A chat without tools has only one."""
     messages = _opening(shape)

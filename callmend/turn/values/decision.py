@@ -35,6 +35,12 @@ class ToolCall:
             return self.verdict
         return None
 
+    def repeats(self, other: "ToolCall") -> bool:
+        """Say whether both calls fit, and have the same tool and the same arguments."""
+        if not (isinstance(self.verdict, Call) and isinstance(other.verdict, Call)):
+            return False
+        return (self.verdict.name, self.verdict.arguments) == (other.verdict.name, other.verdict.arguments)
+
 
 @dataclass(frozen=True)
 class Decision:
